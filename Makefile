@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0
+
+.PHONY: all demo test lint refresh check-series clean help
+.NOTPARALLEL:
+
+all:		## build the patched kernel, perf and the kselftests
+	@scripts/build patched perf selftests
+
+demo:		## record where a parallel build waits, on the patched kernel
+	@scripts/demo
+
+test:		## lint, then run the tests in the guest; T=NAME[:CASE] runs one, T=list names them
+	@scripts/test $(T)
+
+lint:		## the part of "test" that needs no guest
+	@scripts/test lint
+
+refresh:	## write edits and build/linux's commits to patches/; PATCH= names the patch to amend
+	@scripts/refresh
+
+check-series:	## fail if patches/, the top-level files and build/linux disagree
+	@scripts/check-series
+
+clean:		## remove what was compiled; keep build/linux and build/out
+	rm -rf build/bin build/logs build/obj
+
+help:		## this list
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
+	@echo
+	@echo "KERNEL_SRC=PATH builds on your own Linux 7.3 tarball or git tree."
+	@echo "CACHE=DIR moves the downloads and shared builds from ~/.cache/perf-waits."

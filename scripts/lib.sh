@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2034
+# Paths and helpers for every script that runs on the host.
+
+set -euo pipefail
+shopt -s nullglob inherit_errexit
+export LC_ALL=C
+# Our own make's flags and variables must not reach kbuild.
+unset MAKEFLAGS MFLAGS MAKELEVEL
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+build=$top/build
+linux=$build/linux
+logs=$build/logs
+cache=$(realpath -m "${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/perf-waits}")
+PATH=$cache/bin:$PATH:/usr/sbin:/sbin
+
+say() { printf '%s\n' "$*" >&2; }
+die() { say "error: $*"; exit 1; }
+
+# lock DIR: one writer at a time, until this shell exits.
+lock() {
+	local fd
+
+	mkdir -p "$1"
+	exec {fd}<"$1"
+	flock -n "$fd" && return
+	say "Waiting for another build in $1"
+	flock "$fd"
+}
+
+# step LOG TITLE REMEDY COMMAND...: run COMMAND into a log, with signs of life.
+step() {
+	local log=$logs/$1.log title=$2 remedy=$3 start=$SECONDS ticker status
+
+	shift 3
+	mkdir -p "$logs"
+	say "==> $title"
+	(
+		while { sleep 30 && kill -0 $$; } 2>/dev/null; do
+			say "    $((SECONDS - start))s: $(tail -n 1 "$log" | cut -c 1-70)"
+		done
+	) >/dev/null &
+	ticker=$!
+	# Not under "if" or "||", which would turn errexit off inside COMMAND.
+	set +e
+	(set -e; "$@") >"$log" 2>&1 </dev/null
+	status=$?
+	set -e
+	pkill -P "$ticker" 2>/dev/null || true
+	kill "$ticker" 2>/dev/null || true
+	wait "$ticker" 2>/dev/null || true
+	[ "$status" = 0 ] && return
+	tail -n 25 "$log" >&2
+	die "$title failed. The log is $log. $remedy"
+}
+
+# debian_apt TOOL ARGS...: run apt-get or apt-cache on the source packages of
+# newer Debian suites. It uses the machine's mirror and none of its state.
+debian_apt() {
+	local tool=$1 state=$cache/apt mirror suite
+
+	shift
+	# shellcheck disable=SC2016
+	mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
+		awk '$1 ~ /^(bookworm|trixie|forky|sid|(old)?stable|testing|unstable)$/ && !seen++ { print $2 }')
+	[ -n "$mirror" ] || die "apt knows no Debian mirror on this machine."
+	mkdir -p "$state/lists/partial"
+	for suite in trixie-backports sid; do
+		echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+	done >"$state/sources.list"
+	"$tool" -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=/dev/null \
+		-o Dir::State::Lists="$state/lists" -o Dir::Cache="$state" \
+		-o Acquire::Retries=3 "$@"
+}
+
+# Git without personal settings, so that everyone gets the same bytes. Patches
+# record their author only, and the committer is never seen.
+plain_git() {
+	GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 \
+	GIT_COMMITTER_NAME=perf-waits GIT_COMMITTER_EMAIL='' git -c gc.auto=0 "$@"
+}
+
+# cached_make ROOT ARGS...: ROOT holds linux/ and obj/. ccache sees only paths
+# relative to it, so the stock build and every checkout share their objects.
+cached_make() {
+	CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$1 CCACHE_MAXSIZE=10G \
+		make -j"$(nproc)" CC="ccache gcc" "${@:2}"
+}
+
+# kbuild ROOT FLAVOUR ARGS...
+kbuild() {
+	local obj=$1/obj/$2
+
+	CCACHE_DEPEND=1 cached_make "$1" -C "$1/linux" O="$obj" LOCALVERSION="-$2" \
+		KCPPFLAGS="-fdebug-prefix-map=$obj=." "${@:3}"
+}

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# What apply, refresh and check-series share.
+#
+# The series exists three times: as patches/, as commits in build/linux and, for
+# the files it creates, at the top level. $synced remembers them as they last
+# agreed, which is how we tell new work from a stale copy.
+
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+synced=$linux/.git/synced
+tmp=$(mktemp -d)
+trap 'rm -rf "$tmp"' EXIT
+
+lgit() { plain_git -C "$linux" "$@"; }
+
+# The files at the top level that belong in the kernel tree.
+top_files() {
+	find "$top"/{arch,include,kernel,lib,tools,Documentation}/ -type f \
+		! -name '*~' ! -name '.*.sw?' ! -name '*.pyc' 2>/dev/null | cut -c "$((${#top} + 2))-" | sort || true
+}
+
+created_files() {
+	cat /dev/null "$top"/patches/*/*.patch |
+		awk '/^diff --git / { file = substr($4, 3) } /^new file mode / { print file }' | sort -u
+}
+
+patches_sum() { (cd "$top" && sha256sum /dev/null patches/*/*.patch | sha256sum); }
+patches_changed() { [ "$(patches_sum)" != "$(cat "$synced/patches")" ]; }
+commits_changed() { [ "$(lgit rev-parse HEAD)" != "$(cat "$synced/head")" ]; }
+uncommitted_files() { lgit status --porcelain --no-renames --untracked-files=all | cut -c 4- | sort; }
+
+same_file() {
+	[ ! -e "$1" ] && [ ! -e "$2" ] && return
+	cmp -s "$1" "$2" && [ "$(test -x "$1"; echo $?)" = "$(test -x "$2"; echo $?)" ]
+}
+
+copy_file() {
+	same_file "$1" "$2" && return
+	mkdir -p "$(dirname "$2")"
+	cp --preserve=mode "$1" "$2"
+}
+
+# Record that build/linux's commits are what patches/ holds.
+mark_synced() {
+	local file
+
+	rm -rf "$synced/files"
+	mkdir -p "$synced/files"
+	for file in $(created_files); do
+		copy_file "$linux/$file" "$synced/files/$file"
+	done
+	lgit rev-parse HEAD >"$synced/head"
+	patches_sum >"$synced/patches"
+}
+
+# A second work tree at COMMIT with next to nothing checked out. History is
+# rewritten there, so that a conflict leaves build/linux alone and a success
+# does not touch the times of its files.
+scratch_tree() {
+	lgit worktree prune
+	lgit worktree add -q --detach --no-checkout "$tmp/scratch" "$1"
+	sgit sparse-checkout set --cone
+	sgit reset -q --hard
+}
+sgit() { plain_git -C "$tmp/scratch" "$@"; }
+
+# export_patches COMMIT DIR: a commit's Topic: trailer names its directory, and
+# one without a trailer stays in the topic of the commit before it.
+export_patches() {
+	local commit trailer topic='' nr=0 file
+
+	mkdir -p "$2"
+	while read -r commit trailer; do
+		if [ -n "$trailer" ] && [ "$trailer" != "$topic" ]; then
+			[[ $trailer =~ ^[0-9]-[a-z-]+$ && $trailer > $topic ]] ||
+				die "commit $commit: \"Topic: $trailer\" is not <n>-<name>, or is out of order."
+			topic=$trailer nr=0
+		fi
+		[ -n "$topic" ] || die "commit $commit in build/linux needs a \"Topic: <n>-<name>\" trailer."
+		nr=$((nr + 1))
+		file=$(lgit format-patch -1 "$commit" -o "$2/$topic" --start-number "$nr" --no-numbered \
+			--zero-commit --no-signature --no-renames --abbrev=12 --diff-algorithm=histogram)
+		sed -i '1,/^---$/{/^Topic: /d}' "$file"
+	done < <(lgit log --reverse --format='%h %(trailers:key=Topic,valueonly,separator=%x2c)' "base..$1")
+}

@@ -1,0 +1,53 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Our perf and the base's read each other's files. The base has no second perf
+# to try that with, so this test is not a part of the series.
+
+# shellcheck source=../tools/perf/tests/shell/lib/offcpu.sh
+. "$(dirname "$0")/../tools/perf/tests/shell/lib/offcpu.sh"
+
+dir=
+
+totals() {
+	"$1" report -i "$dir/data" --stdio --no-inline --no-children -g none -F sample,period,comm,sym 2>&1 |
+		grep -E '^# (Samples|Event count)|^ +[0-9]'
+}
+
+expect_same_totals() {
+	totals perf >"$dir/ours"
+	totals perf-stock | diff "$dir/ours" - || fail "perf and perf-stock disagree"
+	[ "$(awk '/Event count/ { print $NF }' "$dir/ours" | sort -n | tail -n 1)" -ge 190000000 ] ||
+		fail "the sleeps are missing"
+}
+
+# The same stacks too, and without a word about anything unknown.
+stock_reads_ours() {
+	record "$@"
+	expect_same_totals
+	mv "$dir/sleeps" "$dir/ours"
+	reader=perf-stock read_sleeps 2>"$dir/err"
+	expect "perf-stock's complaints" "$(cat "$dir/err")" ""
+	diff <(grep nanosleep "$dir/ours") <(grep nanosleep "$dir/sleeps") || fail "the stacks differ"
+	[ "$(count 'stack ~ /^;__schedule;.*nanosleep.*;main;/')" -ge 10 ] || fail "too few whole stacks"
+}
+
+test_stock_reads_dwarf() {
+	stock_reads_ours --call-graph dwarf,16384 -- perf test -w offcpu paths 5 10000
+}
+
+test_stock_reads_frame_pointers() {
+	stock_reads_ours -- sh -c 'perf test -w offcpu_tree 10 4; sleep 0.2'
+}
+
+test_stock_reads_sums() {
+	record --off-cpu-thresh 20 -- perf test -w offcpu paths 5 10000
+	expect_same_totals
+}
+
+test_we_read_stock() {
+	perf-stock record --off-cpu --off-cpu-thresh 20 -q -e dummy -N -o "$dir/data" -- \
+		perf test -w offcpu paths 5 10000 >/dev/null
+	expect_same_totals
+}
+
+run_cases "$@"

@@ -1,0 +1,122 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# For the off-CPU tests. A script defines test_NAME functions and ends with
+# run_cases "$@", which runs those that are named, or all of them.
+
+fail() {
+	echo "$*"
+	exit 1
+}
+
+skip() {
+	echo "$*"
+	exit 2
+}
+
+# expect WHAT ACTUAL EXPECTED
+expect() {
+	[ "$2" = "$3" ] || fail "$1: got '$2', expected '$3'"
+}
+
+# expect_near WHAT ACTUAL EXPECTED: within 10%
+expect_near() {
+	echo "$1: $2, against $3"
+	[ "$3" -gt 0 ] && [ $(($2 * 10)) -ge $(($3 * 9)) ] && [ $(($2 * 10)) -le $(($3 * 11)) ] ||
+		fail "$1: more than 10% off"
+}
+
+# expect_message PATTERN: in what the last perf record said
+expect_message() {
+	grep -E -- "$1" "$dir/err" || fail "perf did not say '$1' but: $(cat "$dir/err")"
+}
+
+expect_no_message() {
+	! grep -E -- "$1" "$dir/err" || fail "perf should not have said that"
+}
+
+need() {
+	command -v "$1" >/dev/null || skip "needs $1"
+}
+
+need_dwarf() {
+	perf check feature -q libdw-dwarf-unwind || perf check feature -q libunwind ||
+		skip "needs a DWARF unwinder"
+}
+
+need_sample_per_sleep() {
+	grep -q btf_trace_sched_exit_tp /sys/kernel/btf/vmlinux || skip "needs sched_exit_tp"
+}
+
+# try_record ARGS...: $wrapper is the command, if any, to run perf under.
+wrapper=()
+try_record() {
+	"${wrapper[@]}" perf record --off-cpu -e dummy --no-bpf-event -N -o "$dir/data" "$@" \
+		>"$dir/out" 2>"$dir/err"
+}
+
+# Write $dir/sleeps, one sample a line: comm pid tid time period ;frame;frame;...;
+read_sleeps() {
+	"${reader:-perf}" script -i "${1:-$dir/data}" --no-inline -F comm,pid,tid,time,period,event,ip,sym |
+		awk -v RS= -F '\n' '$1 ~ /offcpu-time:/ {
+			gsub(/[\/:] */, " ", $1)
+			n = split($1, word, " ")
+			stack = ";"
+			for (i = 2; i <= NF; i++) {
+				split($i, frame, " ")
+				sub(/@.*/, "", frame[2])
+				stack = stack frame[2] ";"
+			}
+			print (n > 5 ? word[1] : "?"), word[n - 4], word[n - 3], word[n - 2],
+				word[n - 1], stack
+		}' >"$dir/sleeps"
+}
+
+record() {
+	try_record "$@" || fail "perf record failed: $(cat "$dir/err")"
+	read_sleeps
+}
+
+# These take an awk condition on comm, pid, tid, time, period and stack.
+sleeps() {
+	awk "{ comm = \$1; pid = \$2; tid = \$3; time = \$4; period = \$5; stack = \$6 } $1" "$dir/sleeps"
+}
+
+count() {
+	sleeps "$1" | wc -l
+}
+
+total() {
+	sleeps "$1" | awk '{ sum += $5 } END { printf "%.0f\n", sum }'
+}
+
+# printed KEY [COLUMN]: from the line of the workload's output that starts with KEY
+printed() {
+	awk -v key="$1" -v column="${2:-2}" '$1 == key { print $column }' "$dir/out"
+}
+
+run_case() (
+	set -E -o pipefail
+	dir=$(mktemp -d /tmp/__perf_test.offcpu.XXXXX)
+	trap 'jobs -p | xargs -r kill 2>/dev/null || true; rm -rf "$dir"' EXIT
+	[ "$(id -u)" = 0 ] || skip "needs root"
+	perf check feature -q bpf_skeletons || skip "needs BPF skeletons"
+	[ -e /sys/kernel/btf/vmlinux ] || skip "needs BTF"
+	trap "exit 1" ERR
+	"test_$1"
+)
+
+run_cases() {
+	local name names=("$@") passed=0 failed=0
+
+	[ $# -gt 0 ] || mapfile -t names < <(sed -n 's/^test_\([a-z_]*\)() {$/\1/p' "$0")
+	for name in "${names[@]}"; do
+		run_case "$name"
+		case $? in
+		0) echo "$name [Success]"; passed=1 ;;
+		2) echo "$name [Skipped]" ;;
+		*) echo "$name [Failed]"; failed=1 ;;
+		esac
+	done
+	[ $failed = 0 ] || exit 1
+	[ $passed = 1 ] || exit 2
+}

@@ -1,0 +1,139 @@
+#!/bin/bash
+# perf record offcpu: one sample a sleep (exclusive)
+# SPDX-License-Identifier: GPL-2.0
+
+# shellcheck source=lib/offcpu.sh
+. "$(dirname "$0")/lib/offcpu.sh"
+
+# Both paths, innermost frame first, and none of BPF's or the tracepoint's on top.
+whole_stack() {
+	echo "stack ~ /^;__schedule;.*nanosleep.*;offcpu_wait;$1;.*;main;/"
+}
+
+test_dwarf_paths() {
+	local path
+
+	need_sample_per_sleep
+	need_dwarf
+	record --call-graph dwarf,16384 -- perf test -w offcpu paths 50 10000
+	for path in offcpu_long offcpu_short; do
+		expect "samples of $path" "$(count "$(whole_stack $path)")" 50
+		expect_near "time in $path" "$(total "$(whole_stack $path)")" "$(printed $path)"
+	done
+	expect "samples with tracing frames" "$(count 'stack !~ /^;__schedule;/')" 0
+
+	perf report -i "$dir/data" --stdio --no-inline >"$dir/report"
+	grep -q -- '--.*offcpu_long' "$dir/report" || fail "perf report shows no call graph"
+}
+
+# In sched_switch, each would get the stack of the other.
+test_threads_on_one_cpu() {
+	local path own
+
+	need_sample_per_sleep
+	need_dwarf
+	record --call-graph dwarf -- taskset -c 0 perf test -w offcpu threads 20
+	for path in offcpu_long offcpu_short; do
+		own="pid == $(printed $path 2) && tid == $(printed $path 3)"
+		expect "samples of $path" "$(count "stack ~ /nanosleep.*;$path;/")" 20
+		expect "those with its ids" "$(count "stack ~ /nanosleep.*;$path;/ && $own")" 20
+	done
+}
+
+test_frame_pointers() {
+	need_sample_per_sleep
+	record -- perf test -w offcpu_tree 1 25
+	expect "frames of the recursion" \
+		"$(sleeps 'stack ~ /^;__schedule;.*nanosleep.*;offcpu_tree;.*;main;/' |
+		   tail -n 1 | grep -o offcpu_right | wc -l)" 25
+
+	perf report -i "$dir/data" --stdio --no-inline >"$dir/report"
+	grep -q -- '--.*%--' "$dir/report" || fail "perf report shows no call graph"
+}
+
+test_choice_of_frames() {
+	need_sample_per_sleep
+	record --user-callchains -- perf test -w offcpu_tree
+	[ "$(count 'stack ~ /^;__schedule;syscall;.*;offcpu_tree;/')" -ge 1 ] || fail "no user-only stack"
+
+	record --kernel-callchains -- perf test -w offcpu_tree
+	[ "$(count 'stack ~ /nanosleep/')" -ge 1 ] || fail "no kernel stack"
+	expect "user stacks" "$(count 'stack ~ /offcpu_tree/')" 0
+}
+
+test_cut_stacks_are_counted() {
+	need_sample_per_sleep
+	record --call-graph fp,40 -- perf test -w offcpu_tree 5 30
+	expect "deepest stack" "$(sleeps 1 | awk -F ';' '{ print NF - 2 }' | sort -n | tail -n 1)" 40
+	expect_message "$(sleeps 1 | awk -F ';' 'NF == 42' | wc -l) stacks reached the limit of 40 frames"
+}
+
+# With a second probe, the tracepoint has one frame more.
+test_tracepoint_shared() {
+	need_sample_per_sleep
+	wrapper=(perf record --off-cpu -e dummy -N -q -o /dev/null --)
+	record -- sleep 0.1
+	expect "the sleep" "$(count 'stack ~ /^;__schedule;.*nanosleep/')" 1
+	expect "samples with tracing frames" "$(count 'stack !~ /^;__schedule;/')" 0
+}
+
+test_sleep_then_exec() {
+	need_sample_per_sleep
+	need_dwarf
+	record --call-graph dwarf -- perf test -w offcpu exec 200000
+	expect "the long sleep" \
+		"$(sleeps 'period >= 190000000 && stack ~ /;offcpu_short;/ { print comm }')" perf
+	expect "sleeps of sleep(1)" "$(count 'comm == "sleep" && stack ~ /nanosleep/')" 1
+}
+
+# A sample lies between the entry to its system call and the exit.
+test_real_time() {
+	need_sample_per_sleep
+	perf list tracepoint | grep -q sys_exit_clock_nanosleep || skip "needs syscall tracepoints"
+	record -e syscalls:sys_enter_clock_nanosleep,syscalls:sys_exit_clock_nanosleep -- \
+		perf test -w offcpu paths 5 10000
+	expect "sleeps inside their calls" "$(perf script -i "$dir/data" -G --ns -F time,period,event | awk '
+		/sys_enter/	{ entry = $1 + 0; slept = 0 }
+		/offcpu-time/	{ slept = entry && $1 - $2 / 1e9 >= entry - 0.0001 }
+		/sys_exit/	{ good += slept; entry = 0 }
+		END		{ print good }')" 10
+}
+
+test_beside_task_clock() {
+	need_sample_per_sleep
+	record -e task-clock:u -- sh -c 'perf test -w noploop 1; sleep 0.1'
+	expect "the sleep" "$(count 'comm == "sleep" && stack ~ /nanosleep/')" 1
+	[ "$(perf script -i "$dir/data" -G -F event | grep -c task-clock)" -ge 100 ] ||
+		fail "too few task-clock samples"
+}
+
+expect_the_sleep() {
+	expect "sleeps with $1" "$(count 'comm == "sleep" && period >= 90000000 && stack ~ /nanosleep/')" 1
+}
+
+test_other_options() {
+	local options
+
+	need_sample_per_sleep
+	for options in -a "-C 0" --per-thread --threads "--call-graph fp,defer" "-d -W -I" --all-cgroups; do
+		rm -rf "$dir/data"
+		# shellcheck disable=SC2086
+		record $options -- taskset -c 0 sleep 0.1
+		expect_the_sleep "$options"
+	done
+
+	try_record -o - -- sleep 0.1
+	read_sleeps - <"$dir/out"
+	expect_the_sleep "a pipe"
+}
+
+test_many_call_paths() {
+	need_sample_per_sleep
+	record --off-cpu-rate 1000000 -m 16M --user-callchains --call-graph fp,34 -- \
+		perf test -w offcpu_tree 20000 15
+	expect "call paths" "$(sleeps 'stack ~ /;offcpu_descend;/ { gsub(/offcpu_(descend|leaf);/, "", stack);
+		sub(/offcpu_tree;.*/, "", stack); print stack }' | sort -u | wc -l)" 20000
+	expect_no_message "lost|sampled"
+}
+
+run_cases "$@"

@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Programs that sleep in known places, built without frame pointers. Each prints
+ * what a profile of it should show.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+#include <linux/compiler.h>
+#include <linux/kernel.h>
+#include <linux/time64.h>
+#include "../tests.h"
+
+static u64 now(void)
+{
+	struct timespec ts;
+
+	clock_gettime(CLOCK_MONOTONIC, &ts);
+	return ts.tv_sec * NSEC_PER_SEC + ts.tv_nsec;
+}
+
+/* Returns the nanoseconds that it took. */
+static noinline u64 offcpu_wait(unsigned int usecs)
+{
+	u64 start = now();
+
+	usleep(usecs);
+	return now() - start;
+}
+
+static u64 long_total, short_total;
+
+static noinline void offcpu_long(unsigned int usecs)
+{
+	long_total += offcpu_wait(3 * usecs);
+}
+
+static noinline void offcpu_short(unsigned int usecs)
+{
+	short_total += offcpu_wait(usecs);
+}
+
+/* Two call paths that take turns to sleep, one three times as long as the other. */
+static int paths(int rounds, int usecs)
+{
+	while (rounds--) {
+		offcpu_long(usecs);
+		offcpu_short(usecs);
+	}
+	printf("offcpu_long %" PRIu64 "\noffcpu_short %" PRIu64 "\n", long_total, short_total);
+	return 0;
+}
+
+static void announce(const char *role)
+{
+	dprintf(STDOUT_FILENO, "%s %d %d\n", role, getpid(), gettid());
+}
+
+static pthread_t start_thread(void *(*fn)(void *), void *arg)
+{
+	pthread_t thread;
+
+	errno = pthread_create(&thread, NULL, fn, arg);
+	if (errno) {
+		perror("pthread_create");
+		exit(1);
+	}
+	return thread;
+}
+
+static void *long_thread(void *rounds)
+{
+	announce("offcpu_long");
+	for (int i = 0; i < *(int *)rounds; i++)
+		offcpu_long(5000);
+	return NULL;
+}
+
+static void *short_thread(void *rounds)
+{
+	announce("offcpu_short");
+	for (int i = 0; i < *(int *)rounds; i++)
+		offcpu_short(5000);
+	return NULL;
+}
+
+/* The two call paths in a thread each. */
+static int threads(int rounds, int unused __maybe_unused)
+{
+	pthread_t first = start_thread(long_thread, &rounds);
+	pthread_t second = start_thread(short_thread, &rounds);
+
+	return pthread_join(first, NULL) || pthread_join(second, NULL);
+}
+
+static pthread_barrier_t barrier;
+
+static void *offcpu_barrier(void *unused __maybe_unused)
+{
+	pthread_barrier_wait(&barrier);
+	offcpu_wait(1000);
+	return NULL;
+}
+
+/* Many threads that wake up at once. */
+static int burst(int nr, int usecs)
+{
+	pthread_t all[nr];
+
+	pthread_barrier_init(&barrier, NULL, nr + 1);
+	for (int i = 0; i < nr; i++)
+		all[i] = start_thread(offcpu_barrier, NULL);
+	offcpu_wait(usecs);
+	pthread_barrier_wait(&barrier);
+	for (int i = 0; i < nr; i++)
+		pthread_join(all[i], NULL);
+	return 0;
+}
+
+static noinline pid_t start_child(int usecs)
+{
+	/* perf is large, and thousands of copies of it would take their time. */
+	pid_t pid = vfork();
+
+	if (!pid) {
+		offcpu_wait(usecs);
+		_exit(0);
+	}
+	return pid;
+}
+
+/* Children that sleep once, one after another. */
+static int children(int nr, int usecs)
+{
+	while (nr--) {
+		pid_t pid = start_child(usecs);
+
+		if (pid < 0 || waitpid(pid, NULL, 0) != pid)
+			return 1;
+	}
+	return 0;
+}
+
+static void *relative(void *role)
+{
+	announce(role);
+	offcpu_wait(20000);
+	return NULL;
+}
+
+static void *sibling(void *unused __maybe_unused)
+{
+	announce("sibling");
+	pthread_barrier_wait(&barrier);
+	offcpu_wait(20000);
+	return NULL;
+}
+
+/* A task of each kind. Two exist at once, the rest after stdin has had input. */
+static int family(int unused1 __maybe_unused, int unused2 __maybe_unused)
+{
+	pthread_t early;
+
+	announce("main");
+	pthread_barrier_init(&barrier, NULL, 2);
+	early = start_thread(sibling, NULL);
+	getchar();
+	pthread_barrier_wait(&barrier);
+	pthread_join(early, NULL);
+	pthread_join(start_thread(relative, (void *)"thread"), NULL);
+
+	if (!fork()) {
+		relative((void *)(fork() ? "child" : "grandchild"));
+		wait(NULL);
+		_exit(0);
+	}
+	wait(NULL);
+	offcpu_wait(20000);
+	puts("done");
+	return 0;
+}
+
+/* Sleep, then become sleep(1). */
+static int exec(int usecs, int unused __maybe_unused)
+{
+	offcpu_short(usecs);
+	return execlp("sleep", "sleep", "0.01", NULL);
+}
+
+static const struct {
+	const char *name;
+	int (*run)(int arg1, int arg2);
+	int arg1, arg2;
+} scenarios[] = {
+	{ "paths",	paths,		50,	10000 },
+	{ "threads",	threads,	20 },
+	{ "burst",	burst,		200,	200000 },
+	{ "children",	children,	6000,	3000 },
+	{ "family",	family },
+	{ "exec",	exec,		200000 },
+};
+
+static int offcpu(int argc, const char **argv)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(scenarios); i++) {
+		int arg1 = argc > 1 ? atoi(argv[1]) : scenarios[i].arg1;
+		int arg2 = argc > 2 ? atoi(argv[2]) : scenarios[i].arg2;
+
+		if (argc > 0 && !strcmp(argv[0], scenarios[i].name) && arg1 >= 0 && arg2 >= 0)
+			return scenarios[i].run(arg1, arg2);
+	}
+
+	fprintf(stderr, "Usage: offcpu paths|threads|burst|children|family|exec [n [n]]\n");
+	return 1;
+}
+
+DEFINE_WORKLOAD(offcpu);

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Tell the user what --off-cpu lacks on this machine, and how to get it. */
+#include <errno.h>
+
+#include <bpf/btf.h>
+
+#include "bpf_off_cpu.h"
+#include "cap.h"
+#include "debug.h"
+
+static bool has_privileges(void)
+{
+	bool bpf = perf_cap__capable(CAP_BPF), perfmon = perf_cap__capable(CAP_PERFMON);
+
+	if ((bpf && perfmon) || perf_cap__capable(CAP_SYS_ADMIN))
+		return true;
+
+	pr_err("--off-cpu lacks %s. Run perf as root, or: setcap cap_bpf,cap_perfmon,cap_syslog,cap_ipc_lock=ep $(which perf)\n",
+	       bpf ? "CAP_PERFMON" : perfmon ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON");
+	return false;
+}
+
+/* Returns the kernel's BTF, for the caller to free, or NULL after an error message. */
+struct btf *off_cpu__check_requirements(void)
+{
+	struct btf *btf;
+
+	if (!has_privileges())
+		return NULL;
+
+	btf = btf__load_vmlinux_btf();
+	if (!btf)
+		pr_err("--off-cpu cannot read the kernel's BTF from /sys/kernel/btf/vmlinux. Mount sysfs, or boot a kernel with CONFIG_DEBUG_INFO_BTF=y.\n");
+	return btf;
+}
+
+void off_cpu__explain_load_error(int err)
+{
+	const char *remedy;
+
+	if (err == -EPERM)
+		remedy = "Run perf as root outside any user namespace, and let seccomp and security modules allow bpf().";
+	else
+		remedy = "It takes Linux 5.13 or later with CONFIG_BPF_SYSCALL, CONFIG_BPF_JIT and CONFIG_BPF_EVENTS.";
+
+	errno = -err;
+	pr_err("The kernel refused the BPF programs of --off-cpu: %m. %s\n", remedy);
+}

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Set up off-CPU profiling with one sample a sleep, and say what it missed. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <bpf/btf.h>
+#include <internal/lib.h>
+#include <linux/kernel.h>
+#include <linux/log2.h>
+#include <linux/time64.h>
+#include <symbol/kallsyms.h>
+
+#include "bpf_off_cpu.h"
+#include "bpf_skel/off_cpu.skel.h"
+#include "bpf_skel/off_cpu_data.h"
+#include "callchain.h"
+#include "cap.h"
+#include "cpumap.h"
+#include "debug.h"
+#include "evlist.h"
+#include "record.h"
+#include "util.h"
+
+/* A typical sample, apart from its stack dump. */
+#define SAMPLE_SIZE	512
+
+/* For one CPU and for all, before rounding up to a power of two. */
+#define MAX_RING_SIZE	(16 << 20)
+#define MAX_RINGS_SIZE	(256 << 20)
+
+/* A bare tracepoint is no ABI, so go by its type and not by the kernel's version. */
+bool off_cpu_sleep__supported(const struct btf *btf)
+{
+	return btf__find_by_name_kind(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
+}
+
+static int find_sched_text(void *arg, const char *name, char type __maybe_unused, u64 addr)
+{
+	struct off_cpu_bpf *skel = arg;
+
+	if (!strcmp(name, "__sched_text_start"))
+		skel->rodata->sched_text_start = addr;
+	else if (!strcmp(name, "__sched_text_end"))
+		skel->rodata->sched_text_end = addr;
+
+	return skel->rodata->sched_text_start && skel->rodata->sched_text_end;
+}
+
+static u32 dump_size(void)
+{
+	bool dwarf = callchain_param.enabled && callchain_param.record_mode == CALLCHAIN_DWARF;
+
+	return dwarf ? callchain_param.dump_size : 0;
+}
+
+static void prepare_stacks(struct off_cpu_bpf *skel, const struct record_opts *opts)
+{
+	int max_frames = callchain_param.max_stack ?: sysctl__max_stack();
+
+	skel->rodata->max_frames = max(1, min(max_frames, OFF_CPU_MAX_FRAMES));
+	skel->rodata->walk_kernel_stack = !opts->user_callchains;
+	skel->rodata->walk_user_stack = !opts->kernel_callchains && !dump_size();
+
+	if (kallsyms__parse("/proc/kallsyms", skel, find_sched_text) <= 0)
+		pr_warning("off-cpu: /proc/kallsyms shows no addresses, so BPF's own frames stay on top of each stack. It takes CAP_SYSLOG and kernel.kptr_restrict below 2.\n");
+}
+
+/*
+ * Sleeps end in bursts, and the usual ring holds only 60 stack dumps. Make room
+ * for the longest burst that the budget allows, as far as that is reasonable.
+ */
+static void prepare_ring(struct record_opts *opts)
+{
+	u64 burst_ns = OFF_CPU_FREE_DEBT_NS + OFF_CPU_DEBT_STEPS * OFF_CPU_DEBT_STEP_NS;
+	u64 size = burst_ns * opts->off_cpu_rate / NSEC_PER_SEC * (dump_size() + SAMPLE_SIZE);
+	u64 limit = min(MAX_RING_SIZE, MAX_RINGS_SIZE / cpu__max_present_cpu().cpu);
+	unsigned long pages = min(size, limit) / page_size;
+
+	/* Without the capability, the usual size is all that may be locked. */
+	if (opts->mmap_pages == UINT_MAX && pages > perf_event_mlock_kb_in_pages() &&
+	    perf_cap__capable(CAP_IPC_LOCK))
+		opts->mmap_pages = roundup_pow_of_two(pages);
+}
+
+/* Load the programs and maps of one mode only: the sums take 28 MB. */
+void off_cpu_sleep__prepare(struct off_cpu_bpf *skel, struct record_opts *opts)
+{
+	bool sum = opts->off_cpu_sum;
+
+	bpf_program__set_autoload(skel->progs.on_switch, sum);
+	bpf_map__set_autocreate(skel->maps.stacks, sum);
+	bpf_map__set_autocreate(skel->maps.off_cpu, sum);
+	bpf_map__set_autocreate(skel->maps.tstamp, sum);
+	bpf_map__set_autocreate(skel->maps.offcpu_payload, sum);
+
+	bpf_program__set_autoload(skel->progs.on_sleep, !sum);
+	bpf_program__set_autoload(skel->progs.on_wakeup, !sum);
+	bpf_map__set_autocreate(skel->maps.sleep_budget, !sum);
+	bpf_map__set_autocreate(skel->maps.sleep_buffer, !sum);
+	bpf_map__set_autocreate(skel->maps.sleep_stats, !sum);
+	bpf_map__set_autocreate(skel->maps.sleep_start, !sum);
+
+	if (sum)
+		return;
+
+	skel->rodata->sample_cost_ns = NSEC_PER_SEC / opts->off_cpu_rate;
+	prepare_stacks(skel, opts);
+	prepare_ring(opts);
+}
+
+static int read_stats(struct off_cpu_bpf *skel, struct off_cpu_stats *total)
+{
+	int nr_cpus = libbpf_num_possible_cpus(), err;
+	struct off_cpu_stats *stats;
+	u32 key = 0;
+
+	if (nr_cpus < 0)
+		return nr_cpus;
+
+	stats = calloc(nr_cpus, sizeof(*stats));
+	if (!stats)
+		return -ENOMEM;
+
+	err = bpf_map__lookup_elem(skel->maps.sleep_stats, &key, sizeof(key),
+				   stats, nr_cpus * sizeof(*stats), 0);
+	for (int cpu = 0; !err && cpu < nr_cpus; cpu++) {
+		total->sleeps += stats[cpu].sleeps;
+		total->skipped_sleeps += stats[cpu].skipped_sleeps;
+		total->lost_samples += stats[cpu].lost_samples;
+		total->lost_ns += stats[cpu].lost_ns;
+		total->untimed_sleeps += stats[cpu].untimed_sleeps;
+		total->cut_stacks += stats[cpu].cut_stacks;
+	}
+	free(stats);
+	return err;
+}
+
+void off_cpu_sleep__report(struct off_cpu_bpf *skel)
+{
+	struct off_cpu_stats total = {};
+
+	if (read_stats(skel, &total)) {
+		pr_warning("off-cpu: cannot read how many samples were lost.\n");
+		return;
+	}
+
+	if (total.skipped_sleeps)
+		pr_info("off-cpu: sampled %" PRIu64 " of %" PRIu64 " sleeps, so the time of short ones is an estimate. See --off-cpu-rate.\n",
+			(u64)(total.sleeps - total.skipped_sleeps), (u64)total.sleeps);
+	if (total.lost_samples)
+		pr_warning("off-cpu: lost %" PRIu64 " samples, worth %.3f ms, to a full ring. Raise --mmap-pages or lower --off-cpu-rate.\n",
+			   (u64)total.lost_samples, (double)total.lost_ns / NSEC_PER_MSEC);
+	if (total.untimed_sleeps)
+		pr_warning("off-cpu: the kernel had no memory to time %" PRIu64 " sleeps.\n",
+			   (u64)total.untimed_sleeps);
+	if (total.cut_stacks)
+		pr_warning("off-cpu: %" PRIu64 " stacks reached the limit of %u frames. See --call-graph and kernel.perf_event_max_stack.\n",
+			   (u64)total.cut_stacks, skel->rodata->max_frames);
+}

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * One sample a sleep, for off_cpu.bpf.c.
+ *
+ * The sample is taken by the woken task itself, as it leaves __schedule(). By
+ * then the length of the sleep is known, while both stacks and the user
+ * registers are as they were when it began. So the kernel can add a stack dump
+ * as it does for any sample. In sched_switch it would dump the previous task.
+ */
+#ifndef UTIL_BPF_SKEL_OFF_CPU_SLEEP_BPF_H
+#define UTIL_BPF_SKEL_OFF_CPU_SLEEP_BPF_H
+
+#include "off_cpu_budget.bpf.h"
+#include "off_cpu_data.h"
+
+#define ENOSPC	28
+
+/* The most frames that BPF and the tracepoint put on top of __schedule(). */
+#define MAX_TRACING_FRAMES	8
+
+/*
+ * The raw data of a sample, as __set_offcpu_sample() reads it:
+ *
+ *	struct sleep_header	header;
+ *	u64			kernel_frames[];	at least one
+ *	u64			PERF_CONTEXT_USER;	if there are user frames
+ *	u64			user_frames[];
+ *	u64			cgroup;
+ */
+struct sleep_header {
+	__u32 pid;
+	__u32 tid;
+	__u64 period;
+	__u64 nr;		/* counts the context markers too */
+	__u64 kernel_context;
+};
+
+#define HEADER_WORDS	(sizeof(struct sleep_header) / sizeof(__u64))
+
+/* The verifier has to assume that both stacks can be full at once. */
+struct sleep_buffer {
+	__u64 word[HEADER_WORDS + MAX_TRACING_FRAMES + 2 * OFF_CPU_MAX_FRAMES + 2];
+};
+
+/* Preemption is off in both programs, so nothing else uses these meanwhile. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__type(key, __u32);
+	__type(value, struct sleep_buffer);
+	__uint(max_entries, 1);
+} sleep_buffer SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__type(key, __u32);
+	__type(value, struct off_cpu_stats);
+	__uint(max_entries, 1);
+} sleep_stats SEC(".maps");
+
+/* When the task's present sleep began, or 0. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, __u64);
+} sleep_start SEC(".maps");
+
+const volatile __u64 sched_text_start;
+const volatile __u64 sched_text_end;
+
+const volatile __u32 max_frames = 1;
+const volatile bool walk_kernel_stack;
+const volatile bool walk_user_stack;
+
+static void *this_cpu(void *map)
+{
+	__u32 key = 0;
+
+	return bpf_map_lookup_elem(map, &key);
+}
+
+/* The number of frames that a stack helper stored, which is at most @max. */
+static __u64 nr_frames(long bytes, __u64 max)
+{
+	__u64 nr = bytes > 0 ? bytes / sizeof(__u64) : 0;
+
+	return nr < max ? nr : max;
+}
+
+/*
+ * How many frames the tracepoint adds depends on the architecture, the compiler
+ * and what else is attached to it. But the first one that counts is always
+ * __schedule().
+ */
+static __u64 nr_tracing_frames(const __u64 *frames)
+{
+	for (int i = 0; i < MAX_TRACING_FRAMES; i++) {
+		if (frames[i] >= sched_text_start && frames[i] < sched_text_end)
+			return i;
+	}
+	return 0;
+}
+
+static void output_sleep(void *ctx, struct task_struct *task, __u64 period,
+			 struct off_cpu_stats *stats)
+{
+	struct sleep_buffer *buffer = this_cpu(&sleep_buffer);
+	__u64 max = max_frames, skip, kernel, user = 0, nr;
+	struct sleep_header *header;
+	__u64 *frames;
+	long ret;
+
+	if (!buffer)
+		return;
+
+	frames = buffer->word + HEADER_WORDS;
+	ret = bpf_get_stack(ctx, frames, (MAX_TRACING_FRAMES + max) * sizeof(__u64), 0);
+	skip = nr_tracing_frames(frames);
+	frames += skip;
+
+	/* Readers take the first frame for the ip, so there has to be one. */
+	kernel = nr_frames(ret - skip * sizeof(__u64), walk_kernel_stack ? max : 1) ?: 1;
+	nr = kernel;
+
+	if (walk_user_stack && kernel < max) {
+		ret = bpf_get_stack(ctx, frames + kernel + 1, (max - kernel) * sizeof(__u64),
+				    BPF_F_USER_STACK);
+		user = nr_frames(ret, max);
+		if (user) {
+			frames[kernel] = PERF_CONTEXT_USER;
+			nr += 1 + user;
+		}
+	}
+	frames[nr] = needs_cgroup ? get_cgroup_id(task) : 0;
+
+	/* The header goes over the tracing frames, so that nothing has to move. */
+	header = (void *)(frames - HEADER_WORDS);
+	header->pid = visible_pid(task);
+	header->tid = visible_tid(task);
+	header->period = period;
+	header->nr = 1 + nr;
+	header->kernel_context = PERF_CONTEXT_KERNEL;
+
+	/* Any other error means that the event is disabled. */
+	ret = bpf_perf_event_output(ctx, &offcpu_output, BPF_F_CURRENT_CPU, header,
+				    (HEADER_WORDS + nr + 1) * sizeof(__u64));
+	if (ret == -ENOSPC) {
+		stats->lost_samples++;
+		stats->lost_ns += period;
+	} else if (!ret && kernel + user >= max) {
+		stats->cut_stacks++;
+	}
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_sleep, bool preempt, struct task_struct *prev, struct task_struct *next,
+	     unsigned int prev_state)
+{
+	struct off_cpu_stats *stats;
+	__u64 *start;
+
+	/* A task can be preempted after it has set its state. */
+	if (!enabled || preempt || !can_record(prev, prev_state & 0xff))
+		return 0;
+
+	start = bpf_task_storage_get(&sleep_start, prev, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (start) {
+		*start = bpf_ktime_get_ns();
+		return 0;
+	}
+
+	stats = this_cpu(&sleep_stats);
+	if (stats)
+		stats->untimed_sleeps++;
+	return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int BPF_PROG(on_wakeup, bool is_switch)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct off_cpu_stats *stats;
+	__u64 *start, now, length, period;
+	struct budget *budget;
+
+	if (!is_switch)
+		return 0;
+
+	start = bpf_task_storage_get(&sleep_start, task, NULL, 0);
+	if (!start || !*start)
+		return 0;
+
+	now = bpf_ktime_get_ns();
+	length = now - *start;
+	*start = 0;
+
+	stats = this_cpu(&sleep_stats);
+	budget = this_cpu(&sleep_budget);
+	if (!stats || !budget)
+		return 0;
+
+	stats->sleeps++;
+	period = budget_weigh(budget, now, length);
+	if (period)
+		output_sleep(ctx, task, period, stats);
+	else
+		stats->skipped_sleeps++;
+	return 0;
+}
+
+#endif /* UTIL_BPF_SKEL_OFF_CPU_SLEEP_BPF_H */
