@@ -36,13 +36,9 @@ struct btf *off_cpu__check_requirements(void)
 
 void off_cpu__explain_load_error(int err)
 {
-	const char *remedy;
-
-	if (err == -EPERM)
-		remedy = "Run perf as root outside any user namespace, and let seccomp and security modules allow bpf().";
-	else
-		remedy = "It takes Linux 5.13 or later with CONFIG_BPF_SYSCALL, CONFIG_BPF_JIT and CONFIG_BPF_EVENTS.";
-
 	errno = -err;
-	pr_err("The kernel refused the BPF programs of --off-cpu: %m. %s\n", remedy);
+	if (err == -EPERM)
+		pr_err("The kernel refused the BPF programs of --off-cpu: %m. Run perf as root outside any user namespace, and let seccomp and security modules allow bpf().\n");
+	else
+		pr_err("The kernel refused the BPF programs of --off-cpu: %m. They need CONFIG_BPF_SYSCALL, CONFIG_BPF_JIT, CONFIG_BPF_EVENTS and task storage.\n");
 }

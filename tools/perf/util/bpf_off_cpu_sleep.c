@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Set up off-CPU profiling with one sample a sleep, and say what it missed. */
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,11 +40,11 @@ static int find_sched_text(void *arg, const char *name, char type __maybe_unused
 	struct off_cpu_bpf *skel = arg;
 
 	if (!strcmp(name, "__sched_text_start"))
-		skel->rodata->sched_text_start = addr;
+		skel->bss->sched_text_start = addr;
 	else if (!strcmp(name, "__sched_text_end"))
-		skel->rodata->sched_text_end = addr;
+		skel->bss->sched_text_end = addr;
 
-	return skel->rodata->sched_text_start && skel->rodata->sched_text_end;
+	return skel->bss->sched_text_start && skel->bss->sched_text_end;
 }
 
 static u32 dump_size(void)
@@ -59,9 +58,9 @@ static void prepare_stacks(struct off_cpu_bpf *skel, const struct record_opts *o
 {
 	int max_frames = callchain_param.max_stack ?: sysctl__max_stack();
 
-	skel->rodata->max_frames = max(1, min(max_frames, OFF_CPU_MAX_FRAMES));
-	skel->rodata->walk_kernel_stack = !opts->user_callchains;
-	skel->rodata->walk_user_stack = !opts->kernel_callchains && !dump_size();
+	skel->bss->max_frames = max(1, min(max_frames, OFF_CPU_MAX_FRAMES));
+	skel->bss->walk_kernel_stack = !opts->user_callchains;
+	skel->bss->walk_user_stack = !opts->kernel_callchains && !dump_size();
 
 	if (kallsyms__parse("/proc/kallsyms", skel, find_sched_text) <= 0)
 		pr_warning("off-cpu: /proc/kallsyms shows no addresses, so BPF's own frames stay on top of each stack. It takes CAP_SYSLOG and kernel.kptr_restrict below 2.\n");
@@ -105,7 +104,7 @@ void off_cpu_sleep__prepare(struct off_cpu_bpf *skel, struct record_opts *opts)
 	if (sum)
 		return;
 
-	skel->rodata->sample_cost_ns = NSEC_PER_SEC / opts->off_cpu_rate;
+	skel->bss->sample_cost_ns = NSEC_PER_SEC / opts->off_cpu_rate;
 	prepare_stacks(skel, opts);
 	prepare_ring(opts);
 }
@@ -147,15 +146,15 @@ void off_cpu_sleep__report(struct off_cpu_bpf *skel)
 	}
 
 	if (total.skipped_sleeps)
-		pr_info("off-cpu: sampled %" PRIu64 " of %" PRIu64 " sleeps, so the time of short ones is an estimate. See --off-cpu-rate.\n",
-			(u64)(total.sleeps - total.skipped_sleeps), (u64)total.sleeps);
+		pr_info("off-cpu: sampled %llu of %llu sleeps, so the time of short ones is an estimate. See --off-cpu-rate.\n",
+			total.sleeps - total.skipped_sleeps, total.sleeps);
 	if (total.lost_samples)
-		pr_warning("off-cpu: lost %" PRIu64 " samples, worth %.3f ms, to a full ring. Raise --mmap-pages or lower --off-cpu-rate.\n",
-			   (u64)total.lost_samples, (double)total.lost_ns / NSEC_PER_MSEC);
+		pr_warning("off-cpu: lost %llu samples, worth %.3f ms, to a full ring. Raise --mmap-pages or lower --off-cpu-rate.\n",
+			   total.lost_samples, (double)total.lost_ns / NSEC_PER_MSEC);
 	if (total.untimed_sleeps)
-		pr_warning("off-cpu: the kernel had no memory to time %" PRIu64 " sleeps.\n",
-			   (u64)total.untimed_sleeps);
+		pr_warning("off-cpu: the kernel had no memory to time %llu sleeps.\n",
+			   total.untimed_sleeps);
 	if (total.cut_stacks)
-		pr_warning("off-cpu: %" PRIu64 " stacks reached the limit of %u frames. See --call-graph and kernel.perf_event_max_stack.\n",
-			   (u64)total.cut_stacks, skel->rodata->max_frames);
+		pr_warning("off-cpu: %llu stacks reached the limit of %u frames. See --call-graph and kernel.perf_event_max_stack.\n",
+			   total.cut_stacks, skel->bss->max_frames);
 }

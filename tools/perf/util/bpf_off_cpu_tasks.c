@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Tell the off-CPU BPF programs which tasks to follow. */
 #include <errno.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 #include <bpf/bpf.h>
@@ -81,8 +80,8 @@ int off_cpu_tasks__mark(struct off_cpu_bpf *skel, struct evlist *evlist,
 
 void off_cpu_tasks__report(struct off_cpu_bpf *skel)
 {
-	u64 lost = skel->bss->lost_tasks;
+	unsigned long long lost = skel->bss->lost_tasks;
 
 	if (lost)
-		pr_warning("off-cpu: the kernel had no memory to follow %" PRIu64 " tasks.\n", lost);
+		pr_warning("off-cpu: the kernel had no memory to follow %llu tasks.\n", lost);
 }

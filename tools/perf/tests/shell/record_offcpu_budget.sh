@@ -1,6 +1,6 @@
 #!/bin/bash
-# perf record offcpu: sample budget and losses (exclusive)
 # SPDX-License-Identifier: GPL-2.0
+# perf record offcpu: sample budget and losses (exclusive)
 
 # shellcheck source=lib/offcpu.sh
 . "$(dirname "$0")/lib/offcpu.sh"

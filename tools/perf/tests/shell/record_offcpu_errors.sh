@@ -1,6 +1,6 @@
 #!/bin/bash
-# perf record offcpu: missing requirements and bad options (exclusive)
 # SPDX-License-Identifier: GPL-2.0
+# perf record offcpu: missing requirements and bad options (exclusive)
 
 # shellcheck source=lib/offcpu.sh
 . "$(dirname "$0")/lib/offcpu.sh"

@@ -1,6 +1,6 @@
 #!/bin/bash
-# perf record offcpu: one sample a sleep (exclusive)
 # SPDX-License-Identifier: GPL-2.0
+# perf record offcpu: one sample a sleep (exclusive)
 
 # shellcheck source=lib/offcpu.sh
 . "$(dirname "$0")/lib/offcpu.sh"

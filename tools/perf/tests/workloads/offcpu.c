@@ -4,7 +4,6 @@
  * what a profile of it should show.
  */
 #include <errno.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,7 +33,7 @@ static noinline u64 offcpu_wait(unsigned int usecs)
 	return now() - start;
 }
 
-static u64 long_total, short_total;
+static unsigned long long long_total, short_total;
 
 static noinline void offcpu_long(unsigned int usecs)
 {
@@ -53,7 +52,7 @@ static int paths(int rounds, int usecs)
 		offcpu_long(usecs);
 		offcpu_short(usecs);
 	}
-	printf("offcpu_long %" PRIu64 "\noffcpu_short %" PRIu64 "\n", long_total, short_total);
+	printf("offcpu_long %llu\noffcpu_short %llu\n", long_total, short_total);
 	return 0;
 }
 
@@ -216,7 +215,7 @@ static int offcpu(int argc, const char **argv)
 			return scenarios[i].run(arg1, arg2);
 	}
 
-	fprintf(stderr, "Usage: offcpu paths|threads|burst|children|family|exec [n [n]]\n");
+	fprintf(stderr, "Arguments: paths|threads|burst|children|family|exec [n [n]]\n");
 	return 1;
 }
 

@@ -31,7 +31,7 @@ struct {
 } sleep_budget SEC(".maps");
 
 /* A second, divided by the rate. */
-const volatile __u64 sample_cost_ns = 1;
+__u64 sample_cost_ns;
 
 /* Returns the period of the sample for a sleep that ends @now, or 0 for none. */
 static __u64 budget_weigh(struct budget *budget, __u64 now, __u64 length)

@@ -14,15 +14,15 @@
 /* Kept for each CPU. */
 struct off_cpu_stats {
 	/* Sleeps that ended, and those of them that the budget left out. */
-	__u64 sleeps;
-	__u64 skipped_sleeps;
+	unsigned long long sleeps;
+	unsigned long long skipped_sleeps;
 	/* Samples that found the ring full, and the time that they stood for. */
-	__u64 lost_samples;
-	__u64 lost_ns;
+	unsigned long long lost_samples;
+	unsigned long long lost_ns;
 	/* Sleeps that were not timed for lack of memory. */
-	__u64 untimed_sleeps;
+	unsigned long long untimed_sleeps;
 	/* Samples with as many frames as were allowed. */
-	__u64 cut_stacks;
+	unsigned long long cut_stacks;
 };
 
 #endif /* UTIL_BPF_SKEL_OFF_CPU_DATA_H */

@@ -65,12 +65,12 @@ struct {
 	__type(value, __u64);
 } sleep_start SEC(".maps");
 
-const volatile __u64 sched_text_start;
-const volatile __u64 sched_text_end;
-
-const volatile __u32 max_frames = 1;
-const volatile bool walk_kernel_stack;
-const volatile bool walk_user_stack;
+/* Set by perf. */
+__u64 sched_text_start;
+__u64 sched_text_end;
+__u32 max_frames;
+bool walk_kernel_stack;
+bool walk_user_stack;
 
 static void *this_cpu(void *map)
 {
@@ -110,7 +110,7 @@ static void output_sleep(void *ctx, struct task_struct *task, __u64 period,
 	__u64 *frames;
 	long ret;
 
-	if (!buffer)
+	if (!buffer || max > OFF_CPU_MAX_FRAMES)
 		return;
 
 	frames = buffer->word + HEADER_WORDS;

@@ -71,7 +71,7 @@ static inline struct perf_event_attr fault_attr(__u64 sample_type)
 /* A refusal that says nothing about the kernel's correctness skips the test. */
 static inline void skip_if_unavailable(struct __test_metadata *_metadata, int fd, const char *what)
 {
-	if (fd < 0 && (errno == EACCES || errno == EPERM || errno == ENOSYS))
+	if (fd < 0 && (errno == EACCES || errno == EPERM))
 		SKIP(exit(KSFT_SKIP), "%s: %s", what, strerror(errno));
 	ASSERT_GE(fd, 0)
 		TH_LOG("%s: %s", what, strerror(errno));
@@ -169,12 +169,13 @@ static inline bool ring_read(struct ring *ring, struct record *record)
 {
 	__u64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 	struct __test_metadata *_metadata = ring->test;
-	__u64 tail = ring->page->data_tail;
+	__u64 tail = ring->page->data_tail, untouched = head;
 
 	/* User space cannot poison the ring, but its pages start out as zeroes. */
-	for (__u64 i = head; i < ring->size; i++)
-		ASSERT_EQ(ring->data[i], 0)
-			TH_LOG("the kernel wrote %llu bytes past data_head", i - head);
+	while (untouched < ring->size && !ring->data[untouched])
+		untouched++;
+	ASSERT_GE(untouched, ring->size)
+		TH_LOG("the kernel wrote to data_head + %llu", untouched - head);
 	if (tail == head)
 		return false;
 

@@ -12,9 +12,7 @@
 #include "../../../include/linux/filter.h"
 #include "ring.h"
 
-#define RETURN(value)	BPF_MOV64_IMM(BPF_REG_0, value), BPF_EXIT_INSN()
-#define ACCEPT		RETURN(1)
-#define REJECT		RETURN(0)
+enum verdict { REJECT, ACCEPT };
 
 /* A filter's memory, which the test reads afterwards. */
 struct scratch {
@@ -23,8 +21,7 @@ struct scratch {
 };
 
 #define LOAD_DATA(reg)	BPF_LD_MAP_VALUE(reg, scratch_fd, offsetof(struct scratch, data))
-#define STORE_RESULT	BPF_LD_MAP_VALUE(BPF_REG_1, scratch_fd, 0), \
-			BPF_STX_MEM(BPF_DW, BPF_REG_1, BPF_REG_0, 0)
+#define DO_NOTHING	BPF_MOV64_IMM(BPF_REG_0, 0)
 
 #define UNSET		0x5a5a5a5a
 
@@ -85,11 +82,18 @@ static void attach_filter(struct __test_metadata *_metadata, const struct bpf_in
 	close(fd);
 }
 
-#define SET_FILTER(...)							\
-	do {								\
-		const struct bpf_insn insns[] = { __VA_ARGS__ };	\
-									\
-		attach_filter(_metadata, insns, ARRAY_SIZE(insns));	\
+/* Filter @ring: run the instructions, keep r0 as the result, and give @verdict. */
+#define SET_FILTER(verdict, ...)						\
+	do {									\
+		scratch_create(_metadata);					\
+		const struct bpf_insn insns[] = {				\
+			__VA_ARGS__,						\
+			BPF_LD_MAP_VALUE(BPF_REG_1, scratch_fd, 0),		\
+			BPF_STX_MEM(BPF_DW, BPF_REG_1, BPF_REG_0, 0),		\
+			BPF_MOV64_IMM(BPF_REG_0, verdict),			\
+			BPF_EXIT_INSN(),					\
+		};								\
+		attach_filter(_metadata, insns, ARRAY_SIZE(insns));		\
 	} while (0)
 
 /* Check the fields that must differ between two events, and blank them. */
@@ -122,8 +126,9 @@ static void compare_with_unfiltered(struct __test_metadata *_metadata, __u64 sam
 	attr.sample_stack_user = 512;
 	ring_open(_metadata, &unfiltered, attr);
 	ring_open(_metadata, &ring, attr);
-	SET_FILTER(ACCEPT);
+	SET_FILTER(ACCEPT, DO_NOTHING);
 	fault_once();
+	ASSERT_NE(filter_result(_metadata), UNSET);
 
 	ring_expect_one_sample(&ring, &record);
 	ring_expect_one_sample(&unfiltered, &twin);
@@ -134,6 +139,7 @@ static void compare_with_unfiltered(struct __test_metadata *_metadata, __u64 sam
 
 	ring_close(&ring);
 	ring_close(&unfiltered);
+	close(scratch_fd);
 }
 
 TEST(preparing_twice_changes_nothing)
@@ -170,15 +176,14 @@ static void expect_own_callchain(struct __test_metadata *_metadata)
 
 TEST(callchain_survives_get_task_stack)
 {
-	scratch_create(_metadata);
 	open_with_callchain(_metadata);
-	SET_FILTER(BPF_EMIT_CALL(BPF_FUNC_get_current_task_btf),
+	SET_FILTER(ACCEPT,
+		   BPF_EMIT_CALL(BPF_FUNC_get_current_task_btf),
 		   BPF_MOV64_REG(BPF_REG_1, BPF_REG_0),
 		   LOAD_DATA(BPF_REG_2),
 		   BPF_MOV64_IMM(BPF_REG_3, 512),
 		   BPF_MOV64_IMM(BPF_REG_4, 0),
-		   BPF_EMIT_CALL(BPF_FUNC_get_task_stack),
-		   STORE_RESULT, ACCEPT);
+		   BPF_EMIT_CALL(BPF_FUNC_get_task_stack));
 	fault_once();
 
 	expect_own_callchain(_metadata);
@@ -199,13 +204,12 @@ static void output_from_filter(struct __test_metadata *_metadata, struct ring *o
 	attr.exclude_callchain_user = 1;
 	ring_open(_metadata, output, attr);
 	map_access(_metadata, BPF_MAP_UPDATE_ELEM, events, &output->fd);
-	scratch_create(_metadata);
-	SET_FILTER(BPF_LD_MAP_FD(BPF_REG_2, events),
+	SET_FILTER(ACCEPT,
+		   BPF_LD_MAP_FD(BPF_REG_2, events),
 		   BPF_MOV64_IMM(BPF_REG_3, 0),
 		   LOAD_DATA(BPF_REG_4),
 		   BPF_MOV64_IMM(BPF_REG_5, size),
-		   BPF_EMIT_CALL(BPF_FUNC_perf_event_output),
-		   STORE_RESULT, ACCEPT);
+		   BPF_EMIT_CALL(BPF_FUNC_perf_event_output));
 }
 
 TEST(callchain_survives_output_to_another_event)
@@ -259,11 +263,10 @@ TEST(address_is_zero_if_there_is_none)
 	attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
 	attr.exclude_kernel = 0;
 	attr.disabled = 0;
-	scratch_create(_metadata);
 	ring_open(_metadata, &ring, attr);
-	SET_FILTER(BPF_LDX_MEM(BPF_DW, BPF_REG_0, BPF_REG_1,
-			       offsetof(struct bpf_perf_event_data, addr)),
-		   STORE_RESULT, REJECT);
+	SET_FILTER(REJECT,
+		   BPF_LDX_MEM(BPF_DW, BPF_REG_0, BPF_REG_1,
+			       offsetof(struct bpf_perf_event_data, addr)));
 	while (filter_result(_metadata) == UNSET)
 		usleep(1000);
 
@@ -291,7 +294,7 @@ TEST(accepted_sample_gets_its_deferred_callchain)
 	__u64 cookie = 0;
 
 	open_deferred(_metadata);
-	SET_FILTER(ACCEPT);
+	SET_FILTER(ACCEPT, DO_NOTHING);
 
 	for (int i = 0; i < 2; i++) {
 		fault_once();
@@ -309,7 +312,7 @@ TEST(accepted_sample_gets_its_deferred_callchain)
 TEST(rejected_sample_gets_no_deferred_callchain)
 {
 	open_deferred(_metadata);
-	SET_FILTER(REJECT);
+	SET_FILTER(REJECT, DO_NOTHING);
 	fault_once();
 	ring_expect_empty(&ring);
 }
@@ -317,13 +320,12 @@ TEST(rejected_sample_gets_no_deferred_callchain)
 /* The size of the stack that a filter gets for a deferred sample in user mode. */
 static __s64 deferred_stack_size(struct __test_metadata *_metadata, int flags)
 {
-	scratch_create(_metadata);
 	open_deferred(_metadata);
-	SET_FILTER(LOAD_DATA(BPF_REG_2),
+	SET_FILTER(REJECT,
+		   LOAD_DATA(BPF_REG_2),
 		   BPF_MOV64_IMM(BPF_REG_3, 512),
 		   BPF_MOV64_IMM(BPF_REG_4, flags),
-		   BPF_EMIT_CALL(BPF_FUNC_get_stack),
-		   STORE_RESULT, REJECT);
+		   BPF_EMIT_CALL(BPF_FUNC_get_stack));
 	fault_once();
 	return filter_result(_metadata);
 }
