@@ -47,7 +47,7 @@ step() {
 	(set -e; "$@") >"$log" 2>&1 </dev/null
 	status=$?
 	set -e
-	pkill -P "$ticker" 2>/dev/null || true
+	pkill -PIPE -P "$ticker" 2>/dev/null || true
 	kill "$ticker" 2>/dev/null || true
 	wait "$ticker" 2>/dev/null || true
 	[ "$status" = 0 ] && return
@@ -84,7 +84,7 @@ plain_git() {
 # cached_make ROOT ARGS...: ROOT holds linux/ and obj/. ccache sees only paths
 # relative to it, so the stock build and every checkout share their objects.
 cached_make() {
-	CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$1 CCACHE_MAXSIZE=10G \
+	CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$1 CCACHE_MAXSIZE=10G CCACHE_IGNOREOPTIONS='-Wp,-MT,*' \
 		make -j"$(nproc)" CC="ccache gcc" "${@:2}"
 }
 

@@ -27,8 +27,8 @@ stock_reads_ours() {
 	mv "$dir/sleeps" "$dir/ours"
 	reader=perf-stock read_sleeps 2>"$dir/err"
 	expect "perf-stock's complaints" "$(cat "$dir/err")" ""
-	diff <(grep nanosleep "$dir/ours") <(grep nanosleep "$dir/sleeps") || fail "the stacks differ"
-	[ "$(count 'stack ~ /^;__schedule;.*nanosleep.*;main;/')" -ge 10 ] || fail "too few whole stacks"
+	diff <(grep ";main;" "$dir/ours") <(grep ";main;" "$dir/sleeps") || fail "the stacks differ"
+	[ "$(count 'stack ~ /^;__schedule;.*;offcpu.*;main;/')" -ge 10 ] || fail "too few whole stacks"
 }
 
 test_stock_reads_dwarf() {

@@ -73,9 +73,10 @@ static void prepare_stacks(struct off_cpu_bpf *skel, const struct record_opts *o
 static void prepare_ring(struct record_opts *opts)
 {
 	u64 burst_ns = OFF_CPU_FREE_DEBT_NS + OFF_CPU_DEBT_STEPS * OFF_CPU_DEBT_STEP_NS;
-	u64 size = burst_ns * opts->off_cpu_rate / NSEC_PER_SEC * (dump_size() + SAMPLE_SIZE);
+	u64 burst = burst_ns * opts->off_cpu_rate / NSEC_PER_SEC * (dump_size() + SAMPLE_SIZE);
 	u64 limit = min(MAX_RING_SIZE, MAX_RINGS_SIZE / cpu__max_present_cpu().cpu);
-	unsigned long pages = min(size, limit) / page_size;
+	/* perf is woken when a ring is half full. */
+	unsigned long pages = min(2 * burst, limit) / page_size;
 
 	/* Without the capability, the usual size is all that may be locked. */
 	if (opts->mmap_pages == UINT_MAX && pages > perf_event_mlock_kb_in_pages() &&

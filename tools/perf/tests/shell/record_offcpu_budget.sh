@@ -7,7 +7,7 @@
 
 # expect_within_budget RATE: on each CPU, from its first sample to its last
 expect_within_budget() {
-	perf script -i "$dir/data" -G -F cpu,time,event | awk -v rate="$1" '
+	script -F cpu,time,event | awk -v rate="$1" '
 		/offcpu-time/ { if (!n[$1]++) first[$1] = $2 + 0; last[$1] = $2 + 0 }
 		END {
 			for (cpu in n) {
@@ -21,7 +21,7 @@ expect_within_budget() {
 
 # What the context switch records give as the time asleep.
 switched_out_ns() {
-	perf script -i "$dir/data" -G --ns -F tid,time,event --show-switch-events | awk '
+	script --ns -F tid,time,event --show-switch-events | awk '
 		/SWITCH OUT/ && !/preempt/	{ out[$1] = $2 + 0 }
 		/SWITCH IN/ && out[$1]		{ sum += $2 - out[$1]; out[$1] = 0 }
 		END				{ printf "%.0f\n", sum * 1e9 }'
@@ -63,7 +63,7 @@ test_burst_fits_in_the_ring() {
 	wrapper=(taskset -c 0)
 	try_record --call-graph dwarf -- chrt -f 1 perf test -w offcpu burst 200
 	expect_no_message "lost"
-	[ "$(perf script -i "$dir/data" -G -F event | grep -c offcpu-time)" -ge 200 ] || fail "too few samples"
+	expect_at_least "samples" "$(script -F event | grep -c offcpu-time)" 200
 }
 
 test_loss_is_counted() {

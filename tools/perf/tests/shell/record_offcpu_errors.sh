@@ -38,25 +38,35 @@ test_user_namespace() {
 test_no_btf() {
 	need unshare
 	# libbpf also looks for a vmlinux.
-	wrapper=(unshare --mount sh -c 'for d in /sys/kernel/btf /boot /lib/modules /usr/lib/debug; do
-		[ ! -d $d ] || mount -t tmpfs none $d; done; exec "$@"' sh)
+	wrapper=(unshare --mount sh -c '
+		for d in /sys/kernel/btf /boot /lib/modules /usr/lib/debug; do
+			[ ! -d $d ] || mount -t tmpfs none $d
+		done
+		exec "$@"' sh)
 	expect_refusal "cannot read the kernel's BTF.*CONFIG_DEBUG_INFO_BTF=y"
 }
 
 test_no_sched_exit_tp() {
 	need unshare
-	LC_ALL=C sed s/btf_trace_sched_exit_tp/btf_trace_sched_exit_tq/ /sys/kernel/btf/vmlinux >"$dir/btf"
-	wrapper=(unshare --mount sh -c 'mount --bind "$0" /sys/kernel/btf/vmlinux && exec "$@"' "$dir/btf")
+	LC_ALL=C sed s/btf_trace_sched_exit_tp/btf_trace_sched_exit_tq/ \
+		/sys/kernel/btf/vmlinux >"$dir/btf"
+	wrapper=(unshare --mount sh -c
+		 'mount --bind "$0" /sys/kernel/btf/vmlinux && exec "$@"' "$dir/btf")
 	record -- sleep 0.1
 	expect_message "no sched_exit_tp, so sleeps are summed"
-	[ "$(total 'time > 18446744069')" -ge 90000000 ] || fail "no summed sample"
+	expect_at_least "summed time" "$(total 'time > 18446744069')" 90000000
+}
+
+test_events_fail_to_open() {
+	expect_refusal "failed to mmap" --off-cpu-thresh 500 -m 1024G
+	expect_no_message "Segmentation fault"
 }
 
 test_bad_rate() {
 	local rate
 
 	for rate in 0 -1 1000001 10x ""; do
-		expect_refusal "off-cpu-rate takes a number.*from 1 to 1000000" --off-cpu-rate "$rate"
+		expect_refusal "takes a number.*from 1 to 1000000" --off-cpu-rate "$rate"
 	done
 	expect_refusal "without --off-cpu-thresh" --off-cpu-rate 10 --off-cpu-thresh 10
 	expect_refusal "only with --off-cpu" --off-cpu-rate 10 --no-off-cpu

@@ -42,10 +42,10 @@ test_threads_on_one_cpu() {
 
 test_frame_pointers() {
 	need_sample_per_sleep
-	record -- perf test -w offcpu_tree 1 25
+	record -- perf test -w offcpu_tree 1 50
 	expect "frames of the recursion" \
-		"$(sleeps 'stack ~ /^;__schedule;.*nanosleep.*;offcpu_tree;.*;main;/' |
-		   tail -n 1 | grep -o offcpu_right | wc -l)" 25
+		"$(sleeps 'stack ~ /^;__schedule;.*futex.*;offcpu_tree;.*;main;/' |
+		   tail -n 1 | grep -o offcpu_way0 | wc -l)" 50
 
 	perf report -i "$dir/data" --stdio --no-inline >"$dir/report"
 	grep -q -- '--.*%--' "$dir/report" || fail "perf report shows no call graph"
@@ -54,18 +54,22 @@ test_frame_pointers() {
 test_choice_of_frames() {
 	need_sample_per_sleep
 	record --user-callchains -- perf test -w offcpu_tree
-	[ "$(count 'stack ~ /^;__schedule;syscall;.*;offcpu_tree;/')" -ge 1 ] || fail "no user-only stack"
+	expect_some 'stack ~ /^;__schedule;syscall;.*;offcpu_tree;/'
 
 	record --kernel-callchains -- perf test -w offcpu_tree
-	[ "$(count 'stack ~ /nanosleep/')" -ge 1 ] || fail "no kernel stack"
+	expect_some 'stack ~ /futex/'
 	expect "user stacks" "$(count 'stack ~ /offcpu_tree/')" 0
 }
 
 test_cut_stacks_are_counted() {
+	local cut
+
 	need_sample_per_sleep
-	record --call-graph fp,40 -- perf test -w offcpu_tree 5 30
-	expect "deepest stack" "$(sleeps 1 | awk -F ';' '{ print NF - 2 }' | sort -n | tail -n 1)" 40
-	expect_message "$(sleeps 1 | awk -F ';' 'NF == 42' | wc -l) stacks reached the limit of 40 frames"
+	record --call-graph fp,40 -- perf test -w offcpu_tree 5 60
+	expect "deeper stacks" "$(count 'gsub(/;/, "", stack) > 41')" 0
+	cut=$(count 'gsub(/;/, "", stack) == 41')
+	expect_at_least "cut stacks" "$cut" 5
+	expect_message " $cut stacks reached the limit of 40 frames"
 }
 
 # With a second probe, the tracepoint has one frame more.
@@ -89,10 +93,10 @@ test_sleep_then_exec() {
 # A sample lies between the entry to its system call and the exit.
 test_real_time() {
 	need_sample_per_sleep
-	perf list tracepoint | grep -q sys_exit_clock_nanosleep || skip "needs syscall tracepoints"
+	[ -d /sys/kernel/tracing/events/syscalls ] || skip "needs syscall tracepoints"
 	record -e syscalls:sys_enter_clock_nanosleep,syscalls:sys_exit_clock_nanosleep -- \
 		perf test -w offcpu paths 5 10000
-	expect "sleeps inside their calls" "$(perf script -i "$dir/data" -G --ns -F time,period,event | awk '
+	expect "sleeps inside their calls" "$(script --ns -F time,period,event | awk '
 		/sys_enter/	{ entry = $1 + 0; slept = 0 }
 		/offcpu-time/	{ slept = entry && $1 - $2 / 1e9 >= entry - 0.0001 }
 		/sys_exit/	{ good += slept; entry = 0 }
@@ -103,22 +107,22 @@ test_beside_task_clock() {
 	need_sample_per_sleep
 	record -e task-clock:u -- sh -c 'perf test -w noploop 1; sleep 0.1'
 	expect "the sleep" "$(count 'comm == "sleep" && stack ~ /nanosleep/')" 1
-	[ "$(perf script -i "$dir/data" -G -F event | grep -c task-clock)" -ge 100 ] ||
-		fail "too few task-clock samples"
+	expect_at_least "task-clock samples" "$(script -F event | grep -c task-clock)" 100
 }
 
 expect_the_sleep() {
-	expect "sleeps with $1" "$(count 'comm == "sleep" && period >= 90000000 && stack ~ /nanosleep/')" 1
+	expect "sleeps with $1" \
+		"$(count 'comm == "sleep" && period >= 90000000 && stack ~ /nanosleep/')" 1
 }
 
 test_other_options() {
 	local options
 
 	need_sample_per_sleep
-	for options in -a "-C 0" --per-thread --threads "--call-graph fp,defer" "-d -W -I" --all-cgroups; do
+	for options in -a --threads "--call-graph fp,defer" "-d -W -I --all-cgroups"; do
 		rm -rf "$dir/data"
 		# shellcheck disable=SC2086
-		record $options -- taskset -c 0 sleep 0.1
+		record $options -- sleep 0.1
 		expect_the_sleep "$options"
 	done
 
@@ -129,10 +133,10 @@ test_other_options() {
 
 test_many_call_paths() {
 	need_sample_per_sleep
-	record --off-cpu-rate 1000000 -m 16M --user-callchains --call-graph fp,34 -- \
-		perf test -w offcpu_tree 20000 15
-	expect "call paths" "$(sleeps 'stack ~ /;offcpu_descend;/ { gsub(/offcpu_(descend|leaf);/, "", stack);
-		sub(/offcpu_tree;.*/, "", stack); print stack }' | sort -u | wc -l)" 20000
+	record --off-cpu-rate 1000000 --user-callchains --call-graph fp,8 -- \
+		perf test -w offcpu_tree 20000 5
+	expect "call paths" \
+		"$(grep -Eo '(offcpu_way.;){5}' "$dir/sleeps" | sort -u | wc -l)" 20000
 	expect_no_message "lost|sampled"
 }
 

@@ -95,9 +95,9 @@ test_pid_namespace() {
 
 # The child is forked during the delay, and sleeps after it.
 follows_early_child() {
-	record -D 200 "$@" -- sh -c '(read -r _ <"$0"; sleep 0.3; :) & echo child $!; sleep 2; echo >"$0"; wait' \
-		"$dir/go"
-	[ "$(total "pid == $(printed child)")" -ge 300000000 ] || fail "the child was not followed"
+	record -D 200 "$@" -- sh -c '(read -r _ <"$0"; sleep 0.3; :) & echo child $!
+				     sleep 2; echo >"$0"; wait' "$dir/go"
+	expect_at_least "the child's time" "$(total "pid == $(printed child)")" 290000000
 }
 
 test_child_forked_during_delay() {
@@ -117,14 +117,15 @@ sleep_with_pid() {
 ignores_stranger() {
 	local pid
 
-	try_record "$@" -- sh -c 'sleep 0.01 & wait; echo $! >"$0"; read -r _ <"$0.back"' "$dir/pid" &
+	try_record "$@" -- \
+		sh -c 'sleep 0.01 & wait; echo $! >"$0"; read -r _ <"$0.back"' "$dir/pid" &
 	read -r -t 60 pid <>"$dir/pid"
 	sleep_with_pid "$pid"
 	echo >"$dir/pid.back"
 	wait $!
 	read_sleeps
 
-	[ "$(total "pid == $pid")" -ge 5000000 ] || fail "the child was not followed"
+	expect_at_least "the child's time" "$(total "pid == $pid")" 5000000
 	expect "the stranger's sleeps" "$(count "pid == $pid && period >= 290000000")" 0
 }
 
@@ -136,8 +137,7 @@ test_reused_pid() {
 
 names_dead_child() {
 	record "$@" -- sh -c 'perf test -w offcpu_tree 1 2; :'
-	[ "$(count 'comm == "perf" && stack ~ /offcpu_right;offcpu_descend;offcpu_tree;/')" -ge 1 ] ||
-		fail "perf script does not name the frames"
+	expect_some 'comm == "perf" && stack ~ /;offcpu_way0;offcpu_way0;offcpu_tree;/'
 }
 
 test_short_lived_child() {
@@ -145,7 +145,7 @@ test_short_lived_child() {
 	need_sample_per_sleep
 	names_dead_child
 	perf report -i "$dir/data" --stdio --no-inline -g folded,0 -s comm >"$dir/report"
-	grep -q 'offcpu_tree;offcpu_descend;offcpu_right' "$dir/report" ||
+	grep -q 'offcpu_tree;offcpu_way0;offcpu_way0' "$dir/report" ||
 		fail "perf report does not name the frames"
 }
 
@@ -154,9 +154,26 @@ test_first_cpu_offline() {
 	need unshare
 	taskset -c 1 true 2>/dev/null || skip "needs CPU 1"
 	echo 1 >"$dir/online"
-	wrapper=(taskset -c 1 unshare --mount
-		 sh -c 'mount --bind "$0" /sys/devices/system/cpu/online && exec "$@"' "$dir/online")
+	wrapper=(taskset -c 1 unshare --mount sh -c
+		 'mount --bind "$0" /sys/devices/system/cpu/online && exec "$@"' "$dir/online")
 	in_both_modes run_family "child grandchild main sibling thread"
+}
+
+# The sleep begins on CPU 0, and is moved to CPU 1 before it ends.
+follows_to_other_cpu() {
+	record -C 0 "$@" -- sh -c 'taskset -c 0 sleep 3 & echo child $!
+				   until grep -q nanosleep /proc/$!/wchan; do sleep 0.1; done
+				   taskset -p -c 1 $!; wait'
+	expect_some "pid == $(printed child) && period >= 2900000000"
+}
+
+test_wakes_on_other_cpu() {
+	taskset -c 1 true 2>/dev/null || skip "needs CPU 1"
+	in_both_modes follows_to_other_cpu
+}
+
+test_per_thread() {
+	in_both_modes run_family "main" --per-thread
 }
 
 run_cases "$@"

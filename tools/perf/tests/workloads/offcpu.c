@@ -198,11 +198,11 @@ static const struct {
 	int arg1, arg2;
 } scenarios[] = {
 	{ "paths",	paths,		50,	10000 },
-	{ "threads",	threads,	20 },
+	{ "threads",	threads,	20,	0 },
 	{ "burst",	burst,		200,	200000 },
 	{ "children",	children,	6000,	3000 },
-	{ "family",	family },
-	{ "exec",	exec,		200000 },
+	{ "family",	family,		0,	0 },
+	{ "exec",	exec,		200000,	0 },
 };
 
 static int offcpu(int argc, const char **argv)

@@ -18,15 +18,16 @@
 /* T goes from 7.6 us to 1 s. Beyond that, single samples would swamp the rest. */
 #define MAX_THRESHOLD_NS	1000000000ULL
 
-struct budget {
+struct off_cpu_budget {
 	__u64 debt_ns;
 	__u64 paid_until;
+	bool skipped_last;
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__type(key, __u32);
-	__type(value, struct budget);
+	__type(value, struct off_cpu_budget);
 	__uint(max_entries, 1);
 } sleep_budget SEC(".maps");
 
@@ -34,15 +35,15 @@ struct {
 __u64 sample_cost_ns;
 
 /* Returns the period of the sample for a sleep that ends @now, or 0 for none. */
-static __u64 budget_weigh(struct budget *budget, __u64 now, __u64 length)
+static __u64 budget_weigh(struct off_cpu_budget *budget, __u64 now, __u64 length)
 {
 	__u64 cost = sample_cost_ns;
 	__u64 free_debt = cost > OFF_CPU_FREE_DEBT_NS ? cost : OFF_CPU_FREE_DEBT_NS;
 	__u64 step = cost > OFF_CPU_DEBT_STEP_NS ? cost : OFF_CPU_DEBT_STEP_NS;
 	__u64 debt = budget->debt_ns, paid = now - budget->paid_until, threshold = 0;
 
-	/* Stay an eighth below the rate in overload, to make up for its start. */
-	if (debt > free_debt)
+	/* Stay up to an eighth below the rate in overload, to make up for its start. */
+	if (budget->skipped_last)
 		paid -= paid / 8;
 
 	debt = debt > paid ? debt - paid : 0;
@@ -54,14 +55,13 @@ static __u64 budget_weigh(struct budget *budget, __u64 now, __u64 length)
 	budget->paid_until = now;
 	budget->debt_ns = debt;
 
-	if (length < threshold) {
-		if ((bpf_get_prandom_u32() * threshold) >> 32 >= length)
-			return 0;
-		length = threshold;
-	}
+	budget->skipped_last = length < threshold &&
+			       (bpf_get_prandom_u32() * threshold) >> 32 >= length;
+	if (budget->skipped_last)
+		return 0;
 
 	budget->debt_ns += cost;
-	return length;
+	return length > threshold ? length : threshold;
 }
 
 #endif /* UTIL_BPF_SKEL_OFF_CPU_BUDGET_BPF_H */

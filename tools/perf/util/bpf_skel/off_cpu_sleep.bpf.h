@@ -13,7 +13,7 @@
 #include "off_cpu_budget.bpf.h"
 #include "off_cpu_data.h"
 
-#define ENOSPC	28
+#define EOPNOTSUPP	95
 
 /* The most frames that BPF and the tracepoint put on top of __schedule(). */
 #define MAX_TRACING_FRAMES	8
@@ -105,7 +105,7 @@ static void output_sleep(void *ctx, struct task_struct *task, __u64 period,
 			 struct off_cpu_stats *stats)
 {
 	struct sleep_buffer *buffer = this_cpu(&sleep_buffer);
-	__u64 max = max_frames, skip, kernel, user = 0, nr;
+	__u64 max = max_frames, skip, kernel, room, user = 0, nr;
 	struct sleep_header *header;
 	__u64 *frames;
 	long ret;
@@ -122,10 +122,13 @@ static void output_sleep(void *ctx, struct task_struct *task, __u64 period,
 	kernel = nr_frames(ret - skip * sizeof(__u64), walk_kernel_stack ? max : 1) ?: 1;
 	nr = kernel;
 
-	if (walk_user_stack && kernel < max) {
-		ret = bpf_get_stack(ctx, frames + kernel + 1, (max - kernel) * sizeof(__u64),
+	/* The verifier cannot tell that this is small, so keep the test for it. */
+	room = max - kernel;
+	barrier_var(room);
+	if (walk_user_stack && room && room <= OFF_CPU_MAX_FRAMES) {
+		ret = bpf_get_stack(ctx, frames + kernel + 1, room * sizeof(__u64),
 				    BPF_F_USER_STACK);
-		user = nr_frames(ret, max);
+		user = nr_frames(ret, room);
 		if (user) {
 			frames[kernel] = PERF_CONTEXT_USER;
 			nr += 1 + user;
@@ -141,13 +144,16 @@ static void output_sleep(void *ctx, struct task_struct *task, __u64 period,
 	header->nr = 1 + nr;
 	header->kernel_context = PERF_CONTEXT_KERNEL;
 
-	/* Any other error means that the event is disabled. */
 	ret = bpf_perf_event_output(ctx, &offcpu_output, BPF_F_CURRENT_CPU, header,
 				    (HEADER_WORDS + nr + 1) * sizeof(__u64));
-	if (ret == -ENOSPC) {
+	/* The event is disabled. */
+	if (ret == -EOPNOTSUPP)
+		return;
+
+	if (ret) {
 		stats->lost_samples++;
 		stats->lost_ns += period;
-	} else if (!ret && kernel + user >= max) {
+	} else if (kernel + user >= max) {
 		stats->cut_stacks++;
 	}
 }
@@ -181,7 +187,7 @@ int BPF_PROG(on_wakeup, bool is_switch)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct off_cpu_stats *stats;
 	__u64 *start, now, length, period;
-	struct budget *budget;
+	struct off_cpu_budget *budget;
 
 	if (!is_switch)
 		return 0;

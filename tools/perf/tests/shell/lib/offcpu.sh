@@ -25,6 +25,16 @@ expect_near() {
 		fail "$1: more than 10% off"
 }
 
+# expect_at_least WHAT ACTUAL LEAST
+expect_at_least() {
+	[ "$2" -ge "$3" ] || fail "$1: got '$2', expected at least $3"
+}
+
+# expect_some CONDITION: see sleeps()
+expect_some() {
+	expect_at_least "samples with $1" "$(count "$1")" 1
+}
+
 # expect_message PATTERN: in what the last perf record said
 expect_message() {
 	grep -E -- "$1" "$dir/err" || fail "perf did not say '$1' but: $(cat "$dir/err")"
@@ -54,20 +64,29 @@ try_record() {
 		>"$dir/out" 2>"$dir/err"
 }
 
+# perf script, without call graphs
+script() {
+	perf script -i "$dir/data" -G "$@"
+}
+
 # Write $dir/sleeps, one sample a line: comm pid tid time period ;frame;frame;...;
 read_sleeps() {
-	"${reader:-perf}" script -i "${1:-$dir/data}" --no-inline -F comm,pid,tid,time,period,event,ip,sym |
-		awk -v RS= -F '\n' '$1 ~ /offcpu-time:/ {
-			gsub(/[\/:] */, " ", $1)
-			n = split($1, word, " ")
-			stack = ";"
-			for (i = 2; i <= NF; i++) {
-				split($i, frame, " ")
-				sub(/@.*/, "", frame[2])
-				stack = stack frame[2] ";"
-			}
-			print (n > 5 ? word[1] : "?"), word[n - 4], word[n - 3], word[n - 2],
-				word[n - 1], stack
+	"${reader:-perf}" script -i "${1:-$dir/data}" --no-inline \
+		-F comm,pid,tid,time,period,event,ip,sym |
+		awk '
+		/offcpu-time:/ {
+			gsub(/[\/:] */, " ")
+			sample = $1 " " $(NF - 4) " " $(NF - 3) " " $(NF - 2) " " $(NF - 1) " ;"
+			next
+		}
+		sample && NF {
+			sub(/@.*/, "", $2)
+			sample = sample $2 ";"
+			next
+		}
+		sample {
+			print sample
+			sample = ""
 		}' >"$dir/sleeps"
 }
 
@@ -78,7 +97,8 @@ record() {
 
 # These take an awk condition on comm, pid, tid, time, period and stack.
 sleeps() {
-	awk "{ comm = \$1; pid = \$2; tid = \$3; time = \$4; period = \$5; stack = \$6 } $1" "$dir/sleeps"
+	awk '{ comm = $1; pid = $2; tid = $3; time = $4; period = $5; stack = $6 }'" $1" \
+		"$dir/sleeps"
 }
 
 count() {
