@@ -58,7 +58,8 @@ test_no_sched_exit_tp() {
 }
 
 test_events_fail_to_open() {
-	expect_refusal "failed to mmap" --off-cpu-thresh 500 -m 1024G
+	expect_refusal "failed to set filter" --off-cpu-thresh 500 \
+		-e sched:sched_switch --filter "no_such_field == 1"
 	expect_no_message "Segmentation fault"
 }
 

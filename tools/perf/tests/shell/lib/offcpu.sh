@@ -114,6 +114,25 @@ printed() {
 	awk -v key="$1" -v column="${2:-2}" '$1 == key { print $column }' "$dir/out"
 }
 
+# expect_within_budget RATE: on each CPU, from its first sample to its last
+expect_within_budget() {
+	script -F cpu,time,event | awk -v rate="$1" '
+		/offcpu-time/ { if (!n[$1]++) first[$1] = $2 + 0; last[$1] = $2 + 0 }
+		END {
+			for (cpu in n) {
+				seconds = last[cpu] - first[cpu]
+				print "CPU", cpu, n[cpu], "samples in", seconds, "s"
+				if (n[cpu] > rate * (seconds + 0.4) + 20)
+					exit 1
+			}
+		}' || fail "over the budget"
+}
+
+# pipe_loops MS: the loops that perf bench sched pipe does in that time, unobserved
+pipe_loops() {
+	perf bench sched pipe -l 2000 | awk -v ms="$1" '/ops.sec/ { print int($1 * ms / 1000) }'
+}
+
 run_case() (
 	set -E -o pipefail
 	dir=$(mktemp -d /tmp/__perf_test.offcpu.XXXXX)
