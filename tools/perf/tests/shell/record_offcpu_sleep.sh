@@ -127,7 +127,7 @@ test_other_options() {
 	done
 
 	try_record -o - -- sleep 0.1
-	read_sleeps - <"$dir/out"
+	input=- read_sleeps <"$dir/out"
 	expect_the_sleep "a pipe"
 }
 

@@ -70,8 +70,9 @@ script() {
 }
 
 # Write $dir/sleeps, one sample a line: comm pid tid time period ;frame;frame;...;
+# $reader and $input stand in for perf and $dir/data.
 read_sleeps() {
-	"${reader:-perf}" script -i "${1:-$dir/data}" --no-inline \
+	"${reader:-perf}" script -i "${input:-$dir/data}" --no-inline \
 		-F comm,pid,tid,time,period,event,ip,sym |
 		awk '
 		/offcpu-time:/ {
