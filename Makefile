@@ -12,7 +12,7 @@ demo:		## record where a parallel build waits, on the patched kernel
 test:		## lint, then run the tests in the guest; T=NAME[:CASE] runs one, T=list names them
 	@scripts/test $(T)
 
-lint:		## the part of "test" that needs no guest
+lint:		## only the static checks of "test"
 	@scripts/test lint
 
 refresh:	## write edits and build/linux's commits to patches/; PATCH= names the patch to amend
