@@ -23,10 +23,10 @@ test_exact_under_the_budget() {
 test_split_survives_sampling() {
 	need_sample_per_sleep
 	need_dwarf
-	record --off-cpu-rate 300 --call-graph dwarf,1024 -- \
-		taskset -c 0 perf test -w offcpu paths 4000 500
+	record --off-cpu-rate 200 --call-graph dwarf,1024 -- \
+		taskset -c 0 perf test -w offcpu paths 2500 1000
 	expect_message "sampled [0-9]+ of [0-9]+ sleeps"
-	expect_within_budget 300
+	expect_within_budget 200
 	expect_near "time in offcpu_long" "$(total 'stack ~ /;offcpu_long;/')" \
 		"$(printed offcpu_long)"
 	expect_near "time in both" "$(total 'stack ~ /;offcpu_(long|short);/')" \
