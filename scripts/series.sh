@@ -32,7 +32,7 @@ uncommitted_files() { lgit status --porcelain --no-renames --untracked-files=all
 
 same_file() {
 	[ ! -e "$1" ] && [ ! -e "$2" ] && return
-	cmp -s "$1" "$2" && [ "$(test -x "$1"; echo $?)" = "$(test -x "$2"; echo $?)" ]
+	cmp -s "$1" "$2" && [[ (-x $1 && -x $2) || (! -x $1 && ! -x $2) ]]
 }
 
 copy_file() {
