@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,13 +25,28 @@ static u64 now(void)
 	return ts.tv_sec * NSEC_PER_SEC + ts.tv_nsec;
 }
 
-/* Returns the nanoseconds that it took. */
+static long sleeps_so_far(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw;
+}
+
+/* Sleeps exactly once, and returns the nanoseconds that it took. */
 static noinline u64 offcpu_wait(unsigned int usecs)
 {
-	u64 start = now();
+	long before = sleeps_so_far();
+	u64 start, end;
 
-	usleep(usecs);
-	return now() - start;
+	/* On a busy host, a guest's timer can expire before the task has left the CPU. */
+	do {
+		start = now();
+		usleep(usecs);
+		end = now();
+	} while (usecs && sleeps_so_far() == before);
+
+	return end - start;
 }
 
 static unsigned long long long_total, short_total;
