@@ -18,7 +18,7 @@ switched_out_ns() {
 test_total() {
 	need_sample_per_sleep
 	record --switch-events --off-cpu-rate 5000 -m 16M -- \
-		perf bench sched pipe -l "$(pipe_loops 250)"
+		perf bench sched pipe -l "$(pipe_loops 500)"
 	grep ops/sec "$dir/out"
 	expect_message "sampled [0-9]+ of [0-9]+ sleeps"
 	expect_within_budget 5000
