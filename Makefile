@@ -6,7 +6,7 @@
 all:		## build the patched kernel, perf and the kselftests
 	@scripts/build patched perf selftests
 
-demo:		## record where a parallel build waits, on the patched kernel
+demo:		## record where a Python process pool waits, on the patched kernel
 	@scripts/demo
 
 test:		## lint, then run the tests in the guest; T=NAME[:CASE] runs one, T=list names them
