@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Deferred user data: which events a task owes a PERF_RECORD_USER_DATA.
+ *
+ * A task's user state does not change while it is in the kernel, so all the
+ * samples of one entry can share a copy that is taken on the way out, where
+ * page faults are allowed. An event claims a slot in the task when it prepares
+ * a sample, and arms it when the sample is written. Only armed slots are served,
+ * so a record goes to no event that has not sampled this task, in this entry and
+ * running this program. That is why the flush needs no permission check.
+ *
+ * Whatever cannot be deferred is sampled inline, as without the feature.
+ *
+ * See Documentation/userspace-api/perf_user_data.rst.
+ */
+
+#include <linux/perf_event.h>
+#include <linux/sched/task_stack.h>
+#include <linux/unwind_deferred.h>
+#include <linux/xarray.h>
+
+#include "internal.h"
+#include "user_data.h"
+
+/*
+ * There is one flush for each entry. It allocates, faults and sends IPIs, so if
+ * its own samples could ask for another, the task might never leave the kernel.
+ */
+enum {
+	USER_DATA_OPEN,		/* no slot is armed */
+	USER_DATA_PENDING,	/* the flush is requested */
+	USER_DATA_DONE,		/* it has begun: samples share its records or go inline */
+};
+
+/* The top-level events with attr.user_data, by their ids, which are never reused. */
+static DEFINE_XARRAY(user_data_events);
+
+static struct unwind_work user_data_work;
+
+int perf_user_data_add_event(struct perf_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	u64 type = attr->sample_type;
+
+	if (!(type & PERF_SAMPLE_USER_DATA_ID) || attr->defer_callchain ||
+	    !(type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)))
+		return -EINVAL;
+
+	/* Tasks on several CPUs would write one ring. */
+	if (attr->inherit && event->cpu == -1)
+		return -EINVAL;
+
+	/* These are not in task_pt_regs(). */
+	if ((type & PERF_SAMPLE_REGS_USER) &&
+	    (attr->sample_simd_regs_enabled || (attr->sample_regs_user & PERF_REG_EXTENDED_MASK)))
+		return -EINVAL;
+
+	return xa_insert(&user_data_events, event->id, event, GFP_KERNEL_ACCOUNT);
+}
+
+void perf_user_data_del_event(struct perf_event *event)
+{
+	xa_erase(&user_data_events, event->id);
+}
+
+/*
+ * RCU would keep the memory, but a writer needs a reference: its wakeup must not
+ * be queued after _free_event() has waited for the irq_work.
+ */
+struct perf_event *perf_user_data_get_event(u64 event_id)
+{
+	struct perf_event *event;
+
+	guard(rcu)();
+	event = xa_load(&user_data_events, event_id);
+
+	return event && atomic_long_inc_not_zero(&event->refcount) ? event : NULL;
+}
+
+static int find_slot(struct perf_user_data *ud, u64 event_id)
+{
+	for (int slot = 0; slot < ud->nr_slots; slot++) {
+		if (ud->event_id[slot] == event_id)
+			return slot;
+	}
+
+	return -1;
+}
+
+static bool claim_slot(struct perf_user_data *ud, u64 event_id)
+{
+	if (find_slot(ud, event_id) >= 0)
+		return true;
+
+	if (ud->nr_slots == PERF_USER_DATA_SLOTS)
+		return false;
+
+	ud->event_id[ud->nr_slots] = event_id;
+	ud->armed[ud->nr_slots] = false;
+	ud->nr_slots++;
+	return true;
+}
+
+static bool has_record(struct perf_user_data *ud, u64 event_id)
+{
+	int slot = find_slot(ud, event_id);
+
+	return slot >= 0 && READ_ONCE(ud->armed[slot]);
+}
+
+/* Task work can run early, and a signal frame be pushed after it. */
+static bool unchanged_since_flush(struct perf_user_data *ud)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+
+	return ud->ip == instruction_pointer(regs) && ud->sp == user_stack_pointer(regs);
+}
+
+static bool may_defer(struct perf_user_data *ud, u64 event_id)
+{
+	u64 cookie = unwind_deferred_cookie();
+	u8 state = READ_ONCE(ud->state);
+
+	/* The rest of an execve() has the callers that were flushed, unless its tid changes. */
+	if (!cookie)
+		return state == USER_DATA_DONE && unwind_deferred_sealed(ud->cookie) &&
+		       ud->pid == current->pid && has_record(ud, event_id);
+
+	/* An NMI in unwind_reset_info() leaves a flush pending across two cookies. */
+	if (state != USER_DATA_PENDING && cookie != ud->cookie) {
+		ud->id = cookie;
+		ud->cookie = cookie;
+		ud->exec_id = current->self_exec_id;
+		ud->nr_slots = 0;
+		ud->state = USER_DATA_OPEN;
+	} else if (state == USER_DATA_DONE) {
+		return has_record(ud, event_id) && unchanged_since_flush(ud);
+	}
+
+	return claim_slot(ud, event_id);
+}
+
+/**
+ * perf_user_data_claim - Make sure that a sample can be given its user data later
+ * @event: The event that is preparing a sample of current
+ *
+ * Context: Any, but the task must not go on before the sample is written.
+ * Return: The sample's user_data_id, or 0 if it has to carry the data itself.
+ */
+u64 perf_user_data_claim(struct perf_event *event)
+{
+	struct perf_user_data *ud = &current->perf_user_data;
+	struct task_struct *target = READ_ONCE(event->ctx->task);
+	u64 id = 0;
+
+	if (!perf_user_data_type(&event->attr) || (target && target != current))
+		return 0;
+
+	if (!is_user_task(current) || (current->flags & PF_EXITING) || perf_guest_state())
+		return 0;
+
+	/* A nested sample runs to its end, so a flag is enough to keep it out. */
+	if (READ_ONCE(ud->busy))
+		return 0;
+
+	WRITE_ONCE(ud->busy, true);
+	barrier();
+	if (may_defer(ud, primary_event_id(event)))
+		id = ud->id;
+	barrier();
+	WRITE_ONCE(ud->busy, false);
+
+	return id;
+}
+
+/* A sample that a BPF program rejects, or that misses the ring, costs no record. */
+void perf_user_data_arm(struct perf_event *event)
+{
+	struct perf_user_data *ud = &current->perf_user_data;
+	int slot = find_slot(ud, primary_event_id(event));
+	u64 cookie;
+
+	if (WARN_ON_ONCE(slot < 0) || READ_ONCE(ud->state) == USER_DATA_DONE)
+		return;
+
+	WRITE_ONCE(ud->armed[slot], true);
+	if (unwind_deferred_request(&user_data_work, &cookie) >= 0)
+		WRITE_ONCE(ud->state, USER_DATA_PENDING);
+}
+
+static void perf_user_data_flush(struct unwind_work *work, struct unwind_stacktrace *trace,
+				 u64 cookie)
+{
+	struct perf_user_data *ud = &current->perf_user_data;
+	struct pt_regs *regs = task_pt_regs(current);
+
+	/* Another work's request can repeat the callback. */
+	if (READ_ONCE(ud->state) != USER_DATA_PENDING)
+		return;
+
+	ud->cookie = cookie ?: unwind_deferred_cookie();
+	ud->ip = instruction_pointer(regs);
+	ud->sp = user_stack_pointer(regs);
+	ud->pid = current->pid;
+	/* A sample that sees the new state sees the above, and adds no slot. */
+	barrier();
+	WRITE_ONCE(ud->state, USER_DATA_DONE);
+	barrier();
+
+	/* unwind_deferred_task_exec() is all that guards a setuid program's stack. */
+	if (WARN_ON_ONCE(ud->exec_id != current->self_exec_id))
+		return;
+
+	for (int slot = 0; slot < ud->nr_slots; slot++) {
+		if (ud->armed[slot] && !perf_user_record_emit(ud->event_id[slot], ud->id))
+			WRITE_ONCE(ud->armed[slot], false);
+	}
+}
+
+void perf_user_data_init_task(struct task_struct *child)
+{
+	memset(&child->perf_user_data, 0, sizeof(child->perf_user_data));
+}
+
+void __init perf_user_data_init(void)
+{
+	WARN_ON(unwind_deferred_init(&user_data_work, perf_user_data_flush));
+	user_data_work.no_trace = true;
+}
