@@ -5,9 +5,7 @@
 #include <string.h>
 
 #include <bpf/btf.h>
-#include <internal/lib.h>
 #include <linux/kernel.h>
-#include <linux/log2.h>
 #include <linux/time64.h>
 #include <symbol/kallsyms.h>
 
@@ -15,7 +13,6 @@
 #include "bpf_skel/off_cpu.skel.h"
 #include "bpf_skel/off_cpu_data.h"
 #include "callchain.h"
-#include "cap.h"
 #include "cpumap.h"
 #include "debug.h"
 #include "evlist.h"
@@ -24,10 +21,6 @@
 
 /* A typical sample, apart from its stack dump. */
 #define SAMPLE_SIZE	512
-
-/* For one CPU and for all, before rounding up to a power of two. */
-#define MAX_RING_SIZE	(16 << 20)
-#define MAX_RINGS_SIZE	(256 << 20)
 
 /* A bare tracepoint is no ABI, so go by its type and not by the kernel's version. */
 bool off_cpu_sleep__supported(const struct btf *btf)
@@ -60,7 +53,7 @@ static void prepare_stacks(struct off_cpu_bpf *skel, const struct record_opts *o
 
 	skel->bss->max_frames = max(1, min(max_frames, OFF_CPU_MAX_FRAMES));
 	skel->bss->walk_kernel_stack = !opts->user_callchains;
-	skel->bss->walk_user_stack = !opts->kernel_callchains && !dump_size();
+	skel->bss->walk_user_stack = !opts->kernel_callchains && !dump_size() && !opts->user_data;
 
 	if (kallsyms__parse("/proc/kallsyms", skel, find_sched_text) <= 0)
 		pr_warning("off-cpu: /proc/kallsyms shows no addresses, so BPF's own frames stay on top of each stack. It takes CAP_SYSLOG and kernel.kptr_restrict below 2.\n");
@@ -74,14 +67,8 @@ static void prepare_ring(struct record_opts *opts)
 {
 	u64 burst_ns = OFF_CPU_FREE_DEBT_NS + OFF_CPU_DEBT_STEPS * OFF_CPU_DEBT_STEP_NS;
 	u64 burst = burst_ns * opts->off_cpu_rate / NSEC_PER_SEC * (dump_size() + SAMPLE_SIZE);
-	u64 limit = min(MAX_RING_SIZE, MAX_RINGS_SIZE / cpu__max_present_cpu().cpu);
-	/* perf is woken when a ring is half full. */
-	unsigned long pages = min(2 * burst, limit) / page_size;
 
-	/* Without the capability, the usual size is all that may be locked. */
-	if (opts->mmap_pages == UINT_MAX && pages > perf_event_mlock_kb_in_pages() &&
-	    perf_cap__capable(CAP_IPC_LOCK))
-		opts->mmap_pages = roundup_pow_of_two(pages);
+	record_opts__size_rings(opts, burst, cpu__max_present_cpu().cpu);
 }
 
 /* Load the programs and maps of one mode only: the sums take 28 MB. */
