@@ -35,6 +35,7 @@ struct ring {
 	struct perf_event_mmap_page *page;
 	char *data;
 	size_t size;
+	__u64 checked_head;
 	__u64 id;
 	int fd;
 };
@@ -86,18 +87,25 @@ static inline int event_open(struct __test_metadata *_metadata, struct perf_even
 	return fd;
 }
 
-static inline void ring_open_on(struct __test_metadata *_metadata, struct ring *ring,
-				struct perf_event_attr attr, pid_t pid, int cpu, size_t size)
+static inline void ring_map(struct __test_metadata *_metadata, struct ring *ring,
+			    struct perf_event_attr attr, size_t size, int fd)
 {
 	ring->test = _metadata;
 	ring->attr = attr;
 	ring->size = size;
-	ring->fd = event_open(_metadata, &attr, pid, cpu);
+	ring->checked_head = -1;
+	ring->fd = fd;
 	ring->page = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED,
 			  ring->fd, 0);
 	ASSERT_NE(ring->page, MAP_FAILED);
 	ring->data = (char *)ring->page + getpagesize();
 	ASSERT_EQ(ioctl(ring->fd, PERF_EVENT_IOC_ID, &ring->id), 0);
+}
+
+static inline void ring_open_on(struct __test_metadata *_metadata, struct ring *ring,
+				struct perf_event_attr attr, pid_t pid, int cpu, size_t size)
+{
+	ring_map(_metadata, ring, attr, size, event_open(_metadata, &attr, pid, cpu));
 }
 
 static inline void ring_open(struct __test_metadata *_metadata, struct ring *ring,
@@ -145,6 +153,7 @@ static inline void parse_sample(struct ring *ring, struct record *record)
 		PERF_SAMPLE_WEIGHT_STRUCT, PERF_SAMPLE_DATA_SRC, PERF_SAMPLE_TRANSACTION,
 		PERF_SAMPLE_REGS_INTR, PERF_SAMPLE_PHYS_ADDR, PERF_SAMPLE_CGROUP,
 		PERF_SAMPLE_DATA_PAGE_SIZE, PERF_SAMPLE_CODE_PAGE_SIZE, PERF_SAMPLE_AUX,
+		PERF_SAMPLE_USER_DATA_ID,
 	};
 	struct __test_metadata *_metadata = ring->test;
 	size_t words = (record->header.size - sizeof(record->header)) / 8, used = 0;
@@ -172,6 +181,9 @@ static inline bool ring_read(struct ring *ring, struct record *record)
 	__u64 tail = ring->page->data_tail, untouched = head;
 
 	/* User space cannot poison the ring, but its pages start out as zeroes. */
+	if (head == ring->checked_head)
+		untouched = ring->size;
+	ring->checked_head = head;
 	while (untouched < ring->size && !ring->data[untouched])
 		untouched++;
 	ASSERT_GE(untouched, ring->size)

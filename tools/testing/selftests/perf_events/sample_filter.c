@@ -10,7 +10,7 @@
 #include <linux/bpf_perf_event.h>
 
 #include "../../../include/linux/filter.h"
-#include "ring.h"
+#include "user_data.h"
 
 enum verdict { REJECT, ACCEPT };
 
@@ -338,6 +338,33 @@ TEST(cookie_is_no_kernel_frame)
 TEST(cookie_is_no_user_frame)
 {
 	EXPECT_EQ(deferred_stack_size(_metadata, BPF_F_USER_STACK), 0);
+}
+
+TEST(rejected_sample_has_no_user_data)
+{
+	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, 64);
+
+	attr.exclude_kernel = 1;
+	ring_open(_metadata, &ring, attr);
+	SET_FILTER(REJECT, DO_NOTHING);
+	fault_once();
+
+	ASSERT_EQ(filter_result(_metadata), 0);
+	ring_expect_empty(&ring);
+}
+
+TEST(accepted_sample_has_user_data)
+{
+	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, 64);
+	static struct dump dump;
+
+	attr.exclude_kernel = 1;
+	ring_open(_metadata, &ring, attr);
+	SET_FILTER(ACCEPT, DO_NOTHING);
+	fault_once();
+
+	expect_one_sample_and_dump(&ring, &dump);
+	EXPECT_EQ(dump.size, 64);
 }
 
 TEST_HARNESS_MAIN
