@@ -4,6 +4,7 @@
 #define SELFTESTS_PERF_EVENTS_USER_DATA_H
 
 #include <fcntl.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <sys/wait.h>
 

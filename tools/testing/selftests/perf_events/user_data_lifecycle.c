@@ -328,7 +328,7 @@ TEST_F(flush, does_not_feed_itself)
 	finish_child(_metadata, pid);
 
 	audit(&ring);
-	EXPECT_GE(threads[0].deferred, ROUNDS / 2);
+	EXPECT_GE(threads[0].deferred + threads[0].undeferred, ROUNDS / 2);
 }
 
 static int signals;

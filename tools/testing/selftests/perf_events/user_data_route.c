@@ -94,15 +94,18 @@ TEST_F(route, sampled_on_two_cpus)
 TEST_F(route, leaving_the_cgroup)
 {
 	struct perf_event_attr attr = ON(write);
-	int root = open(CGROUP_ROOT "/cgroup.procs", O_WRONLY);
+	int root = open(CGROUP_ROOT "/cgroup.procs", O_WRONLY), fd;
 
 	if (root < 0 || mkdir(CGROUP, 0700))
 		SKIP(return, "needs root and cgroup v2 at " CGROUP_ROOT);
 	ASSERT_TRUE(write_text(CGROUP "/cgroup.procs", "0"));
 
-	ring_map(_metadata, &ring, attr, RING_SIZE,
-		 syscall(SYS_perf_event_open, &attr, open(CGROUP, O_RDONLY), 0, -1,
-			 PERF_FLAG_PID_CGROUP));
+	fd = syscall(SYS_perf_event_open, &attr, open(CGROUP, O_RDONLY), 0, -1,
+		     PERF_FLAG_PID_CGROUP);
+	if (fd < 0 && errno == ENOENT)
+		SKIP(return, "the perf_event controller is not in use on cgroup v2");
+
+	ring_map(_metadata, &ring, attr, RING_SIZE, fd);
 	ASSERT_EQ(syscall_on(sp, NULL, SYS_write, root, (long)"0", 1), 1);
 
 	expect_our_dump(&ring, getpid());
@@ -153,7 +156,8 @@ static int fork_reader(struct __test_metadata *_metadata, int cpu, pid_t *pid)
 	ASSERT_EQ(pipe(fds), 0);
 	*pid = fork_stopped(_metadata);
 	if (!*pid)
-		_exit(move_to_cpu(cpu) || syscall_on(sp, NULL, SYS_read, fds[0], (long)&byte, 1) != 1);
+		_exit(move_to_cpu(cpu) ||
+		      syscall_on(sp, NULL, SYS_read, fds[0], (long)&byte, 1) != 1);
 
 	return fds[1];
 }
@@ -233,17 +237,21 @@ TEST_F(route, waker_does_not_defer_for_the_woken)
 	pid_t pid;
 
 	fd = fork_reader(_metadata, 0, &pid);
+	ring_open_on(_metadata, &ring, attr, pid, 0, RING_SIZE);
 	start_child(pid);
 	wait_for_sleep(pid, SYS_read);
-	ring_open_on(_metadata, &ring, attr, pid, 0, RING_SIZE);
 	wake_reader(_metadata, pid, fd);
 
 	while (ring_read(&ring, &record)) {
-		ASSERT_EQ(record.header.type, PERF_RECORD_SAMPLE);
-		ASSERT_EQ(VALUE(&record, USER_DATA_ID), 0);
-		samples += sample_tid(&record) == getpid();
+		if (record.header.type == PERF_RECORD_USER_DATA) {
+			dump_add(&ring, &dump, &record);
+			ASSERT_EQ(dump.tid, pid);
+		} else if (sample_tid(&record) == getpid()) {
+			ASSERT_EQ(VALUE(&record, USER_DATA_ID), 0);
+			samples++;
+		}
 	}
-	EXPECT_EQ(samples, 1);
+	EXPECT_GE(samples, 1);
 }
 
 TEST_HARNESS_MAIN

@@ -1,0 +1,14 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The C suites of "perf test" that the series adds or extends, a verdict for each case.
+
+set -o pipefail
+
+perf test --sequential --verbose "Join deferred user data" "Sample parsing" 2>&1 |
+	awk -F ' *: ' '
+		NF == 3 && $1 ~ /^ *[0-9.]+$/ && $3 !~ /^Running/ {
+			gsub(/ /, "_", $2)
+			print tolower($2), $3 == "Ok" ? "[Success]" : "[Failed]"
+			next
+		}
+		{ print }'

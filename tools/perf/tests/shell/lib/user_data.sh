@@ -1,0 +1,88 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# For the tests of deferred user data, on top of what the off-CPU tests use.
+
+# shellcheck source=offcpu.sh
+. "$(dirname "${BASH_SOURCE[0]}")/offcpu.sh"
+
+# known_calls has two threads, with 10 reads each, of 8 page faults each.
+# shellcheck disable=SC2034
+faults=(-e page-faults:k -c 1 -- perf test -w known_calls)
+# shellcheck disable=SC2034
+nr_faults=160
+
+try_sample() {
+	"${wrapper[@]}" perf record --no-bpf-event -N -o "${output:-$dir/data}" "$@" 2>"$dir/err"
+}
+
+sample() {
+	try_sample "$@" >"$dir/out" || fail "perf record failed: $(cat "$dir/err")"
+}
+
+kernel_defers() {
+	sample -e dummy --call-graph dwarf,defer true
+	! grep -q "cannot defer" "$dir/err"
+}
+
+need_user_data() {
+	need_dwarf
+	kernel_defers || skip "needs a kernel with deferred user data"
+}
+
+# One sample a line, as ;frame;frame;...; and what perf said in $dir/err.
+# $reader and $input stand in for perf and $dir/data.
+stacks() {
+	"${reader:-perf}" script -i "${input:-$dir/data}" --no-inline -F event,ip,sym "$@" \
+		2>"$dir/err" |
+		awk -v RS= -F '\n' '{
+			stack = ";"
+			for (i = 2; i <= NF; i++) {
+				split($i, frame, " ")
+				sub(/@.*/, "", frame[2])
+				stack = stack frame[2] ";"
+			}
+			print stack
+		}'
+}
+
+# Those of known_calls' reads, sorted, up to the first frame of its own.
+fault_stacks() {
+	stacks "$@" | sed -n 's/^\(.*read_zero;.*;known_calls_thread;\).*/\1/p' | sort
+}
+
+# expect_fault_stacks FILE [OPTION...]: the recording has the same ones
+expect_fault_stacks() {
+	expect "undeferred stacks" "$(wc -l <"$1")" $nr_faults
+	fault_stacks "${@:2}" | diff "$1" - || fail "the stacks differ"
+}
+
+# undeferred_faults MODE: write $dir/expected
+undeferred_faults() {
+	output=$dir/plain sample --call-graph "$1" "${faults[@]}"
+	input=$dir/plain fault_stacks >"$dir/expected"
+}
+
+# Write $dir/stacks: all from the first to the last that shows deep_stack at work.
+read_deep_stacks() {
+	stacks "$@" | awk '
+		/;deep_stack_leaf;/	{ printf "%s%s\n", between, $0; between = ""; begun = 1; next }
+		begun			{ between = between $0 "\n" }' >"$dir/stacks"
+}
+
+# expect_whole FRAMES: at least 99% of $dir/stacks have that many frames, and main
+expect_whole() {
+	local all whole
+
+	all=$(wc -l <"$dir/stacks")
+	whole=$(grep -cE ";deep_stack_leaf(;deep_stack_frame){$1};deep_stack;.*;main;" \
+		"$dir/stacks" || true)
+	echo "$whole of $all stacks are whole"
+	expect_at_least "samples" "$all" 10
+	expect_at_least "whole stacks" $((100 * whole)) $((99 * all))
+}
+
+# records TYPE: how many the file has
+records() {
+	perf report -i "${input:-$dir/data}" --stats |
+		awk -v type="$1" '$1 == type && !seen++ { n = $3 } END { print n + 0 }'
+}

@@ -1,0 +1,155 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# perf record user data: stacks (exclusive)
+
+# shellcheck source=lib/user_data.sh
+. "$(dirname "$0")/lib/user_data.sh"
+
+test_frame_pointers() {
+	need_user_data
+	undeferred_faults fp
+	sample -g --user-data "${faults[@]}"
+	expect_fault_stacks "$dir/expected"
+
+	# The page faults of a read share its id, and its one record.
+	perf script -i "$dir/data" --no-merge-callchains -F tid,ip,sym >"$dir/raw"
+	awk -v RS= '
+		match($0, /user data: [0-9a-f]+/) && /read_zero/ { samples[substr($0, RSTART + 11, RLENGTH - 11)]++ }
+		match($0, /DATA .id: [0-9a-f]+/) && /known_calls_faults/ { records[substr($0, RSTART + 10, RLENGTH - 10)]++ }
+		END { for (id in samples) print samples[id], records[id] }' "$dir/raw" |
+		sort | uniq -c | xargs >"$dir/shared"
+	expect "reads, samples and records" "$(cat "$dir/shared")" "20 8 1"
+}
+
+test_dwarf() {
+	need_user_data
+	undeferred_faults dwarf,16384
+	sample --call-graph dwarf,defer "${faults[@]}"
+	expect_fault_stacks "$dir/expected"
+
+	perf report -i "$dir/data" -D >"$dir/dump"
+	expect "records in the dump" "$(grep -c 'PERF_RECORD_USER_DATA: .* id 0x' "$dir/dump")" \
+		"$(records USER_DATA)"
+	expect_at_least "stacks in the dump" "$(grep -c 'ustack: .* at sp + 0$' "$dir/dump")" 20
+}
+
+test_depth_of_each_event() {
+	need_user_data
+	sample --user-data -e page-faults/max-stack=3/k -e minor-faults/max-stack=5/k -c 1 \
+		--user-callchains -- perf test -w known_calls
+	stacks | grep known_calls_syscall\\\|known_calls_faults | awk -F ';' '{ print NF - 2 }' |
+		sort | uniq -c | xargs >"$dir/depths"
+	expect "samples and their depths" "$(cat "$dir/depths")" "$nr_faults 3 $nr_faults 5"
+	expect_message "samples have a callchain that reached the limit on frames"
+}
+
+test_exec_keeps_its_callers() {
+	local mode
+
+	need_user_data
+	for mode in "fp --user-data" dwarf,defer; do
+		# shellcheck disable=SC2086
+		sample --call-graph $mode -e kmem:mm_page_alloc -- perf test -w known_calls 0 /bin/true
+		stacks | sed -n '/known_calls_exec/,$p' | grep _sys_execve >"$dir/stacks"
+		expect_at_least "samples after the point of no return" \
+			"$(grep -c 'elf_load\|create_elf_tables' "$dir/stacks")" 1
+		expect "samples with other callers" "$(grep -vc ';known_calls_exec;' "$dir/stacks")" 0
+	done
+}
+
+test_deep_on_cpu() {
+	need_user_data
+	sample -e task-clock -F 100 --call-graph dwarf,defer -- perf test -w deep_stack spin 1500 100 2000
+	read_deep_stacks
+	expect_whole 100
+}
+
+test_deep_off_cpu() {
+	need_user_data
+	sample --off-cpu -e dummy --call-graph dwarf,defer -- perf test -w deep_stack sleep 1000 100 2000
+	read_deep_stacks
+	expect_whole 100
+}
+
+test_sleep_beneath_a_large_array() {
+	need_user_data
+	sample --off-cpu -e dummy --call-graph dwarf,defer -- perf test -w deep_stack sleep 300 1 131072
+	read_deep_stacks
+	expect_whole 1
+}
+
+test_off_cpu_frame_pointers() {
+	need_user_data
+	record -- perf test -w offcpu_tree 10 4
+	sleeps 'stack ~ /futex.*offcpu_way/' | cut -d ' ' -f 6 | sort >"$dir/expected"
+	expect "undeferred sleeps" "$(wc -l <"$dir/expected")" 10
+
+	record --user-data -- perf test -w offcpu_tree 10 4
+	expect_at_least "records" "$(records USER_DATA)" 10
+	sleeps 'stack ~ /futex.*offcpu_way/' | cut -d ' ' -f 6 | sort | diff "$dir/expected" - ||
+		fail "the stacks differ"
+}
+
+test_cut_stacks_are_counted() {
+	need_user_data
+	sample --off-cpu -e dummy --call-graph dwarf,65536,defer -- \
+		perf test -w deep_stack sleep 300 100 2000
+	read_deep_stacks
+	expect "whole stacks" "$(grep -c ';main;' "$dir/stacks" || true)" 0
+	expect_message "^user data: $(wc -l <"$dir/stacks") samples have a stack that was cut at the dump size.*dwarf,SIZE,defer"
+}
+
+# perf is stopped meanwhile, so a ring of 64 KiB overflows in the first dump.
+test_full_ring() {
+	need_user_data
+	# shellcheck disable=SC2016
+	sample -m 64K -e syscalls:sys_enter_clock_nanosleep --call-graph dwarf,defer -- \
+		sh -c 'kill -STOP $PPID; taskset -c 0 perf test -w deep_stack sleep 100; kill -CONT $PPID'
+	stacks >"$dir/stacks"
+	expect_message "^user data: 1 samples have a stack that was cut, as part of it was lost.*--mmap-pages"
+	expect_message "^user data: $(grep -vc deep_stack_leaf "$dir/stacks") samples have no user stack, as its record was lost\
+|^user data: 1 samples have no user stack"
+	expect "stacks with the innermost frames" "$(grep -c ';deep_stack_leaf;deep_stack_frame;' "$dir/stacks")" 1
+}
+
+test_call_outlasts_the_recording() {
+	need_user_data
+	# shellcheck disable=SC2016
+	sample -e syscalls:sys_enter_clock_nanosleep --call-graph dwarf,defer -- \
+		sh -c 'sleep 60 & until grep -q nanosleep /proc/$!/stack /proc/$!/wchan; do :; done; echo $!'
+	kill "$(cat "$dir/out")"
+	expect "samples" "$(stacks | wc -l)" 1
+	expect_message "^user data: 1 samples have no user stack, as their threads were still in the kernel"
+}
+
+# bytes_a_sample MODE WORKLOAD...: beyond what a file without samples takes
+bytes_a_sample() {
+	local empty
+
+	sample -e dummy --call-graph "$1" -- perf test -w deep_stack "$2" 0 1 0
+	empty=$(stat -c %s "$dir/data")
+	sample -e task-clock -F 1000 --call-graph "$1" -- perf test -w deep_stack "$2" 1500 1 0
+	echo $((($(stat -c %s "$dir/data") - empty) / $(records SAMPLE)))
+}
+
+test_size_in_long_system_calls() {
+	local plain deferred
+
+	need_user_data
+	plain=$(bytes_a_sample dwarf read)
+	deferred=$(bytes_a_sample dwarf,defer read)
+	echo "$deferred bytes a sample, against $plain"
+	expect_at_least "undeferred bytes" "$plain" $((20 * deferred))
+}
+
+test_size_on_a_shallow_stack() {
+	local plain deferred
+
+	need_user_data
+	plain=$(bytes_a_sample dwarf spin)
+	deferred=$(bytes_a_sample dwarf,defer spin)
+	echo "$deferred bytes a sample, against $plain"
+	expect_at_least "undeferred bytes" "$plain" $((3 * deferred))
+}
+
+run_cases "$@"

@@ -1,0 +1,290 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# perf record user data: files, readers and options (exclusive)
+
+# shellcheck source=lib/user_data.sh
+. "$(dirname "$0")/lib/user_data.sh"
+
+# expect_ordinary FILE: nothing in it is deferred, and it has the expected stacks
+expect_ordinary() {
+	input=$1 expect_fault_stacks "$dir/expected" --no-merge-callchains
+	expect "deferred records" $(($(input=$1 records USER_DATA) + $(input=$1 records CALLCHAIN_DEFERRED))) 0
+	perf evlist -v -i "$1" >"$dir/err"
+	expect_no_message "USER_DATA_ID|user_data|defer_"
+}
+
+test_kinds_of_output() {
+	local options
+
+	need_user_data
+	undeferred_faults dwarf,16384
+	for options in -z --threads -a --per-thread --overwrite "-d -W --sample-identifier"; do
+		echo "with $options"
+		rm -rf "$dir/data"
+		# shellcheck disable=SC2086
+		sample --call-graph dwarf,defer $options "${faults[@]}"
+		if [ "$options" = --per-thread ]; then
+			expect "stacks of the main thread" "$(fault_stacks | wc -l)" $((nr_faults / 2))
+			continue
+		fi
+		expect_fault_stacks "$dir/expected"
+		perf inject -i "$dir/data" -o "$dir/joined" 2>"$dir/err"
+		expect_ordinary "$dir/joined"
+	done
+}
+
+test_pipes() {
+	local options
+
+	need_user_data
+	undeferred_faults dwarf,16384
+	for options in -g -z; do
+		output=- try_sample $options --call-graph dwarf,defer "${faults[@]}" >"$dir/data"
+		input=- expect_fault_stacks "$dir/expected" <"$dir/data"
+		perf inject -b <"$dir/data" >"$dir/joined"
+		expect_ordinary "$dir/joined"
+	done
+}
+
+test_switch_output() {
+	local file
+
+	need_user_data
+	undeferred_faults fp
+	# shellcheck disable=SC2016
+	sample -g --user-data --switch-output=signal -e page-faults:k -c 1 -- sh -c '
+		perf test -w known_calls
+		kill -USR2 $PPID
+		until [ -e "$0".2* ]; do sleep 0.1; done
+		perf test -w known_calls' "$dir/data"
+	expect "files" "$(find "$dir" -name 'data.2*' | wc -l)" 2
+	for file in "$dir"/data.2*; do
+		input=$file expect_fault_stacks "$dir/expected"
+		perf report --header-only -i "$file" >"$dir/err"
+		expect_message "^# deferred user data : version 1$"
+	done
+}
+
+test_time_order() {
+	need_user_data
+	sample -a -e cs -e task-clock -c 1000000 -e cs/period=1/ -g --user-data -- \
+		perf test -w offcpu threads 20
+	perf script -i "$dir/data" -G --ns -F time 2>"$dir/err" >"$dir/times"
+	expect_at_least "samples" "$(wc -l <"$dir/times")" 40
+	sort -cn "$dir/times" || fail "time goes backwards"
+	expect_no_message "out of time order"
+
+	# Without room to wait, samples come late but whole.
+	stacks | sort >"$dir/expected"
+	printf '[call-graph]\njoin-size = 4k\n' >"$dir/config"
+	PERF_CONFIG=$dir/config perf script -i "$dir/data" -G -F time 2>"$dir/err" >"$dir/late"
+	expect_message "samples waited so long.*out of time order.*call-graph.join-size"
+	expect "samples" "$(wc -l <"$dir/late")" "$(wc -l <"$dir/times")"
+}
+
+# These work on a kernel without PERF_RECORD_USER_DATA too.
+test_deferred_callchains() {
+	undeferred_faults fp
+	sample --call-graph fp,100,defer "${faults[@]}"
+	[ "$(records CALLCHAIN_DEFERRED)" -gt 0 ] || perf evlist -v -i "$dir/data" | grep -q max_stack ||
+		skip "needs deferred callchains"
+	expect_at_least "records" "$(records CALLCHAIN_DEFERRED)" 20
+	expect_fault_stacks "$dir/expected"
+
+	perf inject -b -i "$dir/data" -o "$dir/joined"
+	expect_ordinary "$dir/joined"
+}
+
+test_inject_long_stacks() {
+	local options
+
+	need_user_data
+	sample --off-cpu -e syscalls:sys_enter_clock_nanosleep --call-graph dwarf,defer -- \
+		perf test -w deep_stack sleep 200
+	read_deep_stacks
+	expect_whole 100
+	mv "$dir/stacks" "$dir/expected"
+
+	for options in -b --convert-callchain; do
+		perf inject $options -i "$dir/data" -o "$dir/joined"
+		input=$dir/joined read_deep_stacks --no-merge-callchains
+		diff "$dir/expected" "$dir/stacks" || fail "the stacks differ after $options"
+	done
+}
+
+test_inject_converts_threads() {
+	need_dwarf
+	undeferred_faults dwarf,16384
+	perf inject --convert-callchain -i "$dir/plain" -o "$dir/data"
+	expect_fault_stacks "$dir/expected"
+}
+
+test_aslr_passes_no_stack() {
+	need_user_data
+	sample --call-graph dwarf,defer "${faults[@]}"
+	perf inject --aslr -i "$dir/data" -o "$dir/joined"
+	expect "samples and records" \
+		"$(input=$dir/joined records SAMPLE) $(input=$dir/joined records USER_DATA)" "0 0"
+
+	undeferred_faults fp
+	sample -g --user-data "${faults[@]}"
+	perf inject --aslr -i "$dir/data" -o "$dir/joined"
+	expect "user stacks" "$(input=$dir/joined stacks | grep -c ';known_calls_faults;')" $nr_faults
+}
+
+test_report_annotate_and_convert() {
+	need_user_data
+	sample -g --user-data "${faults[@]}"
+
+	perf report -i "$dir/data" --stdio --children -g folded,0,caller,count -s sym -S known_calls_faults \
+		>"$dir/report"
+	expect "samples in the report" \
+		"$(awk '/known_calls_faults;.*read_zero/ { n += $1 } END { print n }' "$dir/report")" $nr_faults
+
+	perf data convert -i "$dir/data" --to-json "$dir/json"
+	expect "samples in the JSON" "$(grep -c '"known_calls_faults"' "$dir/json")" $nr_faults
+
+	need objdump
+	sample -e task-clock:u -F 100 -g --user-data -- perf test -w deep_stack spin 300 1 0
+	perf annotate -i "$dir/data" --stdio -s spin >"$dir/err"
+	expect_message "Percent.*\([1-9][0-9]* samples"
+}
+
+test_python() {
+	local module
+
+	need_user_data
+	module=$(dirname "$(realpath "$(command -v perf)")")/python
+	PYTHONPATH=$module python3 -c 'import perf' || skip "needs perf's Python module"
+
+	sample -e syscalls:sys_enter_clock_nanosleep --call-graph dwarf,defer -- \
+		perf test -w deep_stack sleep 100
+	PYTHONPATH=$module python3 - "$dir/data" >"$dir/out" <<-EOF
+		import perf, sys
+		def count(event):
+		    print([frame.symbol for frame in event.callchain].count("deep_stack_frame"))
+		perf.session(perf.data(sys.argv[1]), sample=count).process_events()
+	EOF
+	expect "frames of each sample" "$(sort -u "$dir/out")" 100
+}
+
+test_top() {
+	need_user_data
+	perf test -w deep_stack spin 600000 10 10000 &
+	mkfifo "$dir/keys"
+	exec 3<>"$dir/keys"
+	perf top --stdio -e task-clock -F 50 -d 1 -E 50 -p $! --call-graph dwarf,200000,defer \
+		<"$dir/keys" >"$dir/out" 2>"$dir/err" &
+
+	# Only an unwind of all 100 KB finds that this is among the callers.
+	until grep -q ' run_workload$\| cmd_test$' "$dir/out"; do
+		kill -0 $! || fail "perf top has ended: $(cat "$dir/err")"
+		[ $SECONDS -lt ${deadline:=$((SECONDS + 120))} ] || fail "no callers in: $(cat "$dir/out")"
+		sleep 1
+	done
+}
+
+test_damaged_file() {
+	local offset
+
+	need_user_data
+	sample --call-graph dwarf,defer "${faults[@]}"
+	offset=$(perf report -D -i "$dir/data" |
+		 awk '/PERF_RECORD_USER_DATA/ && !seen++ { print $(NF - 5) }')
+
+	# The mask of the registers.
+	cp "$dir/data" "$dir/damaged"
+	printf '\377\377\377\377' | dd of="$dir/damaged" bs=1 seek=$((offset + 44)) conv=notrunc status=none
+	! perf script -i "$dir/damaged" >/dev/null 2>"$dir/err" || fail "perf script succeeded"
+	expect_message "at offset $offset: can't parse USER_DATA"
+
+	head -c $((offset + 64)) "$dir/data" >"$dir/damaged"
+	! perf script -i "$dir/damaged" >/dev/null 2>"$dir/err" || fail "perf script succeeded"
+	expect_message "offset"
+}
+
+test_newer_format() {
+	local offset
+
+	need_user_data
+	sample -g --user-data "${faults[@]}"
+	# The name is padded to 64 bytes, and the version follows.
+	offset=$(grep -abo deferred-user-data "$dir/data" | tail -n 1 | cut -d : -f 1)
+	printf '\2\2\2\2' | dd of="$dir/data" bs=1 seek=$((offset + 64)) conv=notrunc status=none
+	! perf script -i "$dir/data" >/dev/null 2>"$dir/err" || fail "perf script succeeded"
+	expect_message "version 33686018, and this perf knows only 1"
+
+	sample -g "${faults[@]}"
+	! grep -aq deferred-user-data "$dir/data" || fail "an ordinary file has the mark"
+}
+
+# attr NAME: of the first event
+attr() {
+	perf evlist -v -i "$dir/data" | sed -n "1s/.* $1: \([^,]*\).*/\1/p"
+}
+
+test_options() {
+	need_user_data
+	sample -e cs --call-graph dwarf,defer true
+	expect "default size" "$(attr user_data) $(attr sample_stack_user)" "1 262144"
+	sample -e cs --call-graph dwarf --user-data --no-timestamp true
+	expect "default size" "$(attr user_data) $(attr sample_stack_user)" "1 262144"
+	attr sample_type | grep -q TIME || fail "no time in the samples"
+	sample -e cs --call-graph dwarf,1048576,defer true
+	expect "largest size" "$(attr sample_stack_user)" 1048576
+	sample -e cs --call-graph fp,defer true
+	expect "fp,defer" "$(attr user_data) $(attr defer_callchain)" " 1"
+	sample -e cs --user-data true
+	expect_message "nothing to defer"
+
+	! try_sample --call-graph dwarf,1048584,defer true || fail "perf record succeeded"
+	expect_message "Incorrect stack dump size \(max 1048576\)"
+	! try_sample --call-graph dwarf,65536 true || fail "perf record succeeded"
+	expect_message "dwarf,SIZE,defer allows up to 1048576"
+	! try_sample --call-graph lbr,defer true || fail "perf record succeeded"
+	expect_message "defer only works with fp and dwarf"
+}
+
+test_trace_refuses() {
+	local options
+
+	for options in --user-data "--call-graph dwarf,defer"; do
+		# shellcheck disable=SC2086
+		! perf trace $options true 2>"$dir/err" || fail "perf trace succeeded"
+		expect_message "perf trace does not support --user-data or --call-graph dwarf,defer"
+	done
+}
+
+test_no_permission_for_deep_dumps() {
+	local paranoid=/proc/sys/kernel/perf_event_paranoid old
+
+	need_user_data
+	need setpriv
+	old=$(cat $paranoid)
+	wrapper=(setpriv "--bounding-set=-perfmon,-sys_admin,-ipc_lock")
+	echo 0 >$paranoid
+	try_sample -a --call-graph dwarf,defer "${faults[@]}" || true
+	echo "$old" >$paranoid
+
+	expect "warnings" "$(grep -c 'limited to 65528 bytes.*CAP_PERFMON' "$dir/err")" 1
+	expect "dump size" "$(attr user_data) $(attr sample_stack_user)" "1 65528"
+	expect "stacks" "$(stacks | grep -c ';known_calls_faults;.*;known_calls_thread;')" $nr_faults
+}
+
+# Whether the kernel defers or not, the stacks are there, and perf says which it is.
+test_any_kernel() {
+	local warnings=1
+
+	need_dwarf
+	undeferred_faults dwarf
+	sample --call-graph dwarf,defer "${faults[@]}"
+	[ "$(records USER_DATA)" = 0 ] || warnings=0
+	expect "warnings" "$(grep -c 'cannot defer user data.*8192 bytes' "$dir/err")" $warnings
+	expect_fault_stacks "$dir/expected"
+
+	record --user-data -- perf test -w offcpu_tree 10 4
+	expect "warnings" "$(grep -c 'cannot defer user data' "$dir/err")" $warnings
+	expect "sleeps" "$(count 'stack ~ /futex.*offcpu_way.*;main;/')" 10
+}
+
+run_cases "$@"
