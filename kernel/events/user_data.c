@@ -16,6 +16,7 @@
 
 #include <linux/perf_event.h>
 #include <linux/sched/task_stack.h>
+#include <linux/trace_events.h>
 #include <linux/unwind_deferred.h>
 #include <linux/xarray.h>
 
@@ -140,6 +141,16 @@ static bool may_defer(struct perf_user_data *ud, u64 event_id)
 	return claim_slot(ud, event_id);
 }
 
+/* By the time of the flush, the registers lead to a slot for single-stepping or a trampoline. */
+static bool is_uprobe_event(struct perf_event *event)
+{
+#ifdef CONFIG_UPROBE_EVENTS
+	return event->tp_event && (event->tp_event->flags & TRACE_EVENT_FL_UPROBE);
+#else
+	return false;
+#endif
+}
+
 /**
  * perf_user_data_claim - Make sure that a sample can be given its user data later
  * @event: The event that is preparing a sample of current
@@ -153,7 +164,8 @@ u64 perf_user_data_claim(struct perf_event *event)
 	struct task_struct *target = READ_ONCE(event->ctx->task);
 	u64 id = 0;
 
-	if (!perf_user_data_type(&event->attr) || (target && target != current))
+	if (!perf_user_data_type(&event->attr) || (target && target != current) ||
+	    is_uprobe_event(event))
 		return 0;
 
 	if (!is_user_task(current) || (current->flags & PF_EXITING) || perf_guest_state())

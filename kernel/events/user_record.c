@@ -155,11 +155,16 @@ static bool user_record_configure(struct user_record *rec)
 	rec->max_frames = min(event->attr.sample_max_stack, PERF_USER_DATA_MAX_FRAMES);
 	rec->max_stack = event->attr.sample_stack_user;
 
-	/* A ring that is too small for the dump still gets its innermost frames. */
+	/*
+	 * A ring that is too small for the dump still gets its innermost frames.
+	 * If it never fills up, the outer ones must not overwrite them.
+	 */
 	scoped_guard(rcu) {
 		rb = rcu_dereference(event->rb);
 		if (rb)
 			rec->max_chunk = min(perf_data_size(rb) / 4, USER_RECORD_MAX_CHUNK);
+		if (rb && rb->overwrite)
+			rec->max_stack = min(perf_data_size(rb) / 2, rec->max_stack);
 	}
 
 	put_event(event);

@@ -21,6 +21,7 @@
 #include "evlist.h"
 #include "evsel.h"
 #include "memswap.h"
+#include "sample.h"
 #include "strbuf.h"
 #include "tests.h"
 #include "user-join.h"

@@ -19,7 +19,7 @@ static const char * const mishaps[USER_JOIN__NR_MISHAPS] = {
 	[USER_JOIN__CUT_BY_DEPTH] =
 		"have a callchain that reached the limit on frames. See --call-graph fp,DEPTH and kernel.perf_event_max_stack",
 	[USER_JOIN__NOT_DEFERRED] =
-		"could not be deferred, as in an exiting thread, and have no more than 8 KiB of stack",
+		"could not be deferred, as in an exiting thread or at a uprobe, and have no more than 8 KiB of stack",
 	[USER_JOIN__OUT_OF_ORDER] =
 		"waited so long for their user stack that they came out of time order. Raise call-graph.join-size with perf config",
 };

@@ -298,6 +298,8 @@ static void count_cut_stack(struct user_join *join, const struct user_data *data
 		return;
 	else if (data->stack_size >= evsel->core.attr.sample_stack_user)
 		join->stats.samples[USER_JOIN__CUT_BY_SIZE]++;
+	else if (evsel->core.attr.write_backward)	/* it gets half a ring at most */
+		join->stats.samples[USER_JOIN__CUT_BY_LOSS]++;
 	else
 		join->stats.samples[USER_JOIN__CUT_BY_FAULT]++;
 }

@@ -286,21 +286,36 @@ static int to_file_offset(struct dl_phdr_info *info, size_t size, void *data)
 	return 1;
 }
 
+/* @attr, but on the entry of probed() or on its return. */
+static struct perf_event_attr on_probe(struct perf_event_attr attr, bool on_return)
+{
+	attr.type = read_number("/sys/bus/event_source/devices/uprobe/type");
+	attr.config = on_return;
+	attr.uprobe_path = (uintptr_t)"/proc/self/exe";
+	attr.probe_offset = (uintptr_t)probed;
+	dl_iterate_phdr(to_file_offset, &attr.probe_offset);
+	return attr;
+}
+
+TEST(uprobe_is_not_deferred)
+{
+	ring_open(_metadata, &ring, on_probe(user_chain(_metadata, 1), false));
+	probed();
+
+	expect_inline_sample(&ring);
+	ASSERT_EQ(VALUE(&record, CALLCHAIN), 2);
+	EXPECT_EQ(FIELD(&record, CALLCHAIN).word[2], (uintptr_t)probed);
+}
+
 TEST(uretprobe_does_not_show_in_the_callchain)
 {
-	struct perf_event_attr uretprobe = {
-		.size = sizeof(uretprobe),
-		.type = read_number("/sys/bus/event_source/devices/uprobe/type"),
-		.config = 1,
-		.uprobe_path = (uintptr_t)"/proc/self/exe",
-		.probe_offset = (uintptr_t)probed,
-	};
+	struct perf_event_attr uretprobe = { .size = sizeof(uretprobe) };
 	__u64 returns;
 	int fd;
 
 	ring_open(_metadata, &ring, user_chain(_metadata, 4));
 	ring_open(_metadata, &other, undeferred(user_chain(_metadata, 4)));
-	dl_iterate_phdr(to_file_offset, &uretprobe.probe_offset);
+	uretprobe = on_probe(uretprobe, true);
 	fd = event_open(_metadata, &uretprobe, 0, -1);
 	probed();
 

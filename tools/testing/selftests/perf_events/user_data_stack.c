@@ -102,6 +102,31 @@ TEST(ring_is_smaller_than_a_chunk)
 	overflow_ring(_metadata, 2 * PAGE);
 }
 
+TEST(dump_does_not_overwrite_itself)
+{
+	const size_t ring_size = 4 * CHUNK;
+	char *sp = make_stack(_metadata, MiB, MAP_PRIVATE) - MiB;
+	static struct perf_event_mmap_page header;
+	struct perf_event_mmap_page *page;
+
+	ring = (struct ring){
+		.test = _metadata,
+		.attr = ON_SYSCALL(getppid, ALL_USER_DATA, MiB),
+		.size = ring_size,
+	};
+	ring.fd = event_open(_metadata, &ring.attr, 0, -1);
+	page = mmap(NULL, PAGE + ring_size, PROT_READ, MAP_SHARED, ring.fd, 0);
+	ASSERT_NE(page, MAP_FAILED);
+	getppid_on(sp);
+
+	/* The reader needs a data_tail that it can write. */
+	header = *page;
+	ring.page = &header;
+	ring.data = (char *)page + PAGE;
+	expect_one_sample_and_dump(&ring, &dump);
+	expect_stack(_metadata, &dump, sp, ring_size / 2, CUT);
+}
+
 TEST(pages_that_are_not_mapped_in)
 {
 	const size_t size = 16 * PAGE;
