@@ -81,6 +81,8 @@ struct user_join {
 	size_t aside_bytes;
 	size_t kept_bytes;
 	union perf_event *scratch;
+	/* What the last push returned. */
+	int err;
 };
 
 static bool evsel__defers(const struct evsel *evsel)
@@ -627,7 +629,8 @@ int user_join__push(struct user_join *join, struct evlist *evlist, const struct 
 	else
 		err = pass_on(join, in);
 
-	return err ?: drain(join);
+	join->err = err ?: drain(join);
+	return join->err;
 }
 
 static void give_up_on_all(struct user_join *join)
@@ -642,9 +645,12 @@ static void give_up_on_all(struct user_join *join)
 	hashmap__clear(&join->tasks);
 }
 
-/* There are no more events: deliver the samples that still wait, as they are. */
+/* There are no more events: deliver those that still wait, unless that has just failed. */
 int user_join__finish(struct user_join *join)
 {
+	if (join->err)
+		return join->err;
+
 	give_up_on_all(join);
 	return drain(join);
 }

@@ -37,7 +37,7 @@ test_depth_of_each_event() {
 	need_user_data
 	sample --user-data -e page-faults/max-stack=3/k -e minor-faults/max-stack=5/k -c 1 \
 		--user-callchains -- perf test -w known_calls
-	stacks | grep known_calls_syscall\\\|known_calls_faults | awk -F ';' '{ print NF - 2 }' |
+	stacks | grep known_calls_faults | awk -F ';' '{ print NF - 2 }' |
 		sort | uniq -c | xargs >"$dir/depths"
 	expect "samples and their depths" "$(cat "$dir/depths")" "$nr_faults 3 $nr_faults 5"
 	expect_message "samples have a callchain that reached the limit on frames"

@@ -105,8 +105,9 @@ test_inject_long_stacks() {
 	expect_whole 100
 	mv "$dir/stacks" "$dir/expected"
 
-	for options in -b --convert-callchain; do
-		perf inject $options -i "$dir/data" -o "$dir/joined"
+	printf '[call-graph]\norder = caller\n' >"$dir/config"
+	for options in -b --buildid-all --convert-callchain; do
+		PERF_CONFIG=$dir/config perf inject $options -i "$dir/data" -o "$dir/joined"
 		input=$dir/joined read_deep_stacks --no-merge-callchains
 		diff "$dir/expected" "$dir/stacks" || fail "the stacks differ after $options"
 	done

@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <linux/compiler.h>
 #include "../tests.h"
@@ -13,10 +12,16 @@
 
 static int rounds = 10;
 
-/* Unlike libc's wrappers, syscall() leaves the frame pointer alone. */
-static noinline void known_calls_syscall(long nr, long arg1, void *arg2, long arg3)
+/* If libc has no frame pointers, a walk from there misses these two. */
+static noinline void known_calls_read(int fd, void *buffer, size_t size)
 {
-	syscall(nr, arg1, arg2, arg3);
+	if (read(fd, buffer, size) < 0)
+		exit(1);
+}
+
+static noinline void known_calls_execv(const char **argv)
+{
+	execv(argv[0], (char **)argv);
 }
 
 /* A read() in which the kernel takes FAULTS page faults. */
@@ -26,7 +31,7 @@ static noinline void known_calls_faults(void)
 	void *buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	int fd = open("/dev/zero", O_RDONLY);
 
-	known_calls_syscall(__NR_read, fd, buffer, size);
+	known_calls_read(fd, buffer, size);
 	close(fd);
 	munmap(buffer, size);
 }
@@ -48,7 +53,7 @@ static noinline void *known_calls_thread(void *unused __maybe_unused)
 
 static noinline void known_calls_exec(const char **argv)
 {
-	known_calls_syscall(__NR_execve, (long)argv[0], argv, (long)environ);
+	known_calls_execv(argv);
 }
 
 static int known_calls(int argc, const char **argv)
