@@ -139,7 +139,7 @@ static bool start_with(struct user_join_options options, bool swap)
 	t = (struct fixture){ .swap = swap, .evlist = evlist__new() };
 	t.join = user_join__new(&options);
 
-	return t.evlist && t.join && !strbuf_init(&t.out, 1024) &&
+	return t.evlist && t.join && !strbuf_init(&t.out, 1024) && !strbuf_setlen(&t.out, 0) &&
 	       !add_evsel(MAIN) && !add_evsel(OTHER) && !add_evsel(COOKIE);
 }
 

@@ -85,9 +85,10 @@ test_time_order() {
 # These work on a kernel without PERF_RECORD_USER_DATA too.
 test_deferred_callchains() {
 	undeferred_faults fp
+	sample --call-graph fp,defer "${faults[@]}"
+	[ "$(records CALLCHAIN_DEFERRED)" -gt 0 ] || skip "needs deferred callchains"
+
 	sample --call-graph fp,100,defer "${faults[@]}"
-	[ "$(records CALLCHAIN_DEFERRED)" -gt 0 ] || perf evlist -v -i "$dir/data" | grep -q max_stack ||
-		skip "needs deferred callchains"
 	expect_at_least "records" "$(records CALLCHAIN_DEFERRED)" 20
 	expect_fault_stacks "$dir/expected"
 
@@ -137,8 +138,7 @@ test_report_annotate_and_convert() {
 	need_user_data
 	sample -g --user-data "${faults[@]}"
 
-	perf report -i "$dir/data" --stdio --children -g folded,0,caller,count -s sym -S known_calls_faults \
-		>"$dir/report"
+	perf report -i "$dir/data" --stdio --no-children -g folded,0,caller,count -s sym >"$dir/report"
 	expect "samples in the report" \
 		"$(awk '/known_calls_faults;.*read_zero/ { n += $1 } END { print n }' "$dir/report")" $nr_faults
 
@@ -201,7 +201,21 @@ test_damaged_file() {
 
 	head -c $((offset + 64)) "$dir/data" >"$dir/damaged"
 	! perf script -i "$dir/damaged" >/dev/null 2>"$dir/err" || fail "perf script succeeded"
-	expect_message "offset"
+	expect_message "cut short at offset $(printf %#x $((offset + 64)))"
+
+	# What comes before the cut in a directory or a pipe is still read.
+	rm "$dir/data"
+	sample --threads --call-graph dwarf,defer "${faults[@]}"
+	find "$dir/data" -name 'data.*' -size +0 -exec truncate -s -12 {} +
+	expect_at_least "stacks" "$(fault_stacks | wc -l)" $((nr_faults - 16))
+	expect_message "at offset 0x[0-9a-f]+: .*/data\.[0-9]+ ends in the middle of a record"
+
+	output=- try_sample --call-graph dwarf,defer "${faults[@]}" >"$dir/damaged"
+	offset=$(perf report -D -i "$dir/damaged" |
+		 awk '/PERF_RECORD_USER_DATA/ { offset = $(NF - 5) } END { print offset }')
+	truncate -s $((offset + 64)) "$dir/damaged"
+	expect_at_least "stacks" "$(input=$dir/damaged fault_stacks | wc -l)" $((nr_faults - 16))
+	expect_message "unexpected end of event stream at offset $offset"
 }
 
 test_newer_format() {
@@ -278,7 +292,7 @@ test_any_kernel() {
 
 	need_dwarf
 	undeferred_faults dwarf
-	sample --call-graph dwarf,defer "${faults[@]}"
+	sample -m 8M --call-graph dwarf,defer "${faults[@]}"
 	[ "$(records USER_DATA)" = 0 ] || warnings=0
 	expect "warnings" "$(grep -c 'cannot defer user data.*8192 bytes' "$dir/err")" $warnings
 	expect_fault_stacks "$dir/expected"

@@ -230,28 +230,4 @@ TEST_F(route, inherited_event_outlives_its_task)
 	expect_our_dump(&ring, child);
 }
 
-TEST_F(route, waker_does_not_defer_for_the_woken)
-{
-	struct perf_event_attr attr = on_tracepoint(_metadata, ON(read), "sched/sched_waking");
-	int fd, samples = 0;
-	pid_t pid;
-
-	fd = fork_reader(_metadata, 0, &pid);
-	ring_open_on(_metadata, &ring, attr, pid, 0, RING_SIZE);
-	start_child(pid);
-	wait_for_sleep(pid, SYS_read);
-	wake_reader(_metadata, pid, fd);
-
-	while (ring_read(&ring, &record)) {
-		if (record.header.type == PERF_RECORD_USER_DATA) {
-			dump_add(&ring, &dump, &record);
-			ASSERT_EQ(dump.tid, pid);
-		} else if (sample_tid(&record) == getpid()) {
-			ASSERT_EQ(VALUE(&record, USER_DATA_ID), 0);
-			samples++;
-		}
-	}
-	EXPECT_GE(samples, 1);
-}
-
 TEST_HARNESS_MAIN

@@ -58,7 +58,7 @@ expect_fault_stacks() {
 
 # undeferred_faults MODE: write $dir/expected
 undeferred_faults() {
-	output=$dir/plain sample --call-graph "$1" "${faults[@]}"
+	output=$dir/plain sample -m 8M --call-graph "$1" "${faults[@]}"
 	input=$dir/plain fault_stacks >"$dir/expected"
 }
 
