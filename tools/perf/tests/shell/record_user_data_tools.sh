@@ -206,9 +206,10 @@ test_damaged_file() {
 	# What comes before the cut in a directory or a pipe is still read.
 	rm "$dir/data"
 	sample --threads --call-graph dwarf,defer "${faults[@]}"
-	find "$dir/data" -name 'data.*' -size +0 -exec truncate -s -12 {} +
-	expect_at_least "stacks" "$(fault_stacks | wc -l)" $((nr_faults - 16))
-	expect_message "at offset 0x[0-9a-f]+: .*/data\.[0-9]+ ends in the middle of a record"
+	offset=$(printf %#x "$(stat -c %s "$dir/data/data.0")")
+	tail -c 64 "$dir/damaged" >>"$dir/data/data.0"
+	expect "stacks" "$(fault_stacks | wc -l)" $nr_faults
+	expect_message "at offset $offset: .*/data.0 ends in the middle of a record"
 
 	output=- try_sample --call-graph dwarf,defer "${faults[@]}" >"$dir/damaged"
 	offset=$(perf report -D -i "$dir/damaged" |

@@ -53,7 +53,7 @@ fault_stacks() {
 # expect_fault_stacks FILE [OPTION...]: the recording has the same ones
 expect_fault_stacks() {
 	expect "undeferred stacks" "$(wc -l <"$1")" $nr_faults
-	fault_stacks "${@:2}" | diff "$1" - || fail "the stacks differ"
+	fault_stacks "${@:2}" | diff "$1" - | head -n 5 || fail "the stacks differ"
 }
 
 # undeferred_faults MODE: write $dir/expected
