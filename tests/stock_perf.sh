@@ -3,8 +3,8 @@
 # Our perf and the base's read each other's files. The base has no second perf
 # to try that with, so this test is not a part of the series.
 
-# shellcheck source=../tools/perf/tests/shell/lib/offcpu.sh
-. "$(dirname "$0")/../tools/perf/tests/shell/lib/offcpu.sh"
+# shellcheck source=../tools/perf/tests/shell/lib/user_data.sh
+. "$(dirname "$0")/../tools/perf/tests/shell/lib/user_data.sh"
 
 dir=
 
@@ -48,6 +48,54 @@ test_we_read_stock() {
 	perf-stock record --off-cpu --off-cpu-thresh 20 -q -e dummy -N -o "$dir/data" -- \
 		perf test -w offcpu paths 5 10000 >/dev/null
 	expect_same_totals
+}
+
+# stock_reads_injected MARKER LEAST: as a file and through a pipe, without a word
+stock_reads_injected() {
+	local joined
+
+	stacks | grep ";$1;" | sort >"$dir/ours"
+	expect_at_least "stacks" "$(grep -c ';main;' "$dir/ours")" "$2"
+	perf inject -i "$dir/data" -o "$dir/file"
+	perf inject -i "$dir/data" >"$dir/pipe"
+
+	for joined in file pipe; do
+		reader=perf-stock input=$dir/$joined stacks | grep ";$1;" | sort | cmp "$dir/ours" - ||
+			fail "the stacks differ in the $joined"
+		expect "perf-stock's complaints about the $joined" "$(cat "$dir/err")" ""
+	done
+}
+
+test_stock_reads_injected_dwarf() {
+	sample -z --call-graph dwarf,defer "${faults[@]}"
+	stock_reads_injected known_calls_faults 80
+}
+
+test_stock_reads_injected_long_stacks() {
+	output=- try_sample -z --off-cpu -e cs -c 1 --call-graph dwarf,defer -- \
+		perf test -w deep_stack sleep 200 >"$dir/data"
+	stock_reads_injected deep_stack_leaf 10
+}
+
+test_stock_reads_injected_off_cpu_frames() {
+	record --user-data -- perf test -w offcpu_tree 10 4
+	stock_reads_injected offcpu_tree 10
+}
+
+test_stock_reads_injected_deferred_callchains() {
+	perf-stock record -q -N --call-graph fp,defer -o "$dir/data" "${faults[@]}"
+	stock_reads_injected known_calls_faults 80
+}
+
+# Deferral is opt-in, and a pipe's list of features ends on a number that has grown.
+test_pipes_without_deferral() {
+	local pair
+
+	for pair in perf:perf-stock perf-stock:perf; do
+		"${pair%:*}" record -q -N -g -o - "${faults[@]}" >"$dir/data"
+		expect "stacks in $pair" "$(reader=${pair#*:} fault_stacks | wc -l)" "$nr_faults"
+		expect "complaints in $pair" "$(cat "$dir/err")" ""
+	done
 }
 
 run_cases "$@"

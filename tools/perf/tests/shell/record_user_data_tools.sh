@@ -211,11 +211,11 @@ test_damaged_file() {
 	expect "stacks" "$(fault_stacks | wc -l)" $nr_faults
 	expect_message "at offset $offset: .*/data.0 ends in the middle of a record"
 
-	output=- try_sample --call-graph dwarf,defer "${faults[@]}" >"$dir/damaged"
-	offset=$(perf report -D -i "$dir/damaged" |
-		 awk '/PERF_RECORD_USER_DATA/ { offset = $(NF - 5) } END { print offset }')
-	truncate -s $((offset + 64)) "$dir/damaged"
-	expect_at_least "stacks" "$(input=$dir/damaged fault_stacks | wc -l)" $((nr_faults - 16))
+	# Offsets in a pipe count from the end of its header.
+	output=- try_sample --call-graph dwarf,defer "${faults[@]}" >"$dir/pipe"
+	offset=$(printf %#x $(($(stat -c %s "$dir/pipe") - 16)))
+	tail -c 64 "$dir/damaged" >>"$dir/pipe"
+	expect "stacks" "$(input=$dir/pipe fault_stacks | wc -l)" $nr_faults
 	expect_message "unexpected end of event stream at offset $offset"
 }
 
