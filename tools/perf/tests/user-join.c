@@ -179,7 +179,7 @@ static void push(u32 type, u16 misc)
 
 	in.event->header = (struct perf_event_header){ type, misc, (1 + t.nr) * sizeof(u64) };
 	if (user_join__push(t.join, t.evlist, &in))
-		strbuf_addstr(&t.out, "push failed ");
+		strbuf_addstr(&t.out, "refused ");
 
 	t.peak_bytes = max(t.peak_bytes, user_join__bytes(t.join));
 	memset(t.words, 0xee, (1 + t.nr) * sizeof(u64));

@@ -14,8 +14,10 @@ test_frame_pointers() {
 	# The page faults of a read share its id, and its one record.
 	perf script -i "$dir/data" --no-merge-callchains -F tid,ip,sym >"$dir/raw"
 	awk -v RS= '
-		match($0, /user data: [0-9a-f]+/) && /read_zero/ { samples[substr($0, RSTART + 11, RLENGTH - 11)]++ }
-		match($0, /DATA .id: [0-9a-f]+/) && /known_calls_faults/ { records[substr($0, RSTART + 10, RLENGTH - 10)]++ }
+		!match($0, /(data|id): [0-9a-f]+/) { next }
+		{ id = substr($0, RSTART, RLENGTH); sub(/.* /, "", id) }
+		/user data:/ && /read_zero/ { samples[id]++ }
+		/USER DATA/ && /known_calls_faults/ { records[id]++ }
 		END { for (id in samples) print samples[id], records[id] }' "$dir/raw" |
 		sort | uniq -c | xargs >"$dir/shared"
 	expect "reads, samples and records" "$(cat "$dir/shared")" "20 8 1"
@@ -49,31 +51,32 @@ test_exec_keeps_its_callers() {
 	need_user_data
 	for mode in "fp --user-data" dwarf,defer; do
 		# shellcheck disable=SC2086
-		sample --call-graph $mode -e kmem:mm_page_alloc -- perf test -w known_calls 0 /bin/true
+		sample --call-graph $mode -e kmem:mm_page_alloc -- \
+			perf test -w known_calls 0 /bin/true
 		stacks | sed -n '/known_calls_exec/,$p' | grep _sys_execve >"$dir/stacks"
 		expect_at_least "samples after the point of no return" \
 			"$(grep -c 'elf_load\|create_elf_tables' "$dir/stacks")" 1
-		expect "samples with other callers" "$(grep -vc ';known_calls_exec;' "$dir/stacks")" 0
+		expect "other callers" "$(grep -vc ';known_calls_exec;' "$dir/stacks")" 0
 	done
 }
 
 test_deep_on_cpu() {
 	need_user_data
-	sample -e task-clock -F 100 --call-graph dwarf,defer -- perf test -w deep_stack spin 1500 100 2000
+	sample -e task-clock -F 100 --call-graph dwarf,defer "${deep_stack[@]}" spin 1500 100 2000
 	read_deep_stacks
 	expect_whole 100
 }
 
 test_deep_off_cpu() {
 	need_user_data
-	sample --off-cpu -e dummy --call-graph dwarf,defer -- perf test -w deep_stack sleep 1000 100 2000
+	sample --off-cpu -e dummy --call-graph dwarf,defer "${deep_stack[@]}" sleep 1000 100 2000
 	read_deep_stacks
 	expect_whole 100
 }
 
 test_sleep_beneath_a_large_array() {
 	need_user_data
-	sample --off-cpu -e dummy --call-graph dwarf,defer -- perf test -w deep_stack sleep 300 1 131072
+	sample --off-cpu -e dummy --call-graph dwarf,defer "${deep_stack[@]}" sleep 300 1 131072
 	read_deep_stacks
 	expect_whole 1
 }
@@ -92,11 +95,10 @@ test_off_cpu_frame_pointers() {
 
 test_cut_stacks_are_counted() {
 	need_user_data
-	sample --off-cpu -e dummy --call-graph dwarf,65536,defer -- \
-		perf test -w deep_stack sleep 300 100 2000
+	sample --off-cpu -e dummy --call-graph dwarf,65536,defer "${deep_stack[@]}" sleep 300
 	read_deep_stacks
 	expect "whole stacks" "$(grep -c ';main;' "$dir/stacks" || true)" 0
-	expect_message "^user data: $(wc -l <"$dir/stacks") samples have a stack that was cut at the dump size.*dwarf,SIZE,defer"
+	expect_message ": $(wc -l <"$dir/stacks") samples .* cut at the dump size.*dwarf,SIZE,defer"
 }
 
 # perf is stopped meanwhile, so a ring of 64 KiB overflows in the first dump.
@@ -104,19 +106,22 @@ test_full_ring() {
 	need_user_data
 	# shellcheck disable=SC2016
 	sample -m 64K -e syscalls:sys_enter_clock_nanosleep --call-graph dwarf,defer -- \
-		sh -c 'kill -STOP $PPID; taskset -c 0 perf test -w deep_stack sleep 100; kill -CONT $PPID'
+		sh -c 'kill -STOP $PPID
+		       taskset -c 0 perf test -w deep_stack sleep 100
+		       kill -CONT $PPID'
 	stacks >"$dir/stacks"
-	expect_message "^user data: 1 samples have a stack that was cut, as part of it was lost.*--mmap-pages"
-	expect_message "^user data: $(grep -vc deep_stack_leaf "$dir/stacks") samples have no user stack, as its record was lost\
-|^user data: 1 samples have no user stack"
-	expect "stacks with the innermost frames" "$(grep -c ';deep_stack_leaf;deep_stack_frame;' "$dir/stacks")" 1
+	expect "stacks with inner frames" "$(grep -c '_leaf;deep_stack_frame;' "$dir/stacks")" 1
+	expect_message ": 1 samples .* cut, as part of it was lost.*--mmap-pages"
+	expect "samples without a user stack" "$(grep -vc deep_stack_leaf "$dir/stacks")" \
+		"$(awk '/have no user stack/ { n += $3 } END { print n }' "$dir/err")"
+	expect_message "no user stack, as its record was lost.*--mmap-pages"
 }
 
 test_call_outlasts_the_recording() {
 	need_user_data
 	# shellcheck disable=SC2016
 	sample -e syscalls:sys_enter_clock_nanosleep --call-graph dwarf,defer -- \
-		sh -c 'sleep 60 & until grep -q nanosleep /proc/$!/stack /proc/$!/wchan; do :; done; echo $!'
+		sh -c 'sleep 60 & until grep -q nanosleep /proc/$!/wchan; do :; done; echo $!'
 	kill "$(cat "$dir/out")"
 	expect "samples" "$(stacks | wc -l)" 1
 	expect_message "^user data: 1 samples have no user stack, as their threads were still in the kernel"
@@ -126,9 +131,9 @@ test_call_outlasts_the_recording() {
 bytes_a_sample() {
 	local empty
 
-	sample -e dummy --call-graph "$1" -- perf test -w deep_stack "$2" 0 1 0
+	sample -e dummy --call-graph "$1" "${deep_stack[@]}" "$2" 0 1 0
 	empty=$(stat -c %s "$dir/data")
-	sample -e task-clock -F 1000 --call-graph "$1" -- perf test -w deep_stack "$2" 1500 1 0
+	sample -e task-clock -F 1000 --call-graph "$1" "${deep_stack[@]}" "$2" 1500 1 0
 	echo $((($(stat -c %s "$dir/data") - empty) / $(records SAMPLE)))
 }
 

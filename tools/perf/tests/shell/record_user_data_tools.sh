@@ -8,7 +8,8 @@
 # expect_ordinary FILE: nothing in it is deferred, and it has the expected stacks
 expect_ordinary() {
 	input=$1 expect_fault_stacks "$dir/expected" --no-merge-callchains
-	expect "deferred records" $(($(input=$1 records USER_DATA) + $(input=$1 records CALLCHAIN_DEFERRED))) 0
+	expect "USER_DATA records" "$(input=$1 records USER_DATA)" 0
+	expect "CALLCHAIN_DEFERRED records" "$(input=$1 records CALLCHAIN_DEFERRED)" 0
 	perf evlist -v -i "$1" >"$dir/err"
 	expect_no_message "USER_DATA_ID|user_data|defer_"
 }
@@ -24,7 +25,7 @@ test_kinds_of_output() {
 		# shellcheck disable=SC2086
 		sample --call-graph dwarf,defer $options "${faults[@]}"
 		if [ "$options" = --per-thread ]; then
-			expect "stacks of the main thread" "$(fault_stacks | wc -l)" $((nr_faults / 2))
+			expect "stacks of one thread" "$(fault_stacks | wc -l)" $((nr_faults / 2))
 			continue
 		fi
 		expect_fault_stacks "$dir/expected"
@@ -131,16 +132,17 @@ test_aslr_passes_no_stack() {
 	undeferred_faults fp
 	sample -g --user-data "${faults[@]}"
 	perf inject --aslr -i "$dir/data" -o "$dir/joined"
-	expect "user stacks" "$(input=$dir/joined stacks | grep -c ';known_calls_faults;')" $nr_faults
+	expect "stacks" "$(input=$dir/joined stacks | grep -c ';known_calls_faults;')" $nr_faults
 }
 
 test_report_annotate_and_convert() {
 	need_user_data
 	sample -g --user-data "${faults[@]}"
 
-	perf report -i "$dir/data" --stdio --no-children -g folded,0,caller,count -s sym >"$dir/report"
+	perf report -i "$dir/data" --stdio --no-children -g folded,0,caller,count -s sym >"$dir/out"
 	expect "samples in the report" \
-		"$(awk '/known_calls_faults;.*read_zero/ { n += $1 } END { print n }' "$dir/report")" $nr_faults
+		"$(awk '/known_calls_faults;.*read_zero/ { n += $1 } END { print n }' "$dir/out")" \
+		$nr_faults
 
 	perf data convert -i "$dir/data" --to-json "$dir/json"
 	expect "samples in the JSON" "$(grep -c '"known_calls_faults"' "$dir/json")" $nr_faults
@@ -170,6 +172,8 @@ test_python() {
 }
 
 test_top() {
+	local seconds=0
+
 	need_user_data
 	perf test -w deep_stack spin 600000 10 10000 &
 	mkfifo "$dir/keys"
@@ -180,7 +184,7 @@ test_top() {
 	# Only an unwind of all 100 KB finds that this is among the callers.
 	until grep -q ' run_workload$\| cmd_test$' "$dir/out"; do
 		kill -0 $! || fail "perf top has ended: $(cat "$dir/err")"
-		[ $SECONDS -lt ${deadline:=$((SECONDS + 120))} ] || fail "no callers in: $(cat "$dir/out")"
+		[ $((seconds += 1)) -lt 120 ] || fail "no callers in: $(cat "$dir/out")"
 		sleep 1
 	done
 }
@@ -195,7 +199,8 @@ test_damaged_file() {
 
 	# The mask of the registers.
 	cp "$dir/data" "$dir/damaged"
-	printf '\377\377\377\377' | dd of="$dir/damaged" bs=1 seek=$((offset + 44)) conv=notrunc status=none
+	printf '\377\377\377\377' |
+		dd of="$dir/damaged" bs=1 seek=$((offset + 44)) conv=notrunc status=none
 	! perf script -i "$dir/damaged" >/dev/null 2>"$dir/err" || fail "perf script succeeded"
 	expect_message "at offset $offset: can't parse USER_DATA"
 
@@ -284,7 +289,7 @@ test_no_permission_for_deep_dumps() {
 
 	expect "warnings" "$(grep -c 'limited to 65528 bytes.*CAP_PERFMON' "$dir/err")" 1
 	expect "dump size" "$(attr user_data) $(attr sample_stack_user)" "1 65528"
-	expect "stacks" "$(stacks | grep -c ';known_calls_faults;.*;known_calls_thread;')" $nr_faults
+	expect "stacks" "$(stacks | grep -c '_faults;.*;known_calls_thread;')" $nr_faults
 }
 
 # Whether the kernel defers or not, the stacks are there, and perf says which it is.

@@ -279,7 +279,9 @@ static int to_file_offset(struct dl_phdr_info *info, size_t size, void *data)
 {
 	__u64 *address = data, vaddr = *address - info->dlpi_addr;
 
-	for (const ElfW(Phdr) *p = info->dlpi_phdr; p < info->dlpi_phdr + info->dlpi_phnum; p++) {
+	for (int i = 0; i < info->dlpi_phnum; i++) {
+		typeof(info->dlpi_phdr) p = &info->dlpi_phdr[i];
+
 		if (p->p_type == PT_LOAD && vaddr - p->p_vaddr < p->p_filesz)
 			*address = vaddr - p->p_vaddr + p->p_offset;
 	}

@@ -29,7 +29,7 @@ static void __attribute__((constructor)) helper(int argc, char **argv)
 
 static long exec_on_our_stack(const char *path)
 {
-	const char *argv[] = { path, HELPER_ARG, NULL };
+	const void *argv[] = { path, HELPER_ARG, NULL };
 
 	return syscall_on(sp, NULL, SYS_execve, (long)path, (long)argv, (long)environ);
 }

@@ -40,19 +40,17 @@ FIXTURE_VARIANT(depth) {
 	int records;
 };
 
-#define DEPTH(name, ...)	FIXTURE_VARIANT_ADD(depth, name) { __VA_ARGS__ }
-
-DEPTH(one_byte,		1,		MiB,		1);
-DEPTH(unaligned,	PAGE + 13,	MiB,		1);
-DEPTH(below_a_chunk,	CHUNK - 8,	MiB,		1);
-DEPTH(a_chunk,		CHUNK,		MiB,		1);
-DEPTH(above_a_chunk,	CHUNK + 8,	MiB,		2);
-DEPTH(64_kib,		64 * KiB,	MiB,		2);
-DEPTH(1_mib,		MiB,		MiB,		32);
-DEPTH(above_1_mib,	MiB + 8,	MiB,		32);
-DEPTH(at_the_limit,	1000,		1000,		1);
-DEPTH(above_the_limit,	100 * KiB + 3,	40 * KiB,	2);
-DEPTH(limit_of_0,	1000,		0,		1);
+FIXTURE_VARIANT_ADD(depth, one_byte) { 1, MiB, 1 };
+FIXTURE_VARIANT_ADD(depth, unaligned) { PAGE + 13, MiB, 1 };
+FIXTURE_VARIANT_ADD(depth, below_a_chunk) { CHUNK - 8, MiB, 1 };
+FIXTURE_VARIANT_ADD(depth, a_chunk) { CHUNK, MiB, 1 };
+FIXTURE_VARIANT_ADD(depth, above_a_chunk) { CHUNK + 8, MiB, 2 };
+FIXTURE_VARIANT_ADD(depth, 64_kib) { 64 * KiB, MiB, 2 };
+FIXTURE_VARIANT_ADD(depth, 1_mib) { MiB, MiB, 32 };
+FIXTURE_VARIANT_ADD(depth, above_1_mib) { MiB + 8, MiB, 32 };
+FIXTURE_VARIANT_ADD(depth, at_the_limit) { 1000, 1000, 1 };
+FIXTURE_VARIANT_ADD(depth, above_the_limit) { 100 * KiB + 3, 40 * KiB, 2 };
+FIXTURE_VARIANT_ADD(depth, limit_of_0) { 1000, 0, 1 };
 
 FIXTURE_SETUP(depth)
 {
@@ -204,7 +202,7 @@ TEST(stack_pointer_is_not_in_a_stack)
 {
 	char *below_stack = (char *)(((uintptr_t)__builtin_frame_address(0) - MiB) & -PAGE);
 	char *guard = make_stack(_metadata, PAGE, MAP_PRIVATE) - PAGE - 8;
-	char *nowhere[] = { NULL, guard, guard + 8 + PAGE, below_stack, (char *)-PAGE };
+	void *nowhere[] = { NULL, guard, guard + 8 + PAGE, below_stack, (char *)-PAGE };
 	unsigned char resident;
 
 	for (size_t i = 0; i < ARRAY_SIZE(nowhere); i++) {

@@ -10,6 +10,8 @@
 faults=(-e page-faults:k -c 1 -- perf test -w known_calls)
 # shellcheck disable=SC2034
 nr_faults=160
+# shellcheck disable=SC2034
+deep_stack=(-- perf test -w deep_stack)
 
 try_sample() {
 	"${wrapper[@]}" perf record --no-bpf-event -N -o "${output:-$dir/data}" "$@" 2>"$dir/err"
@@ -65,8 +67,8 @@ undeferred_faults() {
 # Write $dir/stacks: all from the first to the last that shows deep_stack at work.
 read_deep_stacks() {
 	stacks "$@" | awk '
-		/;deep_stack_leaf;/	{ printf "%s%s\n", between, $0; between = ""; begun = 1; next }
-		begun			{ between = between $0 "\n" }' >"$dir/stacks"
+		/;deep_stack_leaf;/ { print between $0; between = ""; begun = 1; next }
+		begun { between = between $0 "\n" }' >"$dir/stacks"
 }
 
 # expect_whole FRAMES: at least 99% of $dir/stacks have that many frames, and main
