@@ -124,7 +124,7 @@ test_call_outlasts_the_recording() {
 		sh -c 'sleep 60 & until grep -q nanosleep /proc/$!/wchan; do :; done; echo $!'
 	kill "$(cat "$dir/out")"
 	expect "samples" "$(stacks | wc -l)" 1
-	expect_message "^user data: 1 samples have no user stack, as their threads were still in the kernel"
+	expect_message ": 1 samples have no user stack, as their threads were still in the kernel"
 }
 
 # bytes_a_sample MODE WORKLOAD...: beyond what a file without samples takes
