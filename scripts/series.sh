@@ -20,9 +20,11 @@ top_files() {
 		! -name '*~' ! -name '.*.sw?' ! -name '*.pyc' 2>/dev/null | cut -c "$((${#top} + 2))-" | sort || true
 }
 
+# A header's copy under tools/include is in its patch only.
 created_files() {
 	cat /dev/null "$top"/patches/*/*.patch |
-		awk '/^diff --git / { file = substr($4, 3) } /^new file mode / { print file }' | sort -u
+		awk '/^diff --git / { file = substr($4, 3) }
+		     /^new file mode / && file !~ "^tools/include/" { print file }' | sort -u
 }
 
 patches_sum() { (cd "$top" && sha256sum /dev/null patches/*/*.patch | sha256sum); }

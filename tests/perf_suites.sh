@@ -4,7 +4,8 @@
 
 set -o pipefail
 
-perf test --sequential --verbose "Join deferred user data" "Sample parsing" 2>&1 |
+perf test --sequential --verbose "Join deferred user data" "Sample parsing" "Status-only fork" \
+	"Lookup mmap thread" 2>&1 |
 	awk -F ' *: ' '
 		NF == 3 && $1 ~ /^ *[0-9.]+$/ && $3 !~ /^Running/ {
 			gsub(/ /, "_", $2)

@@ -62,7 +62,9 @@ stock_reads_injected() {
 	for joined in file pipe; do
 		reader=perf-stock input=$dir/$joined stacks | grep ";$1;" | sort | cmp "$dir/ours" - ||
 			fail "the stacks differ in the $joined"
-		expect "perf-stock's complaints about the $joined" "$(cat "$dir/err")" ""
+		# No perf inject moves the features of a pipe to the header of a file.
+		expect "perf-stock's complaints about the $joined" \
+			"$(grep -v 'missing HEADER_NRCPUS' "$dir/err")" ""
 	done
 }
 

@@ -160,7 +160,7 @@ static bool user_record_configure(struct user_record *rec)
 	 * If it never fills up, the outer ones must not overwrite them.
 	 */
 	scoped_guard(rcu) {
-		rb = rcu_dereference(event->rb);
+		rb = READ_ONCE(event->rb);
 		if (rb)
 			rec->max_chunk = min(perf_data_size(rb) / 4, USER_RECORD_MAX_CHUNK);
 		if (rb && rb->overwrite)

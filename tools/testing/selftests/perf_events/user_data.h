@@ -3,17 +3,7 @@
 #ifndef SELFTESTS_PERF_EVENTS_USER_DATA_H
 #define SELFTESTS_PERF_EVENTS_USER_DATA_H
 
-#include <fcntl.h>
-#include <stddef.h>
-#include <stdio.h>
-#include <sys/wait.h>
-
-#include "ring.h"
-
-#define KiB		1024UL
-#define MiB		(1024 * KiB)
-#define NOBODY		65534
-#define TRACEFS		"/sys/kernel/tracing/"
+#include "task.h"
 
 /* The general registers of x86, which alone has the feature. */
 #define REG_MASK	0x1ff
@@ -31,28 +21,6 @@ struct dump {
 	size_t size;
 	char stack[PERF_USER_DATA_MAX_STACK];
 };
-
-static inline long read_number(const char *path)
-{
-	FILE *file = fopen(path, "r");
-	long number = -1;
-
-	if (file) {
-		if (fscanf(file, "%ld", &number) != 1)
-			number = -1;
-		fclose(file);
-	}
-	return number;
-}
-
-static inline bool write_text(const char *path, const char *text)
-{
-	int fd = open(path, O_WRONLY | O_APPEND);
-	bool done = fd >= 0 && write(fd, text, strlen(text)) > 0;
-
-	close(fd);
-	return done;
-}
 
 /* A disabled event that samples each page fault, in the kernel too, and defers @fields. */
 static inline struct perf_event_attr deferring(struct __test_metadata *_metadata, __u64 fields,
@@ -274,50 +242,6 @@ static inline long syscall_on(void *sp, void *fp, long nr, long arg1, long arg2,
 static inline void getppid_on(void *sp)
 {
 	syscall_on(sp, NULL, SYS_getppid, 0, 0, 0);
-}
-
-/* Like fork(), but the child stays stopped until start_child(). */
-static inline pid_t fork_stopped(struct __test_metadata *_metadata)
-{
-	pid_t pid = fork();
-
-	ASSERT_GE(pid, 0);
-	if (pid) {
-		ASSERT_EQ(waitpid(pid, NULL, WUNTRACED), pid);
-	} else {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		raise(SIGSTOP);
-	}
-	return pid;
-}
-
-static inline void start_child(pid_t pid)
-{
-	kill(pid, SIGCONT);
-}
-
-static inline void expect_exit(struct __test_metadata *_metadata, pid_t pid, int code)
-{
-	int status;
-
-	ASSERT_EQ(waitpid(pid, &status, 0), pid);
-	ASSERT_EQ(status, code << 8);
-}
-
-static inline void finish_child(struct __test_metadata *_metadata, pid_t pid)
-{
-	start_child(pid);
-	expect_exit(_metadata, pid, 0);
-}
-
-/* Wait until @pid is asleep in the system call @nr. */
-static inline void wait_for_sleep(pid_t pid, long nr)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/syscall", pid);
-	while (read_number(path) != nr)
-		usleep(1000);
 }
 
 #endif /* SELFTESTS_PERF_EVENTS_USER_DATA_H */

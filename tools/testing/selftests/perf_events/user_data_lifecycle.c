@@ -3,9 +3,6 @@
 #define _GNU_SOURCE
 
 #include <sys/ptrace.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/time.h>
 
 #include <linux/io_uring.h>
@@ -67,19 +64,10 @@ TEST_F(task, failed_exec)
 
 TEST_F(task, setuid_exec_shows_only_the_old_stack)
 {
-	int program = open("/proc/self/exe", O_RDONLY), copy;
-	struct statvfs fs;
 	pid_t pid;
 
 	strcpy(self->setuid_path, "/tmp/user_data_XXXXXX");
-	copy = mkstemp(self->setuid_path);
-	ASSERT_EQ(fstatvfs(copy, &fs), 0);
-	if (getuid() || (fs.f_flag & (ST_NOSUID | ST_NOEXEC)))
-		SKIP(return, "needs root, and setuid programs in /tmp");
-	while (sendfile(copy, program, NULL, MiB) > 0)
-		;
-	ASSERT_EQ(fchmod(copy, 04755), 0);
-	close(copy);
+	copy_program(_metadata, self->setuid_path, 04755);
 
 	pid = fork_stopped(_metadata);
 	if (!pid)

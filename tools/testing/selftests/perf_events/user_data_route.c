@@ -2,14 +2,11 @@
 /* A record goes to the ring of the event that took the sample, and to no other. */
 #define _GNU_SOURCE
 
-#include <sys/stat.h>
-
 #include "user_data.h"
 
 #define STACK_SIZE	512
 #define CGROUP_ROOT	"/sys/fs/cgroup"
 #define CGROUP		CGROUP_ROOT "/user_data_test"
-#define CPU1_ONLINE	"/sys/devices/system/cpu/cpu1/online"
 #define KPROBE		"user_data_test/probe"
 
 static struct record record;

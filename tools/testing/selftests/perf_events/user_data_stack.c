@@ -285,8 +285,7 @@ TEST(killed_in_its_sleep)
 		     RING_SIZE);
 	start_child(pid);
 	wait_for_sleep(pid, SYS_rt_sigsuspend);
-	kill(pid, SIGKILL);
-	ASSERT_EQ(waitpid(pid, NULL, 0), pid);
+	kill_child(pid);
 
 	expect_one_sample_and_dump(&ring, &dump);
 	expect_stack(_metadata, &dump, sp, size, 0);
@@ -309,8 +308,7 @@ TEST(killed_during_the_copy)
 		start_child(pid);
 		while (__atomic_load_n(&ring.page->data_head, __ATOMIC_RELAXED) <= round * CHUNK)
 			sched_yield();
-		kill(pid, SIGKILL);
-		ASSERT_EQ(waitpid(pid, NULL, 0), pid);
+		kill_child(pid);
 
 		/* It may be cut short, but then it says so. */
 		expect_one_sample_and_dump(&ring, &dump);

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _KERNEL_EVENTS_SIDEBAND_H
+#define _KERNEL_EVENTS_SIDEBAND_H
+
+#include <linux/perf_event.h>
+#include <uapi/linux/perf_sideband.h>
+
+/* A process is reported in this order. The last three repeat for each other thread. */
+enum sideband_step {
+	SIDEBAND_NEW_PROCESS,
+	SIDEBAND_LEADER_FORK,
+	SIDEBAND_LEADER_NAMESPACES,
+	SIDEBAND_LEADER_COMM,
+	SIDEBAND_MAPS,
+	SIDEBAND_THREAD_FORK,
+	SIDEBAND_THREAD_NAMESPACES,
+	SIDEBAND_THREAD_COMM,
+	SIDEBAND_DONE,
+};
+
+/*
+ * The record that comes next. User space keeps this between calls, so it says
+ * only where to look: each call finds the task and checks access to it anew.
+ */
+struct sideband_cursor {
+	u32 tgid;
+	u32 tid;
+	u32 step;
+	u32 restarted;
+	u64 addr;
+	/* Whether it is still the same task, and the same program. */
+	u64 pid_ino;
+	u64 exec_id;
+	u64 reserved;
+};
+
+struct sideband_batch;
+struct sideband_files;
+
+struct sideband_scan {
+	struct perf_event		*event;
+	struct perf_event_sideband	arg;
+	struct sideband_cursor		cursor;
+	bool				perfmon;
+	/* Of the record that comes next, taken before the state that it describes. */
+	u64				time;
+	struct sideband_batch		*batch;
+	struct sideband_files		*files;
+};
+
+/* A live record that races with ours then sorts after it. */
+static inline void sideband_take_time(struct sideband_scan *scan)
+{
+	if (!(scan->arg.flags & PERF_SIDEBAND_NO_TIME))
+		scan->time = scan->event->clock();
+}
+
+static inline int sideband_yield(void)
+{
+	cond_resched();
+	return signal_pending(current) ? -EINTR : 0;
+}
+
+long perf_event_emit_sideband(struct perf_event *event, unsigned int cmd, void __user *uarg);
+int perf_output_call_any_task(struct perf_event *event, int (*func)(void *info), void *info);
+
+struct sideband_batch *sideband_batch_alloc(void);
+void *sideband_add_record(struct sideband_scan *scan, u32 type, u16 misc, size_t size, u32 tid);
+int sideband_flush(struct sideband_scan *scan);
+
+int sideband_emit_maps(struct sideband_scan *scan, struct mm_struct *mm);
+void sideband_files_free(struct sideband_files *files);
+
+#endif /* _KERNEL_EVENTS_SIDEBAND_H */

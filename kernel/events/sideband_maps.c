@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * PERF_EVENT_IOC_EMIT_SIDEBAND: the mappings of a process.
+ *
+ * Each is copied under its own lock, which is dropped before the path, the build
+ * ID or the destination is touched. So the process never waits for those.
+ */
+
+#include <linux/buildid.h>
+#include <linux/file.h>
+#include <linux/hash.h>
+#include <linux/mm.h>
+#include <linux/mman.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+#include "sideband.h"
+
+/* How many mappings to pass over in one RCU read-side critical section. */
+#define MAX_SKIPPED_VMAS	512
+
+#define BUILD_ID_CACHE_BITS	6
+
+struct mapping {
+	u64		start;
+	u64		end;
+	u64		pgoff;
+	u32		prot;
+	u32		flags;
+	struct file	*file;
+	char		name[16];	/* if there is no file */
+};
+
+struct build_id {
+	struct file	*file;		/* keeps its inode from being another */
+	u32		size;
+	u8		data[BUILD_ID_SIZE_MAX];
+};
+
+/* Most processes map the same few libraries. */
+struct sideband_files {
+	struct build_id	build_ids[1 << BUILD_ID_CACHE_BITS];
+	char		path[PATH_MAX];
+};
+
+void sideband_files_free(struct sideband_files *files)
+{
+	for (int i = 0; files && i < ARRAY_SIZE(files->build_ids); i++) {
+		if (files->build_ids[i].file)
+			fput(files->build_ids[i].file);
+	}
+	kfree(files);
+}
+
+static struct build_id *find_build_id(struct sideband_scan *scan, struct mapping *map)
+{
+	struct perf_event_attr *attr = &scan->event->attr;
+	struct file *file = map->file;
+	struct build_id *id;
+
+	if (!attr->mmap2 || !attr->build_id || !file || !(map->prot & PROT_EXEC) ||
+	    !S_ISREG(file_inode(file)->i_mode))
+		return NULL;
+
+	id = &scan->files->build_ids[hash_ptr(file_inode(file), BUILD_ID_CACHE_BITS)];
+	if (!id->file || file_inode(id->file) != file_inode(file)) {
+		int err = build_id_parse_file_nofault(file, id->data, &id->size);
+
+		if (err && (scan->arg.flags & PERF_SIDEBAND_BUILD_ID_IO))
+			err = build_id_parse_file(file, id->data, &id->size);
+		if (err)
+			id->size = 0;
+
+		if (id->file)
+			fput(id->file);
+		id->file = get_file(file);
+	}
+
+	return id->size ? id : NULL;
+}
+
+/* As in the live records, but seen from the caller's root. */
+static const char *mapping_name(struct sideband_scan *scan, struct mapping *map)
+{
+	const char *path;
+
+	if (!map->file)
+		return map->name;
+
+	path = d_path(file_user_path(map->file), scan->files->path, PATH_MAX - sizeof(u64));
+
+	return IS_ERR(path) ? "//toolong" : path;
+}
+
+struct mmap2_fields {
+	union {
+		struct {
+			u32	maj, min;
+			u64	ino, ino_generation;
+		};
+		struct {
+			u8	build_id_size, reserved[3];
+			u8	build_id[BUILD_ID_SIZE_MAX];
+		};
+	};
+	u32			prot, flags;
+};
+
+static void fill_mmap2(struct mmap2_fields *fields, struct mapping *map, struct build_id *id)
+{
+	if (id) {
+		fields->build_id_size = id->size;
+		memcpy(fields->build_id, id->data, id->size);
+	} else if (map->file) {
+		const struct inode *inode = file_user_inode(map->file);
+
+		fields->maj = MAJOR(inode->i_sb->s_dev);
+		fields->min = MINOR(inode->i_sb->s_dev);
+		fields->ino = inode->i_ino;
+		fields->ino_generation = inode->i_generation;
+	}
+
+	fields->prot = map->prot;
+	fields->flags = map->flags;
+}
+
+static int emit_mapping(struct sideband_scan *scan, struct mapping *map)
+{
+	size_t mmap2_size = scan->event->attr.mmap2 ? sizeof(struct mmap2_fields) : 0;
+	struct build_id *id = find_build_id(scan, map);
+	const char *name = mapping_name(scan, map);
+	size_t name_size = strlen(name) + 1;
+	u16 misc = PERF_RECORD_MISC_USER;
+	struct {
+		u32 pid, tid;
+		u64 start, len, pgoff;
+		char rest[];
+	} *record;
+
+	/* A build ID may be missing only because the wait for it was cut short. */
+	if (fatal_signal_pending(current))
+		return -EINTR;
+
+	if (id)
+		misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+	if (!(map->prot & PROT_EXEC))
+		misc |= PERF_RECORD_MISC_MMAP_DATA;
+
+	record = sideband_add_record(scan, mmap2_size ? PERF_RECORD_MMAP2 : PERF_RECORD_MMAP, misc,
+				     sizeof(*record) + mmap2_size + name_size, scan->cursor.tgid);
+	if (IS_ERR(record))
+		return PTR_ERR(record);
+
+	record->pid = scan->cursor.tgid;
+	record->tid = scan->cursor.tgid;
+	record->start = map->start;
+	record->len = map->end - map->start;
+	record->pgoff = map->pgoff;
+	if (mmap2_size)
+		fill_mmap2((void *)record->rest, map, id);
+	memcpy(record->rest + mmap2_size, name, name_size);
+
+	return 0;
+}
+
+/* Copy @vma if the event wants it. Otherwise move the cursor past it. */
+static bool take_vma(struct sideband_scan *scan, struct vm_area_struct *vma, struct mapping *map)
+{
+	struct perf_event_attr *attr = &scan->event->attr;
+
+	if (!(vma->vm_flags & VM_EXEC ? attr->mmap || attr->mmap2 : attr->mmap_data)) {
+		scan->cursor.addr = vma->vm_end;
+		return false;
+	}
+
+	map->start = vma->vm_start;
+	map->end = vma->vm_end;
+	map->pgoff = (u64)vma->vm_pgoff << PAGE_SHIFT;
+	map->prot = perf_vma_prot(vma);
+	map->flags = perf_vma_flags(vma);
+	map->file = vma->vm_file ? get_file(vma->vm_file) : NULL;
+	if (!map->file)
+		strscpy(map->name, perf_vma_name(vma));
+
+	return true;
+}
+
+/* What the searches below return, unless it is an error. */
+enum { FOUND, NOT_YET, NO_MORE };
+
+static int find_under_mmap_lock(struct sideband_scan *scan, struct mm_struct *mm,
+				struct mapping *map)
+{
+	VMA_ITERATOR(vmi, mm, scan->cursor.addr);
+	int result = NOT_YET;
+
+	if (mmap_read_lock_killable(mm))
+		return -EINTR;
+
+	for (int i = 0; result == NOT_YET && i < MAX_SKIPPED_VMAS; i++) {
+		struct vm_area_struct *vma = vma_next(&vmi);
+
+		if (!vma)
+			result = NO_MORE;
+		else if (take_vma(scan, vma, map))
+			result = FOUND;
+	}
+	mmap_read_unlock(mm);
+
+	return result;
+}
+
+#ifdef CONFIG_PER_VMA_LOCK
+static int find_under_vma_lock(struct sideband_scan *scan, struct mm_struct *mm,
+			       struct mapping *map)
+{
+	struct vma_rcu_iter rvmi;
+	struct vma_iterator vmi;
+	bool found = false;
+
+	guard(rcu)();
+	vma_rcu_iter_init(&rvmi, mm, &vmi, scan->cursor.addr);
+
+	for (int i = 0; !found && i < MAX_SKIPPED_VMAS; i++) {
+		struct vm_area_struct *vma = lock_next_vma(&rvmi, scan->cursor.addr);
+
+		if (IS_ERR_OR_NULL(vma))
+			return vma ? PTR_ERR(vma) : NO_MORE;
+
+		found = take_vma(scan, vma, map);
+		vma_end_read(vma);
+	}
+
+	return found ? FOUND : NOT_YET;
+}
+#else
+static int find_under_vma_lock(struct sideband_scan *scan, struct mm_struct *mm,
+			       struct mapping *map)
+{
+	return -EAGAIN;
+}
+#endif
+
+/* Find the next mapping that ends above the cursor. The gate area is not in the tree. */
+static int find_mapping(struct sideband_scan *scan, struct mm_struct *mm, struct mapping *map)
+{
+	struct vm_area_struct *gate;
+	int result;
+
+	if (scan->cursor.addr >= ULONG_MAX)
+		return NO_MORE;
+
+	result = find_under_vma_lock(scan, mm, map);
+	if (result == -EAGAIN)
+		result = find_under_mmap_lock(scan, mm, map);
+	if (result != NO_MORE)
+		return result;
+
+	gate = get_gate_vma(mm);
+
+	return gate && gate->vm_end > scan->cursor.addr && take_vma(scan, gate, map) ? FOUND :
+										       NO_MORE;
+}
+
+int sideband_emit_maps(struct sideband_scan *scan, struct mm_struct *mm)
+{
+	struct mapping map;
+	int err = 0;
+
+	if (!scan->files) {
+		scan->files = kzalloc_obj(*scan->files, GFP_KERNEL_ACCOUNT);
+		if (!scan->files)
+			return -ENOMEM;
+	}
+
+	while (!err) {
+		int result;
+
+		sideband_take_time(scan);
+		result = find_mapping(scan, mm, &map);
+		if (result < 0 || result == NO_MORE)
+			return min(result, 0);
+
+		if (result == FOUND) {
+			err = emit_mapping(scan, &map);
+			if (map.file)
+				fput(map.file);
+			if (!err)
+				scan->cursor.addr = map.end;
+		}
+
+		err = err ?: sideband_yield();
+	}
+
+	return err;
+}

@@ -1,0 +1,278 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# perf record: attaching to running tasks (exclusive)
+
+# shellcheck source=lib/offcpu.sh
+. "$(dirname "$0")/lib/offcpu.sh"
+
+try_attach() {
+	"${wrapper[@]}" perf record --no-bpf-event -N -o "${output:-$dir/data}" "$@" 2>"$dir/err"
+}
+
+attach() {
+	rm -rf "$dir/data"
+	try_attach "$@" >/dev/null || fail "perf record failed: $(cat "$dir/err")"
+}
+
+need_ioctl() {
+	try_attach -e dummy --synth-source=kernel -p $$ true >/dev/null ||
+		skip "needs PERF_EVENT_IOC_EMIT_SIDEBAND"
+}
+
+wait_for() {
+	for _ in $(seq 1200); do
+		! grep -qs "$1" "$2" || return 0
+		sleep 0.1
+	done
+	fail "no '$1' in $2"
+}
+
+# start_target ARGS...: sets $pid
+start_target() {
+	rm -f "$dir/target"
+	"${program:-perf}" test -w target "$@" >"$dir/target" &
+	pid=$!
+	wait_for ready "$dir/target"
+}
+
+# The synthesized events, which have no time.
+synthesized() {
+	perf script -i "${input:-$dir/data}" --show-task-events --show-mmap-events \
+		--show-namespace-events -F time |
+		awk '/PERF_RECORD/ { on = $1 == "0.000000:"; $1 = "" } on'
+}
+
+# Of the samples of $pid, how many there are and how many of those have the symbol SYMBOL.
+samples_named() {
+	perf script -i "$dir/data" -G -F pid,ip,sym |
+		awk -v pid="$pid" -v name="^($1)" '
+			$1 == pid { all++; named += $3 ~ name } END { print all + 0, named + 0 }'
+}
+
+expect_all_named() {
+	local all named
+
+	read -r all named < <(samples_named 'rand_r|target_spin')
+	echo "$named of $all samples are named"
+	expect_at_least "samples" "$all" 10
+	expect "named samples" "$named" "$all"
+}
+
+spinning=(-e task-clock:u -F 200 -- sleep 0.5)
+
+# What the two sources say of the tasks that outlive perf, but for the documented differences.
+lasting_tasks() {
+	ps -e -o pid=,ppid=,comm= | awk '$2 != 2 && $3 !~ /^(ps|awk)$/ { print $1 }' >"$dir/pids"
+	synthesized | awk '
+		NR == FNR { lasting[$1]; next }
+		/PERF_RECORD/ {
+			match($0, /[0-9]+[\/:][0-9]+(\)|: | -|$)/)
+			on = substr($0, RSTART) + 0 in lasting && $0 !~ /NAMESPACES 2\//
+			sub(/ [0-9]+\]: /, "]: ")
+			sub(/\[anon:.*/, "//anon")
+		}
+		on' "$dir/pids" - | sort
+}
+
+test_same_as_proc() {
+	local options source
+
+	need_ioctl
+	start_target sleep 100 20 20
+	for options in "-a -d --namespaces" "-C 0 --synth=task" "-a --no-buildid-mmap" \
+		       "-p $pid -d --namespaces" "-t $((pid + 25)),$((pid + 26))"; do
+		for source in proc kernel; do
+			# shellcheck disable=SC2086
+			attach -e dummy $options --synth-source=$source true
+			lasting_tasks | grep -v "[ (:]$BASHPID[/:]" >"$dir/$source"
+		done
+		echo "$options: $(wc -l <"$dir/kernel") lines"
+		expect_at_least "names" "$(grep -c "COMM: perf:$pid/" "$dir/kernel")" 3
+		diff "$dir/proc" "$dir/kernel" | head || fail "the sources differ"
+	done
+}
+
+# Every kernel thread too, whose name /proc may give at greater length.
+test_no_task_is_left_out() {
+	need_ioctl
+	ps -eL -o tid= | sort >"$dir/before"
+	attach -e dummy -a --synth-source=kernel true
+	ps -eL -o tid= | sort | comm -12 "$dir/before" - | tr -d ' ' | sort >"$dir/lasting"
+	synthesized | sed -n 's,.*PERF_RECORD_COMM.*/,,p' | sort >"$dir/named"
+	expect_at_least "tasks" "$(wc -l <"$dir/lasting")" 10
+	expect "tasks without a name" "$(comm -23 "$dir/lasting" "$dir/named")" ""
+}
+
+test_kinds_of_output() {
+	local options file
+
+	start_target spin
+	for options in --tail-synthesize --overwrite --threads -z "--num-thread-synthesize 2"; do
+		echo "with $options"
+		# shellcheck disable=SC2086
+		attach -a $options "${spinning[@]}"
+		expect_all_named
+	done
+
+	output=- try_attach -p $pid "${spinning[@]}" >"$dir/data"
+	expect_all_named
+
+	attach -p $pid --switch-output=1s -e task-clock:u -F 200 -- sleep 1.7
+	expect_at_least "files" "$(find "$dir" -name 'data.2*' | wc -l)" 2
+	for file in "$dir"/data.2*; do
+		expect "names in $file" "$(input=$file synthesized | grep -c "COMM: perf:$pid/")" 1
+		expect "code in $file" "$(input=$file synthesized | grep -c " $pid/.* r-xp .*libc\.")" 1
+	done
+
+	attach -p $pid --synth=no -e dummy true
+	expect "events without synthesis" "$(synthesized | grep -c "$pid/" || true)" 0
+}
+
+test_main_thread_has_exited() {
+	need_ioctl
+	start_target orphan
+	wait_for "^State:.Z" /proc/$pid/status
+	attach -p $pid "${spinning[@]}"
+	expect_all_named
+	attach -a "${spinning[@]}"
+	expect_all_named
+}
+
+test_many_mappings() {
+	need_ioctl
+	start_target spin 60000
+	attach -p $pid -d --proc-map-timeout 1 "${spinning[@]}"
+	expect "mappings" "$(synthesized | grep -c "MMAP2 $pid/")" \
+		"$(grep -vc ' ---p ' /proc/$pid/maps)"
+	expect_all_named
+}
+
+test_deleted_binary() {
+	local id
+
+	need_ioctl
+	cp "$(command -v perf)" "$dir/copy"
+	id=$(perf buildid-list -i "$dir/copy")
+	program=$dir/copy start_target sleep
+	rm "$dir/copy"
+	attach -p $pid -e dummy true
+	expect "mappings with the id" "$(synthesized | grep -c "<$id>.*copy (deleted)")" 1
+}
+
+# The shell that started it has bash where it has nothing.
+test_daemon_has_its_own_maps() {
+	start_target spin
+	attach -a -g "${spinning[@]}"
+	expect_all_named
+	perf report -i "$dir/data" --mmaps |
+		awk -v pid=$pid '/\|/ { on = $1 == pid } on' >"$dir/maps"
+	expect_at_least "its own code" "$(grep -c 'r-xp.*/perf$' "$dir/maps")" 1
+	expect "its parent's" "$(grep -c bash "$dir/maps" || true)" 0
+}
+
+test_threads_come_and_go() {
+	local source
+
+	start_target churn
+	for source in auto proc auto proc auto proc; do
+		attach -p $pid -e task-clock:u --synth-source=$source true
+		expect "its name" "$(synthesized | grep -c "COMM: perf:$pid/$pid$")" 1
+	done
+}
+
+expect_late_mapping() {
+	expect "late mappings" \
+		"$(perf script -i "$dir/data" --show-mmap-events | grep -c memfd:late)" 1
+}
+
+# perf is stuck on a full pipe, past the address at which the library then appears.
+test_library_loaded_during_attach() {
+	start_target sleep 20000
+	output=- try_attach -p $pid -d -e task-clock:u true | {
+		dd bs=4K count=100 iflag=fullblock status=none
+		kill -USR1 $pid
+		wait_for mapped "$dir/target"
+		cat
+	} >"$dir/data"
+	expect_late_mapping
+}
+
+test_library_loaded_during_delay() {
+	start_target sleep
+	try_attach -p $pid -D -1 -e task-clock:u -- \
+		sh -c "kill -USR1 $pid; until grep -q mapped $dir/target; do :; done" >/dev/null
+	expect_late_mapping
+}
+
+test_denied_tasks_come_from_proc() {
+	local paranoid=/proc/sys/kernel/perf_event_paranoid old source
+
+	need_ioctl
+	need setpriv
+	start_target sleep 0 2
+	old=$(cat $paranoid)
+	wrapper=(setpriv "--bounding-set=-all")
+	echo 0 >$paranoid
+	for source in auto kernel; do
+		output=$dir/$source try_attach -a -e dummy --synth-source=$source true >/dev/null || true
+	done
+	echo "$old" >$paranoid
+
+	expect_message "would not describe [0-9]+ tasks.*--synth-source=auto"
+	expect "names from the kernel" "$(input=$dir/kernel synthesized | grep -c "COMM.*:$pid/")" 0
+	input=$dir/auto synthesized >"$dir/out"
+	expect "names from /proc" "$(grep -c "COMM.*:$pid/" "$dir/out")" 3
+	expect "maps" "$(grep -c "MMAP2 $pid/" "$dir/out")" 0
+	expect "tasks that are there twice" "$(grep FORK "$dir/out" | sort | uniq -d)" ""
+}
+
+test_proc_of_another_pid_namespace() {
+	need_ioctl
+	need unshare
+	wrapper=(unshare --pid --fork)
+	attach -a -e dummy true
+	expect "processes" "$(synthesized | grep -o 'FORK([0-9:]*)' | xargs)" "FORK(1:1) FORK(2:2)"
+}
+
+test_top_and_trace() {
+	start_target orphan
+	! perf trace --synth-source=elsewhere true 2>"$dir/err" || fail "perf trace succeeded"
+	expect_message "Use auto, kernel or proc"
+
+	need_ioctl
+	wait_for "^State:.Z" /proc/$pid/status
+	perf trace -p $pid --no-syscalls -e task-clock/period=10000000/u --call-graph fp \
+		--max-events 5 2>"$dir/err"
+	expect_message "rand_r|target_spin"
+
+	mkfifo "$dir/keys"
+	exec 3<>"$dir/keys"
+	perf top --stdio -e task-clock:u -F 100 -d 1 -E 5 -p $pid <"$dir/keys" >"$dir/out" 2>&1 &
+	wait_for rand_r "$dir/out"
+}
+
+test_script_shows_the_mark() {
+	local offset
+
+	start_target sleep
+	attach -p $pid -e dummy true
+	perf script -i "$dir/data" --show-task-events -F pid,misc >"$dir/err"
+	expect_message "^ *0 +PERF_RECORD_COMM"
+
+	# As another program would have left it: set bit 11 in both byte orders.
+	offset=$(perf report -D -i "$dir/data" | awk '/RECORD_COMM/ && !n++ { print $(NF - 3) }')
+	printf '\10\10' | dd of="$dir/data" bs=1 seek=$((offset + 4)) conv=notrunc status=none
+	perf script -i "$dir/data" --show-task-events -F pid,misc >"$dir/err"
+	expect_message "^ *0 s +PERF_RECORD_COMM"
+}
+
+# Asked for by name, a source that is missing is an error. Otherwise it is none.
+test_any_kernel() {
+	start_target spin
+	try_attach -p $pid -e dummy --synth-source=kernel true >/dev/null ||
+		expect_message "does not describe running tasks.*--synth-source=proc"
+	attach -p $pid "${spinning[@]}"
+	expect_all_named
+}
+
+run_cases "$@"

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_STATUS_EVENTS_H
+#define __PERF_STATUS_EVENTS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <linux/types.h>
+
+#include "synthetic-events.h"
+
+struct option;
+
+#define OPT_SYNTH_SOURCE()						\
+	OPT_CALLBACK(0, "synth-source", NULL, "auto|kernel|proc",	\
+		     "where to learn of the tasks that are already running", parse_synth_source)
+
+int parse_synth_source(const struct option *opt, const char *str, int unset);
+
+/* The kernel as the source of synthesized events. The caller fills in the first part. */
+struct status_events {
+	const struct perf_tool *tool;
+	perf_event__handler_t process;
+	struct machine *machine;
+	bool needs_mmap;
+	bool mmap_data;
+
+	int fd;
+	void *buf;
+	union perf_event *event;
+	/* A bit for each tid that has had its COMM. */
+	unsigned long *described;
+	/* The tasks that the kernel would not describe. */
+	u64 nr_skipped;
+	pid_t new_leader;
+};
+
+bool status_events__available(struct machine *machine);
+int status_events__open(struct status_events *status);
+void status_events__close(struct status_events *status);
+
+int status_events__system(struct status_events *status);
+int status_events__thread(struct status_events *status, pid_t tid);
+bool status_events__described(const struct status_events *status, pid_t tid);
+bool status_events__may_use_proc(const struct status_events *status);
+
+#endif /* __PERF_STATUS_EVENTS_H */
