@@ -8,6 +8,7 @@
  * See Documentation/userspace-api/perf_sideband.rst.
  */
 
+#include <linux/perf_event.h>
 #include <linux/pid_namespace.h>
 #include <linux/ptrace.h>
 #include <linux/sched/mm.h>
@@ -36,6 +37,13 @@ struct process_status {
 	struct mm_struct		*mm;
 	u64				exec_id;
 };
+
+/* Before reading a task, so that a live record that races with ours sorts after it. */
+static void take_time(struct sideband_scan *scan)
+{
+	if (!(scan->arg.flags & PERF_SIDEBAND_NO_TIME))
+		scan->time = scan->event->clock();
+}
 
 static int emit_fork(struct sideband_scan *scan, struct thread_status *thread)
 {
@@ -174,7 +182,7 @@ static int read_thread(struct sideband_scan *scan, struct task_struct *leader, u
 	if (!task)
 		return -ESRCH;
 
-	sideband_take_time(scan);
+	take_time(scan);
 	if (down_read_killable(&task->signal->exec_update_lock))
 		return -EINTR;
 
@@ -237,7 +245,7 @@ static int read_process(struct sideband_scan *scan, struct pid *pid, struct task
 {
 	int err;
 
-	sideband_take_time(scan);
+	take_time(scan);
 	if (down_read_killable(&leader->signal->exec_update_lock))
 		return -EINTR;
 
@@ -460,8 +468,8 @@ static int emit_one(struct sideband_scan *scan)
 	cursor->tgid = pid_nr_ns(process, scan->event->ns);
 	err = emit_process(scan, process, one_thread ? target : NULL);
 
-	/* Which process a thread belongs to is not for a caller who is denied it. */
-	if (err && cursor->step == SIDEBAND_NEW_PROCESS)
+	/* The next call finds it again, and a caller who is denied must not learn it. */
+	if (err)
 		cursor->tgid = 0;
 
 	put_pid(process);

@@ -48,13 +48,6 @@ struct sideband_scan {
 	struct sideband_files		*files;
 };
 
-/* A live record that races with ours then sorts after it. */
-static inline void sideband_take_time(struct sideband_scan *scan)
-{
-	if (!(scan->arg.flags & PERF_SIDEBAND_NO_TIME))
-		scan->time = scan->event->clock();
-}
-
 static inline int sideband_yield(void)
 {
 	cond_resched();

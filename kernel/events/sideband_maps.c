@@ -11,6 +11,7 @@
 #include <linux/hash.h>
 #include <linux/mm.h>
 #include <linux/mman.h>
+#include <linux/perf_event.h>
 #include <linux/slab.h>
 
 #include "internal.h"
@@ -66,7 +67,9 @@ static struct build_id *find_build_id(struct sideband_scan *scan, struct mapping
 	if (!id->file || file_inode(id->file) != file_inode(file)) {
 		int err = build_id_parse_file_nofault(file, id->data, &id->size);
 
-		if (err && (scan->arg.flags & PERF_SIDEBAND_BUILD_ID_IO))
+		/* FUSE relies on this check to keep a user's server from holding up others. */
+		if (err && (scan->arg.flags & PERF_SIDEBAND_BUILD_ID_IO) &&
+		    !path_permission(file_user_path(file), MAY_READ))
 			err = build_id_parse_file(file, id->data, &id->size);
 		if (err)
 			id->size = 0;
@@ -262,6 +265,7 @@ static int find_mapping(struct sideband_scan *scan, struct mm_struct *mm, struct
 										       NO_MORE;
 }
 
+/* They all have the time from before @mm was taken, as an exec may replace it at any point. */
 int sideband_emit_maps(struct sideband_scan *scan, struct mm_struct *mm)
 {
 	struct mapping map;
@@ -274,10 +278,8 @@ int sideband_emit_maps(struct sideband_scan *scan, struct mm_struct *mm)
 	}
 
 	while (!err) {
-		int result;
+		int result = find_mapping(scan, mm, &map);
 
-		sideband_take_time(scan);
-		result = find_mapping(scan, mm, &map);
 		if (result < 0 || result == NO_MORE)
 			return min(result, 0);
 

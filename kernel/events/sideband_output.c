@@ -6,6 +6,7 @@
  * destination takes only some, the scan goes back to the first that it did not.
  */
 
+#include <linux/perf_event.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 

@@ -36,7 +36,7 @@ enum perf_sideband_records {
  * enum perf_sideband_flags - How to emit them
  * @PERF_SIDEBAND_NO_TIME: Write 0 for every time.
  * @PERF_SIDEBAND_BUILD_ID_IO: Read a file whose build ID is not in the page
- *	cache. That takes as long as its file system does.
+ *	cache, if the caller may. That takes as long as its file system does.
  */
 enum perf_sideband_flags {
 	PERF_SIDEBAND_NO_TIME		= 1U << 0,

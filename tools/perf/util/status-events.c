@@ -21,7 +21,6 @@
 #include "debug.h"
 #include "event.h"
 #include "machine.h"
-#include "namespaces.h"
 #include "symbol_conf.h"
 #include "tool.h"
 
@@ -135,29 +134,14 @@ void status_events__close(struct status_events *status)
 	close(status->fd);
 }
 
-bool status_events__available(struct machine *machine)
-{
-	struct status_events status = { .machine = machine };
-	bool available = status_events__open(&status) > 0;
-
-	if (available)
-		status_events__close(&status);
-	return available;
-}
-
-/* For the tasks that were skipped. It has at least their names, if it is ours. */
+/* For the tasks that were skipped, of which it has at least the names. */
 bool status_events__may_use_proc(const struct status_events *status)
 {
 	if (source == SOURCE_KERNEL)
 		pr_warning("The kernel would not describe %llu tasks. --synth-source=auto takes what it can from /proc.\n",
 			   (unsigned long long)status->nr_skipped);
-	else if (!nsinfo__is_in_root_namespace())
-		pr_warning("The kernel would not describe %llu tasks, and /proc is that of another pid namespace. Mount it anew.\n",
-			   (unsigned long long)status->nr_skipped);
-	else
-		return true;
 
-	return false;
+	return source != SOURCE_KERNEL;
 }
 
 bool status_events__described(const struct status_events *status, pid_t tid)

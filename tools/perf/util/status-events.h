@@ -34,7 +34,6 @@ struct status_events {
 	pid_t new_leader;
 };
 
-bool status_events__available(struct machine *machine);
 int status_events__open(struct status_events *status);
 void status_events__close(struct status_events *status);
 

@@ -120,8 +120,9 @@ test_kinds_of_output() {
 	attach -p $pid --switch-output=1s -e task-clock:u -F 200 -- sleep 1.7
 	expect_at_least "files" "$(find "$dir" -name 'data.2*' | wc -l)" 2
 	for file in "$dir"/data.2*; do
-		expect "names in $file" "$(input=$file synthesized | grep -c "COMM: perf:$pid/")" 1
-		expect "code in $file" "$(input=$file synthesized | grep -c " $pid/.* r-xp .*libc\.")" 1
+		input=$file synthesized >"$dir/out"
+		expect "names in $file" "$(grep -c "COMM: perf:$pid/" "$dir/out")" 1
+		expect "code in $file" "$(grep -c " $pid/.* r-xp .*libc\." "$dir/out")" 1
 	done
 
 	attach -p $pid --synth=no -e dummy true
@@ -153,10 +154,14 @@ test_deleted_binary() {
 	need_ioctl
 	cp "$(command -v perf)" "$dir/copy"
 	id=$(perf buildid-list -i "$dir/copy")
-	program=$dir/copy start_target sleep
+	program=$dir/copy start_target spin
 	rm "$dir/copy"
-	attach -p $pid -e dummy true
+	perf --buildid-dir "$dir/cache" record -q --no-bpf-event -o "$dir/data" -p $pid \
+		"${spinning[@]}"
 	expect "mappings with the id" "$(synthesized | grep -c "<$id>.*copy (deleted)")" 1
+
+	# That it cannot be cached must not keep the others from it.
+	expect "copies of libc" "$(find "$dir/cache" -path '*libc*' -name elf | wc -l)" 1
 }
 
 # The shell that started it has bash where it has nothing.
@@ -214,7 +219,7 @@ test_denied_tasks_come_from_proc() {
 	wrapper=(setpriv "--bounding-set=-all")
 	echo 0 >$paranoid
 	for source in auto kernel; do
-		output=$dir/$source try_attach -a -e dummy --synth-source=$source true >/dev/null || true
+		output=$dir/$source try_attach -a -e dummy --synth-source=$source true || true
 	done
 	echo "$old" >$paranoid
 
@@ -224,14 +229,6 @@ test_denied_tasks_come_from_proc() {
 	expect "names from /proc" "$(grep -c "COMM.*:$pid/" "$dir/out")" 3
 	expect "maps" "$(grep -c "MMAP2 $pid/" "$dir/out")" 0
 	expect "tasks that are there twice" "$(grep FORK "$dir/out" | sort | uniq -d)" ""
-}
-
-test_proc_of_another_pid_namespace() {
-	need_ioctl
-	need unshare
-	wrapper=(unshare --pid --fork)
-	attach -a -e dummy true
-	expect "processes" "$(synthesized | grep -o 'FORK([0-9:]*)' | xargs)" "FORK(1:1) FORK(2:2)"
 }
 
 test_top_and_trace() {

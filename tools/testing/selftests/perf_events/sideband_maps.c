@@ -285,6 +285,17 @@ TEST_F(maps, build_id_is_read_only_on_request)
 	close(device);
 }
 
+/* Only its owner may use a FUSE mount, so that it cannot hold up anybody else. */
+TEST_F(maps, file_of_another_user_is_not_read)
+{
+	static int device;
+	char *addr = map_from_fuse(_metadata, &device);
+
+	ASSERT_EQ(setresgid(NOBODY, NOBODY, NOBODY), 0);
+	EXPECT_EQ(describe(_metadata, self->fd, addr, PERF_SIDEBAND_BUILD_ID_IO)->map.ino, 2);
+	close(device);
+}
+
 TEST_F(maps, stalled_file_holds_up_only_the_caller)
 {
 	struct perf_event_sideband arg = request(PROCESS, getpid(), MMAPS);

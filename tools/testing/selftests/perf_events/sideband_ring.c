@@ -2,6 +2,8 @@
 /* PERF_EVENT_IOC_EMIT_SIDEBAND into a ring: nothing is lost, wherever its other writers are. */
 #define _GNU_SOURCE
 
+#include <poll.h>
+
 #include "sideband.h"
 
 static struct log log, expected;
@@ -95,6 +97,7 @@ TEST_F(ring, half_is_left_for_live_records)
 	EXPECT_EQ(ring.page->data_head, self->arg.written);
 	EXPECT_LE(self->arg.written, PAGE);
 	EXPECT_GT(self->arg.written, PAGE / 2);
+	EXPECT_EQ(poll(&(struct pollfd){ .fd = ring.fd, .events = POLLIN }, 1, 0), 1);
 
 	EXPECT_EQ(emit(ring.fd, &self->arg), -ENOSPC);
 	EXPECT_EQ(self->arg.written, 0);
