@@ -5,12 +5,13 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <stdalign.h>
 
 #include <linux/perf_sideband.h>
 
 #include "task.h"
 
-#define PAGE		(4 * KiB)
+#define PAGE		(4 * KB)
 #define THREAD		PERF_SIDEBAND_THREAD
 #define PROCESS		PERF_SIDEBAND_PROCESS
 #define SYSTEM		PERF_SIDEBAND_SYSTEM
@@ -67,12 +68,18 @@ struct status {
 struct log {
 	size_t size;
 	int nr_records, nr_skipped, nr_calls, nr_live;
-	char data[16 * MiB] __attribute__((aligned(8)));
+	alignas(8) char data[16 * MB];
 };
 
-#define for_each_status(s, log)								\
-	for (struct status *s = (void *)(log)->data; (char *)s < (log)->data + (log)->size;	\
-	     s = (void *)s + s->header.size)
+static inline struct status *next_status(struct log *log, struct status *status)
+{
+	char *next = status ? (char *)status + status->header.size : log->data;
+
+	return next < log->data + log->size ? (struct status *)next : NULL;
+}
+
+/* With each record as "s". */
+#define for_each_status(log)	for (struct status *s = NULL; (s = next_status(log, s));)
 
 static inline struct sample_id *sample_id(struct status *status)
 {
@@ -182,7 +189,7 @@ static inline void log_accept(struct __test_metadata *_metadata, struct log *log
 		TH_LOG("record %d, of type %u", log->nr_records, status->header.type);
 	log->size += status->header.size;
 	log->nr_records++;
-	ASSERT_LT(log->size, sizeof(log->data) - MiB);
+	ASSERT_LT(log->size, sizeof(log->data) - MB);
 }
 
 /* One call, into a buffer of @size bytes. */
@@ -237,7 +244,7 @@ static inline int scan(struct __test_metadata *_metadata, int fd, struct perf_ev
 
 	log_reset(log);
 	do {
-		ret = emit_to_log(_metadata, fd, &arg, 100 * KiB, log);
+		ret = emit_to_log(_metadata, fd, &arg, 100 * KB, log);
 	} while (ret == 1);
 	return ret;
 }
@@ -294,7 +301,7 @@ static inline void expect_same_records(struct __test_metadata *_metadata, struct
 				       struct log *expected)
 {
 	ASSERT_EQ(log->size, expected->size);
-	for_each_status(s, log) {
+	for_each_status(log) {
 		size_t size = s->header.type == PERF_RECORD_FORK ? 24 :
 			      s->header.size - sizeof(struct sample_id);
 
@@ -306,7 +313,7 @@ static inline int count_records(struct log *log, __u32 type, pid_t tid)
 {
 	int count = 0;
 
-	for_each_status(s, log)
+	for_each_status(log)
 		count += s->header.type == type && (!tid || sample_id(s)->tid == tid);
 	return count;
 }
@@ -316,7 +323,7 @@ static inline struct status *find_map(struct log *log, const void *addr)
 {
 	struct status *found = NULL;
 
-	for_each_status(s, log) {
+	for_each_status(log) {
 		if (s->header.type == PERF_RECORD_MMAP2 &&
 		    (uintptr_t)addr - s->map.start < s->map.len)
 			found = s;
@@ -352,7 +359,7 @@ static inline pthread_t start_thread(struct __test_metadata *_metadata, void *(*
 	pthread_t thread;
 
 	pthread_attr_init(&attr);
-	pthread_attr_setstacksize(&attr, 64 * KiB);
+	pthread_attr_setstacksize(&attr, 64 * KB);
 	pthread_attr_setguardsize(&attr, 0);
 	ASSERT_EQ(pthread_create(&thread, &attr, run, arg), 0);
 	return thread;

@@ -5,7 +5,7 @@
 #include "sideband.h"
 
 static struct log log, other;
-static char buffer[64 * KiB];
+static char buffer[64 * KB];
 
 static struct perf_event_sideband own_name(void)
 {
@@ -95,7 +95,7 @@ TEST(call_from_32_bits)
 
 	*arg = own_name();
 	arg->buf = (uintptr_t)status;
-	arg->buf_size = KiB;
+	arg->buf_size = KB;
 	asm volatile("int $0x80" : "+a" (ret)
 		     : "b" (fd), "c" ((__u32)PERF_EVENT_IOC_EMIT_SIDEBAND), "d" (arg) : "memory");
 
@@ -147,7 +147,7 @@ static const char *outline(struct log *from, pid_t leader)
 {
 	char *end = memset(buffer, 0, 100);
 
-	for_each_status(s, from) {
+	for_each_status(from) {
 		char letter = s->header.type == PERF_RECORD_FORK ? 'F' :
 			      s->header.type == PERF_RECORD_NAMESPACES ? 'N' :
 			      s->header.type == PERF_RECORD_COMM ? 'C' : 'M';
@@ -176,7 +176,7 @@ TEST(process_and_thread)
 	ASSERT_EQ(scan(_metadata, fd, request(PROCESS, pid, records), &log), 0);
 	EXPECT_STREQ(outline(&log, pid), "FNCMfncfnc");
 
-	for_each_status(s, &log) {
+	for_each_status(&log) {
 		struct sample_id *trailer = sample_id(s);
 
 		ASSERT_EQ(trailer->pid, pid);
@@ -244,7 +244,7 @@ TEST(no_time_and_no_sample_id)
 	arg.flags = PERF_SIDEBAND_NO_TIME;
 	ASSERT_EQ(scan(_metadata, fd, arg, &log), 0);
 	EXPECT_EQ(((struct status *)log.data)->fork.time, 0);
-	for_each_status(s, &log) {
+	for_each_status(&log) {
 		ASSERT_EQ(sample_id(s)->time, 0)
 			TH_LOG("in type %u", s->header.type);
 	}
@@ -275,7 +275,7 @@ static void expect_like_live(struct __test_metadata *_metadata, struct perf_even
 	live.header.misc |= PERF_RECORD_MISC_STATUS_ONLY;
 
 	ASSERT_EQ(scan(_metadata, ring.fd, request(PROCESS, 0, MMAPS), &log), 0);
-	for_each_status(s, &log) {
+	for_each_status(&log) {
 		bool data = s->header.misc & PERF_RECORD_MISC_MMAP_DATA;
 
 		ASSERT_TRUE(data ? attr.mmap_data : attr.mmap || attr.mmap2);

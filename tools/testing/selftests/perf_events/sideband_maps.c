@@ -207,9 +207,9 @@ TEST_F(maps, stable_mappings_among_changing_ones)
 		int seen = 0;
 
 		log_reset(&log);
-		while (emit_to_log(_metadata, self->fd, &arg, n % 2 ? PAGE : 100 * KiB, &log) == 1)
+		while (emit_to_log(_metadata, self->fd, &arg, n % 2 ? PAGE : 100 * KB, &log) == 1)
 			;
-		for_each_status(s, &log) {
+		for_each_status(&log) {
 			if (s->map.start == (uintptr_t)start + seen * 4 * PAGE && seen < SLOTS)
 				seen += !!(s->map.prot & PROT_EXEC);
 		}
@@ -222,7 +222,7 @@ static bool serve_reads;
 /* A file system of this program alone. Without reads, it stops once that is open. */
 static void *serve_fuse(void *device)
 {
-	static char input[128 * KiB], data[128 * KiB];
+	static char input[128 * KB], data[128 * KB];
 	struct fuse_in_header *in = (void *)input;
 	int fd = *(int *)device, program = open("/proc/self/exe", O_RDONLY);
 	struct fuse_attr root = { .ino = 1, .mode = S_IFDIR | 0755 };

@@ -60,19 +60,17 @@ static __u64 lost(void)
 
 static void expect_maps_of_proc(struct __test_metadata *_metadata, pid_t pid)
 {
-	unsigned long start, end;
-	char line[PATH_MAX];
+	char line[PATH_MAX], *end;
 	FILE *maps;
 
 	sprintf(line, "/proc/%d/maps", pid);
 	maps = fopen(line, "r");
-	for_each_status(s, &log) {
+	for_each_status(&log) {
 		if (s->header.type != PERF_RECORD_MMAP2)
 			continue;
 		ASSERT_NE(fgets(line, sizeof(line), maps), NULL);
-		ASSERT_EQ(sscanf(line, "%lx-%lx", &start, &end), 2);
-		ASSERT_TRUE(s->map.start == start && s->map.len == end - start)
-			TH_LOG("%s", line);
+		ASSERT_EQ(s->map.start, strtoull(line, &end, 16));
+		ASSERT_EQ(s->map.start + s->map.len, strtoull(end + 1, NULL, 16));
 	}
 	ASSERT_EQ(fgets(line, sizeof(line), maps), NULL);
 }

@@ -205,7 +205,7 @@ TEST_F(tasks, threads_exit_around_the_cursor)
 
 	ASSERT_EQ(ret, 0);
 	ASSERT_EQ(other.nr_records, 1 + ARRAY_SIZE(leaving));
-	for_each_status(s, &other) {
+	for_each_status(&other) {
 		EXPECT_EQ(count_records(&log, PERF_RECORD_COMM, s->comm.tid), 1)
 			TH_LOG("thread %u", s->comm.tid);
 	}
@@ -258,7 +258,7 @@ TEST_F(tasks, caller_is_checked_for_each_task)
 	ASSERT_EQ(scan(_metadata, self->fd, request(SYSTEM, 0, ALL_RECORDS), &log), 0);
 	EXPECT_GE(log.nr_skipped, 3);
 	EXPECT_EQ(count_records(&log, PERF_RECORD_COMM, own), 1);
-	for_each_status(s, &log) {
+	for_each_status(&log) {
 		ASSERT_TRUE(s->comm.pid != roots && s->comm.pid != hidden && s->comm.pid > 2)
 			TH_LOG("type %u", s->header.type);
 	}
@@ -321,7 +321,7 @@ TEST_F(tasks, made_up_cursors)
 		ret = scan(_metadata, self->fd, arg, &log);
 		ASSERT_TRUE(!ret || ret == -EINVAL || ret == -ESRCH || ret == -EACCES);
 		accepted += !ret;
-		for_each_status(s, &log) {
+		for_each_status(&log) {
 			ASSERT_NE(s->comm.pid, roots)
 				TH_LOG("in round %d", i);
 		}

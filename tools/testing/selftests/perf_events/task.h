@@ -13,8 +13,8 @@
 
 #include "ring.h"
 
-#define KiB		1024UL
-#define MiB		(1024 * KiB)
+#define KB		1024UL
+#define MB		(1024 * KB)
 #define NOBODY		65534
 #define TRACEFS		"/sys/kernel/tracing/"
 #define CPU1_ONLINE	"/sys/devices/system/cpu/cpu1/online"
@@ -53,7 +53,7 @@ static inline void copy_program(struct __test_metadata *_metadata, char *path, m
 		SKIP(exit(KSFT_SKIP), "needs root, and setuid programs in /tmp");
 	}
 
-	while (sendfile(copy, program, NULL, MiB) > 0)
+	while (sendfile(copy, program, NULL, MB) > 0)
 		;
 	ASSERT_EQ(fchmod(copy, mode), 0);
 	close(program);

@@ -128,7 +128,7 @@ static inline void dump_add(struct ring *ring, struct dump *dump, struct record 
 		__u64 size = word[1];
 
 		ASSERT_EQ(word[0], dump->size);
-		ASSERT_LE(size, 32 * KiB);
+		ASSERT_LE(size, 32 * KB);
 		ASSERT_LE(dump->size + size, ring->attr.sample_stack_user);
 		memcpy(dump->stack + dump->size, data, size);
 		dump->size += size;

@@ -38,9 +38,9 @@ TEST(bad_attributes)
 	EXPECT_OPEN(attr.inherit = 1, -1, EINVAL);
 	EXPECT_OPEN(attr.inherit = 1, sched_getcpu(), 0);
 	EXPECT_OPEN(attr.sample_stack_user = 12, -1, EINVAL);
-	EXPECT_OPEN(attr.sample_stack_user = MiB, -1, 0);
-	EXPECT_OPEN(attr.sample_stack_user = MiB + 8, -1, EINVAL);
-	EXPECT_OPEN((attr.sample_stack_user = 64 * KiB, attr.user_data = 0), -1, EINVAL);
+	EXPECT_OPEN(attr.sample_stack_user = MB, -1, 0);
+	EXPECT_OPEN(attr.sample_stack_user = MB + 8, -1, EINVAL);
+	EXPECT_OPEN((attr.sample_stack_user = 64 * KB, attr.user_data = 0), -1, EINVAL);
 	EXPECT_OPEN(attr.sample_regs_user |= 3ULL << 32, -1, EINVAL);
 	EXPECT_OPEN(attr.sample_simd_regs_enabled = 1, -1, EINVAL);
 }
@@ -82,8 +82,8 @@ FIXTURE_TEARDOWN_PARENT(unprivileged)
 
 TEST_F(unprivileged, deep_dump_needs_ptrace_attach)
 {
-	struct perf_event_attr shallow = deferring(_metadata, ALL_USER_DATA, 64 * KiB - 8);
-	struct perf_event_attr deep = deferring(_metadata, ALL_USER_DATA, 64 * KiB);
+	struct perf_event_attr shallow = deferring(_metadata, ALL_USER_DATA, 64 * KB - 8);
+	struct perf_event_attr deep = deferring(_metadata, ALL_USER_DATA, 64 * KB);
 	pid_t parent = getpid(), child = fork_stopped(_metadata);
 
 	/* Yama lets a parent attach to its child, but not the other way round. */
@@ -99,8 +99,8 @@ TEST_F(unprivileged, deep_dump_of_a_cpu_needs_perfmon)
 {
 	int cpu = sched_getcpu();
 
-	EXPECT_EQ(open_errno(deferring(_metadata, ALL_USER_DATA, 64 * KiB - 8), -1, cpu), 0);
-	EXPECT_EQ(open_errno(deferring(_metadata, ALL_USER_DATA, 64 * KiB), -1, cpu), EACCES);
+	EXPECT_EQ(open_errno(deferring(_metadata, ALL_USER_DATA, 64 * KB - 8), -1, cpu), 0);
+	EXPECT_EQ(open_errno(deferring(_metadata, ALL_USER_DATA, 64 * KB), -1, cpu), EACCES);
 }
 
 static void expect_inline_sample(struct ring *from)
@@ -114,8 +114,8 @@ static void expect_inline_sample(struct ring *from)
 
 TEST(record_has_what_the_sample_would)
 {
-	struct perf_event_attr attr = ON_SYSCALL(getppid, ALL_USER_DATA, 4 * KiB);
-	char *sp = make_stack(_metadata, 4 * KiB, MAP_PRIVATE) - 1000;
+	struct perf_event_attr attr = ON_SYSCALL(getppid, ALL_USER_DATA, 4 * KB);
+	char *sp = make_stack(_metadata, 4 * KB, MAP_PRIVATE) - 1000;
 
 	ring_open(_metadata, &ring, attr);
 	ring_open(_metadata, &other, undeferred(attr));

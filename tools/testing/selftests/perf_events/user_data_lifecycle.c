@@ -91,7 +91,7 @@ TEST_F(task, all_of_exec_has_the_old_callers)
 
 	attr.comm = 1;
 	attr.sample_type &= ~PERF_SAMPLE_CALLCHAIN;
-	ring_open_on(_metadata, &ring, attr, pid, -1, 4 * MiB);
+	ring_open_on(_metadata, &ring, attr, pid, -1, 4 * MB);
 	finish_child(_metadata, pid);
 
 	do {
@@ -147,7 +147,7 @@ static void expect_deferred_callchain(struct __test_metadata *_metadata, const c
 	ASSERT_EQ(record.body[1], 1);
 	/* Inlining makes several copies of it, all in this program. */
 	getppid_on(sp);
-	EXPECT_LT(labs((long)(record.body[2] - syscall_ip)), 64 * KiB);
+	EXPECT_LT(labs((long)(record.body[2] - syscall_ip)), 64 * KB);
 }
 
 TEST_F(task, deferred_callchain_of_exec)
@@ -310,7 +310,7 @@ TEST_F(flush, does_not_feed_itself)
 
 	attr = on_tracepoint(_metadata, attr, variant->tracepoint);
 	attr.task = 1;
-	ring_open_on(_metadata, &ring, attr, pid, -1, 8 * MiB);
+	ring_open_on(_metadata, &ring, attr, pid, -1, 8 * MB);
 	/* This one's records have to cross CPUs. */
 	ring_open_on(_metadata, &other, ON(sched_setaffinity), pid, 0, RING_SIZE);
 	finish_child(_metadata, pid);
@@ -436,12 +436,12 @@ TEST_F(workload, each_id_has_its_record)
 	attr.task = 1;
 	attr.sample_max_stack = 4;
 	ring_open_on(_metadata, &calls, on_tracepoint(_metadata, attr, "raw_syscalls/sys_exit"),
-		     pid, cpu, 2 * MiB);
+		     pid, cpu, 2 * MB);
 	attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
-	ring_open_on(_metadata, &switches, attr, pid, cpu, 2 * MiB);
+	ring_open_on(_metadata, &switches, attr, pid, cpu, 2 * MB);
 	attr.config = PERF_COUNT_SW_TASK_CLOCK;
 	attr.sample_period = 1000000;
-	ring_open_on(_metadata, &ticks, attr, pid, cpu, 8 * MiB);
+	ring_open_on(_metadata, &ticks, attr, pid, cpu, 8 * MB);
 	finish_child(_metadata, pid);
 
 	audit(&ticks);

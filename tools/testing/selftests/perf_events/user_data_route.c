@@ -117,7 +117,7 @@ TEST_F(route, disabled_after_the_sample)
 
 TEST_F(route, more_events_than_slots)
 {
-	const size_t size = 64 * KiB, inline_size = 8 * KiB;
+	const size_t size = 64 * KB, inline_size = 8 * KB;
 	char *deep_sp = make_stack(_metadata, size, MAP_PRIVATE) - size;
 	struct ring rings[10];
 	int deferred = 0;

@@ -9,8 +9,8 @@
 
 #include "user_data.h"
 
-#define PAGE	(4 * KiB)
-#define CHUNK	(32 * KiB)
+#define PAGE	(4 * KB)
+#define CHUNK	(32 * KB)
 #define CUT	PERF_USER_DATA_TRUNCATED
 
 /* How far a dump goes past the stack pointer that a thread began with. */
@@ -26,7 +26,7 @@ static void open_getppid(struct __test_metadata *_metadata, __u32 limit, size_t 
 
 static void dump_at(struct __test_metadata *_metadata, char *sp, __u32 limit)
 {
-	open_getppid(_metadata, limit, 2 * MiB);
+	open_getppid(_metadata, limit, 2 * MB);
 	getppid_on(sp);
 	expect_one_sample_and_dump(&ring, &dump);
 	ring_close(&ring);
@@ -40,16 +40,16 @@ FIXTURE_VARIANT(depth) {
 	int records;
 };
 
-FIXTURE_VARIANT_ADD(depth, one_byte) { 1, MiB, 1 };
-FIXTURE_VARIANT_ADD(depth, unaligned) { PAGE + 13, MiB, 1 };
-FIXTURE_VARIANT_ADD(depth, below_a_chunk) { CHUNK - 8, MiB, 1 };
-FIXTURE_VARIANT_ADD(depth, a_chunk) { CHUNK, MiB, 1 };
-FIXTURE_VARIANT_ADD(depth, above_a_chunk) { CHUNK + 8, MiB, 2 };
-FIXTURE_VARIANT_ADD(depth, 64_kib) { 64 * KiB, MiB, 2 };
-FIXTURE_VARIANT_ADD(depth, 1_mib) { MiB, MiB, 32 };
-FIXTURE_VARIANT_ADD(depth, above_1_mib) { MiB + 8, MiB, 32 };
+FIXTURE_VARIANT_ADD(depth, one_byte) { 1, MB, 1 };
+FIXTURE_VARIANT_ADD(depth, unaligned) { PAGE + 13, MB, 1 };
+FIXTURE_VARIANT_ADD(depth, below_a_chunk) { CHUNK - 8, MB, 1 };
+FIXTURE_VARIANT_ADD(depth, a_chunk) { CHUNK, MB, 1 };
+FIXTURE_VARIANT_ADD(depth, above_a_chunk) { CHUNK + 8, MB, 2 };
+FIXTURE_VARIANT_ADD(depth, 64_kib) { 64 * KB, MB, 2 };
+FIXTURE_VARIANT_ADD(depth, 1_mib) { MB, MB, 32 };
+FIXTURE_VARIANT_ADD(depth, above_1_mib) { MB + 8, MB, 32 };
 FIXTURE_VARIANT_ADD(depth, at_the_limit) { 1000, 1000, 1 };
-FIXTURE_VARIANT_ADD(depth, above_the_limit) { 100 * KiB + 3, 40 * KiB, 2 };
+FIXTURE_VARIANT_ADD(depth, above_the_limit) { 100 * KB + 3, 40 * KB, 2 };
 FIXTURE_VARIANT_ADD(depth, limit_of_0) { 1000, 0, 1 };
 
 FIXTURE_SETUP(depth)
@@ -62,7 +62,7 @@ FIXTURE_TEARDOWN(depth)
 
 TEST_F(depth, bytes)
 {
-	char *sp = make_stack(_metadata, 2 * MiB, MAP_PRIVATE) - variant->in_use;
+	char *sp = make_stack(_metadata, 2 * MB, MAP_PRIVATE) - variant->in_use;
 	bool cut = variant->in_use > variant->limit;
 
 	dump_at(_metadata, sp, variant->limit);
@@ -73,21 +73,21 @@ TEST_F(depth, bytes)
 /* The ring takes three chunks of a quarter of its size. What is missing is counted once. */
 static void overflow_ring(struct __test_metadata *_metadata, size_t ring_size)
 {
-	char *sp = make_stack(_metadata, MiB, MAP_PRIVATE) - MiB;
+	char *sp = make_stack(_metadata, MB, MAP_PRIVATE) - MB;
 	static struct record record;
 
-	open_getppid(_metadata, MiB, ring_size);
+	open_getppid(_metadata, MB, ring_size);
 	getppid_on(sp);
 
 	expect_one_sample_and_dump(&ring, &dump);
 	expect_stack(_metadata, &dump, sp, ring_size / 4 * 3, PERF_USER_DATA_MORE);
 	EXPECT_EQ(lost_records(&ring), 1);
 
-	getppid_on(sp + MiB - 8);
+	getppid_on(sp + MB - 8);
 	ring_expect(&ring, &record, PERF_RECORD_LOST);
 	EXPECT_EQ(record.body[1], 1);
 	expect_one_sample_and_dump(&ring, &dump);
-	expect_stack(_metadata, &dump, sp + MiB - 8, 8, 0);
+	expect_stack(_metadata, &dump, sp + MB - 8, 8, 0);
 }
 
 TEST(ring_fills_up_in_the_dump)
@@ -103,13 +103,13 @@ TEST(ring_is_smaller_than_a_chunk)
 TEST(dump_does_not_overwrite_itself)
 {
 	const size_t ring_size = 4 * CHUNK;
-	char *sp = make_stack(_metadata, MiB, MAP_PRIVATE) - MiB;
+	char *sp = make_stack(_metadata, MB, MAP_PRIVATE) - MB;
 	static struct perf_event_mmap_page header;
 	struct perf_event_mmap_page *page;
 
 	ring = (struct ring){
 		.test = _metadata,
-		.attr = ON_SYSCALL(getppid, ALL_USER_DATA, MiB),
+		.attr = ON_SYSCALL(getppid, ALL_USER_DATA, MB),
 		.size = ring_size,
 	};
 	ring.fd = event_open(_metadata, &ring.attr, 0, -1);
@@ -135,9 +135,9 @@ TEST(pages_that_are_not_mapped_in)
 	ASSERT_EQ(madvise(shared, size, MADV_DONTNEED), 0);
 	ASSERT_EQ(madvise(private + PAGE, size - 2 * PAGE, MADV_DONTNEED), 0);
 
-	dump_at(_metadata, shared, MiB);
+	dump_at(_metadata, shared, MB);
 	expect_stack(_metadata, &dump, shared, size, 0);
-	dump_at(_metadata, private, MiB);
+	dump_at(_metadata, private, MB);
 	expect_stack(_metadata, &dump, private, size, 0);
 }
 
@@ -164,7 +164,7 @@ TEST(userfaultfd_without_a_handler)
 	char *missing = start + CHUNK + PAGE;
 
 	make_missing(_metadata, start, size, missing);
-	open_getppid(_metadata, MiB, RING_SIZE);
+	open_getppid(_metadata, MB, RING_SIZE);
 
 	/* The frame pointer leads there too. */
 	syscall_on(start + 8, missing, SYS_getppid, 0, 0, 0);
@@ -200,13 +200,13 @@ TEST(file_is_not_read)
 
 TEST(stack_pointer_is_not_in_a_stack)
 {
-	char *below_stack = (char *)(((uintptr_t)__builtin_frame_address(0) - MiB) & -PAGE);
+	char *below_stack = (char *)(((uintptr_t)__builtin_frame_address(0) - MB) & -PAGE);
 	char *guard = make_stack(_metadata, PAGE, MAP_PRIVATE) - PAGE - 8;
 	void *nowhere[] = { NULL, guard, guard + 8 + PAGE, below_stack, (char *)-PAGE };
 	unsigned char resident;
 
 	for (size_t i = 0; i < ARRAY_SIZE(nowhere); i++) {
-		dump_at(_metadata, nowhere[i], MiB);
+		dump_at(_metadata, nowhere[i], MB);
 		EXPECT_EQ(dump.regs[AT_SP], (uintptr_t)nowhere[i]);
 		expect_stack(_metadata, &dump, "", 0, CUT);
 	}
@@ -225,13 +225,13 @@ TEST(main_stack_ends_where_it_began)
 		argc--;
 
 	fill_pattern(sp, 2 * PAGE);
-	dump_at(_metadata, sp, MiB);
+	dump_at(_metadata, sp, MB);
 	EXPECT_EQ(dump.size, (char *)argc + SLACK - sp);
 	EXPECT_EQ(dump.flags, 0);
 
 	/* This splits the mapping in three. */
 	ASSERT_EQ(madvise(sp + PAGE, PAGE, MADV_DONTFORK), 0);
-	dump_at(_metadata, sp, MiB);
+	dump_at(_metadata, sp, MB);
 	EXPECT_EQ(dump.size, (char *)argc + SLACK - sp);
 	EXPECT_EQ(memcmp(dump.stack, sp, 2 * PAGE), 0);
 }
@@ -249,7 +249,7 @@ TEST(cloned_stack_ends_where_it_began)
 	pid_t pid = clone(stop_and_sample, top, SIGCHLD, top - 1000);
 
 	ASSERT_EQ(waitpid(pid, NULL, WUNTRACED), pid);
-	ring_open_on(_metadata, &ring, ON_SYSCALL(getppid, ALL_USER_DATA, MiB), pid, -1, RING_SIZE);
+	ring_open_on(_metadata, &ring, ON_SYSCALL(getppid, ALL_USER_DATA, MB), pid, -1, RING_SIZE);
 	finish_child(_metadata, pid);
 
 	/* The C library may pass its arguments on the new stack. */
@@ -265,7 +265,7 @@ TEST(signal_stack_ends_where_it_began)
 	stack_t altstack = { .ss_sp = start, .ss_size = 8 * PAGE };
 
 	ASSERT_EQ(sigaltstack(&altstack, NULL), 0);
-	dump_at(_metadata, start + 7 * PAGE, MiB);
+	dump_at(_metadata, start + 7 * PAGE, MB);
 	expect_stack(_metadata, &dump, start + 7 * PAGE, PAGE, 0);
 }
 
@@ -281,7 +281,7 @@ TEST(killed_in_its_sleep)
 	if (!pid)
 		_exit(syscall_on(sp, NULL, SYS_rt_sigsuspend, (long)&(sigset_t){}, 8, 0));
 
-	ring_open_on(_metadata, &ring, ON_SYSCALL(rt_sigsuspend, ALL_USER_DATA, MiB), pid, -1,
+	ring_open_on(_metadata, &ring, ON_SYSCALL(rt_sigsuspend, ALL_USER_DATA, MB), pid, -1,
 		     RING_SIZE);
 	start_child(pid);
 	wait_for_sleep(pid, SYS_rt_sigsuspend);
@@ -293,7 +293,7 @@ TEST(killed_in_its_sleep)
 
 TEST(killed_during_the_copy)
 {
-	char *sp = make_stack(_metadata, MiB, MAP_SHARED) - MiB;
+	char *sp = make_stack(_metadata, MB, MAP_SHARED) - MB;
 
 	for (int round = 0; round < 5; round++) {
 		pid_t pid = fork_stopped(_metadata);
@@ -303,8 +303,8 @@ TEST(killed_during_the_copy)
 			pause();
 		}
 
-		ring_open_on(_metadata, &ring, ON_SYSCALL(getppid, ALL_USER_DATA, MiB), pid, -1,
-			     2 * MiB);
+		ring_open_on(_metadata, &ring, ON_SYSCALL(getppid, ALL_USER_DATA, MB), pid, -1,
+			     2 * MB);
 		start_child(pid);
 		while (__atomic_load_n(&ring.page->data_head, __ATOMIC_RELAXED) <= round * CHUNK)
 			sched_yield();
@@ -312,7 +312,7 @@ TEST(killed_during_the_copy)
 
 		/* It may be cut short, but then it says so. */
 		expect_one_sample_and_dump(&ring, &dump);
-		expect_stack(_metadata, &dump, sp, dump.size, dump.size < MiB ? CUT : 0);
+		expect_stack(_metadata, &dump, sp, dump.size, dump.size < MB ? CUT : 0);
 		ring_close(&ring);
 	}
 }
@@ -324,7 +324,7 @@ TEST(task_in_32_bit_mode)
 	static const char code[] = "\xb8\x01\0\0\0\x31\xdb\xcd\x80";
 	char *low = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
 			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
-	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, MiB);
+	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, MB);
 	__u32 *sp = (__u32 *)(low + PAGE) - 5;
 	pid_t pid;
 
