@@ -88,6 +88,9 @@ test_same_as_proc() {
 		done
 		echo "$options: $(wc -l <"$dir/kernel") lines"
 		expect_at_least "names" "$(grep -c "COMM: perf:$pid/" "$dir/kernel")" 3
+
+		# With -t, /proc is read for the leader once for each thread.
+		[ "${options#-t}" = "$options" ] || sort -u -o "$dir/proc" "$dir/proc"
 		diff "$dir/proc" "$dir/kernel" | head || fail "the sources differ"
 	done
 }
@@ -107,12 +110,15 @@ test_kinds_of_output() {
 	local options file
 
 	start_target spin
-	for options in --tail-synthesize --overwrite --threads -z "--num-thread-synthesize 2"; do
+	for options in --overwrite --threads -z "--num-thread-synthesize 2"; do
 		echo "with $options"
 		# shellcheck disable=SC2086
 		attach -a $options "${spinning[@]}"
 		expect_all_named
 	done
+
+	attach -p $pid --tail-synthesize "${spinning[@]}"
+	expect "code at the tail" "$(synthesized | grep -c " $pid/.* r-xp .*libc\.")" 1
 
 	output=- try_attach -p $pid "${spinning[@]}" >"$dir/data"
 	expect_all_named
@@ -171,7 +177,7 @@ test_daemon_has_its_own_maps() {
 	expect_all_named
 	perf report -i "$dir/data" --mmaps |
 		awk -v pid=$pid '/\|/ { on = $1 == pid } on' >"$dir/maps"
-	expect_at_least "its own code" "$(grep -c 'r-xp.*/perf$' "$dir/maps")" 1
+	expect_at_least "its own code" "$(grep -c ' r-x.*/perf$' "$dir/maps")" 1
 	expect "its parent's" "$(grep -c bash "$dir/maps" || true)" 0
 }
 
@@ -214,7 +220,7 @@ test_denied_tasks_come_from_proc() {
 
 	need_ioctl
 	need setpriv
-	start_target sleep 0 2
+	start_target sleep
 	old=$(cat $paranoid)
 	wrapper=(setpriv "--bounding-set=-all")
 	echo 0 >$paranoid
@@ -226,7 +232,7 @@ test_denied_tasks_come_from_proc() {
 	expect_message "would not describe [0-9]+ tasks.*--synth-source=auto"
 	expect "names from the kernel" "$(input=$dir/kernel synthesized | grep -c "COMM.*:$pid/")" 0
 	input=$dir/auto synthesized >"$dir/out"
-	expect "names from /proc" "$(grep -c "COMM.*:$pid/" "$dir/out")" 3
+	expect "names from /proc" "$(grep -c "COMM.*:$pid/" "$dir/out")" 1
 	expect "maps" "$(grep -c "MMAP2 $pid/" "$dir/out")" 0
 	expect "tasks that are there twice" "$(grep FORK "$dir/out" | sort | uniq -d)" ""
 }

@@ -293,11 +293,11 @@ TEST(mappings_have_the_formats_of_the_event)
 
 	expect_like_live(_metadata, attr, PROT_READ);
 	attr.mmap_data = 0;
+	attr.mmap = 1;
 	expect_like_live(_metadata, attr, PROT_READ | PROT_EXEC);
 	attr.build_id = 1;
 	expect_like_live(_metadata, attr, PROT_READ | PROT_EXEC);
 	attr.mmap2 = 0;
-	attr.mmap = 1;
 	expect_like_live(_metadata, attr, PROT_READ | PROT_EXEC);
 	attr.mmap = 0;
 	attr.mmap_data = 1;

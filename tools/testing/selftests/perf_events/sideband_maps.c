@@ -305,6 +305,7 @@ TEST_F(maps, stalled_file_holds_up_only_the_caller)
 	int status;
 
 	if (!caller) {
+		close(device);
 		arg.flags = PERF_SIDEBAND_BUILD_ID_IO;
 		_exit(scan(_metadata, self->fd, arg, &log));
 	}
