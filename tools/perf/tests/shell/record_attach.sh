@@ -59,6 +59,7 @@ expect_all_named() {
 }
 
 spinning=(-e task-clock:u -F 200 -- sleep 0.5)
+all_maps=(-e task-clock:u -d --proc-map-timeout 600000)
 
 # What the two sources say of the tasks that outlive perf, but for the documented differences.
 lasting_tasks() {
@@ -191,6 +192,22 @@ test_threads_come_and_go() {
 	done
 }
 
+# Its events are open, and perf is stuck on a full pipe before it comes to the threads.
+test_threads_exit_during_attach() {
+	local source
+
+	for source in auto proc; do
+		start_target sleep 20000 2
+		output=- try_attach -p $pid "${all_maps[@]}" --synth-source=$source | {
+			dd bs=4K count=100 iflag=fullblock status=none
+			kill -KILL $pid
+			while grep -qs '^Threads:.[23]' /proc/$pid/status; do :; done
+			cat
+		} >"$dir/data" || fail "perf record failed: $(cat "$dir/err")"
+		expect "names" "$(synthesized | grep -c "COMM: perf:$pid/")" 1
+	done
+}
+
 expect_late_mapping() {
 	expect "late mappings" \
 		"$(perf script -i "$dir/data" --show-mmap-events | grep -c memfd:late)" 1
@@ -199,7 +216,7 @@ expect_late_mapping() {
 # perf is stuck on a full pipe, past the address at which the library then appears.
 test_library_loaded_during_attach() {
 	start_target sleep 20000
-	output=- try_attach -p $pid -d -e task-clock:u true | {
+	output=- try_attach -p $pid "${all_maps[@]}" true | {
 		dd bs=4K count=100 iflag=fullblock status=none
 		kill -USR1 $pid
 		wait_for mapped "$dir/target"

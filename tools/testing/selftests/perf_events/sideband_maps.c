@@ -123,6 +123,7 @@ TEST_F(maps, overlayfs)
 {
 	char name[] = "lower/XXXXXX";
 	struct status *s;
+	struct stat st;
 
 	ASSERT_EQ(mkdir("lower", 0700) | mkdir("lower2", 0700) | mkdir("merged", 0700), 0);
 	copy_program(_metadata, name, 0755);
@@ -133,6 +134,12 @@ TEST_F(maps, overlayfs)
 	s = describe(_metadata, self->fd, map_code(_metadata, open(path, O_RDONLY)), 0);
 	EXPECT_STREQ(s->map.name, path);
 	EXPECT_TRUE(has_our_build_id(s));
+
+	/* The device is the overlay's too, and not that of the layer. */
+	ASSERT_EQ(stat("merged", &st), 0);
+	s = describe(_metadata, self->fd,
+		     mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, open(path, O_RDONLY), 0), 0);
+	EXPECT_EQ(makedev(s->map.maj, s->map.min), st.st_dev);
 }
 
 /* Go down until the path of a file named "f" has @length bytes, and map that. */
