@@ -124,7 +124,8 @@ test_kinds_of_output() {
 	output=- try_attach -p $pid "${spinning[@]}" >"$dir/data"
 	expect_all_named
 
-	attach -p $pid --switch-output=1s -e task-clock:u -F 200 -- sleep 1.7
+	attach -p $pid --switch-output -e task-clock:u -F 200 -- \
+		sh -c "until ls $dir/data.2*; do kill -USR2 \$PPID; sleep 0.5; done"
 	expect_at_least "files" "$(find "$dir" -name 'data.2*' | wc -l)" 2
 	for file in "$dir"/data.2*; do
 		input=$file synthesized >"$dir/out"
@@ -169,6 +170,25 @@ test_deleted_binary() {
 
 	# That it cannot be cached must not keep the others from it.
 	expect "copies of libc" "$(find "$dir/cache" -path '*libc*' -name elf | wc -l)" 1
+}
+
+# The child has no mappings but those of its parent, which gets no sample.
+test_child_of_an_idle_task_is_cached() {
+	local option idle
+
+	cp "$(command -v sleep)" "$dir/idle"
+	"$dir/idle" 1000 &
+	idle=$!
+	mkfifo "$dir/go"
+	bash -c "while read -r <$dir/go; do (while :; do :; done) & done" &
+	for option in --no-buildid-all --buildid-all; do
+		perf --buildid-dir "$dir/$option" record -q --no-bpf-event -o "$dir/data" $option \
+			-p $!,$idle -e task-clock:u -c 100000000 -- sh -c "echo >$dir/go; sleep 1"
+		pkill -P $!
+		find "$dir/$option" -name elf >"$dir/out"
+		echo "$(grep -c /bash/ "$dir/out") $(grep -c /idle/ "$dir/out")" >>"$dir/copies"
+	done
+	expect "copies of bash and of the idle program" "$(xargs <"$dir/copies")" "1 0 1 1"
 }
 
 # The shell that started it has bash where it has nothing.

@@ -5,7 +5,6 @@
 
 #include <limits.h>
 #include <pthread.h>
-#include <stdalign.h>
 
 #include <linux/perf_sideband.h>
 
@@ -66,9 +65,9 @@ struct status {
 
 /* The status-only records so far, and what else there was. */
 struct log {
-	size_t size;
 	int nr_records, nr_skipped, nr_calls, nr_live;
-	alignas(8) char data[16 * MB];
+	size_t size;
+	char data[16 * MB];
 };
 
 static inline struct status *next_status(struct log *log, struct status *status)
