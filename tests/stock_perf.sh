@@ -6,10 +6,10 @@
 # shellcheck source=../tools/perf/tests/shell/lib/user_data.sh
 . "$(dirname "$0")/../tools/perf/tests/shell/lib/user_data.sh"
 
-dir=
+dir='' target=''
 
 totals() {
-	"$1" report -i "$dir/data" --stdio --no-inline --no-children -g none -F sample,period,comm,sym 2>&1 |
+	"$1" report -i "$dir/data" --stdio --no-inline --no-children -g none -F "sample,period,comm${keys-,sym}" 2>&1 |
 		grep -E '^# (Samples|Event count)|^ +[0-9]'
 }
 
@@ -39,15 +39,32 @@ test_stock_reads_frame_pointers() {
 	stock_reads_ours -- sh -c 'perf test -w offcpu_tree 10 4; sleep 0.2'
 }
 
+# The base looks for the ip of a direct sample in the kernel, so leave out the symbols.
+expect_same_sums() {
+	keys='' expect_same_totals
+	read_sleeps
+	mv "$dir/sleeps" "$dir/ours"
+	reader=perf-stock read_sleeps
+	diff <(cut -d ' ' -f 2-5 "$dir/ours") <(cut -d ' ' -f 2-5 "$dir/sleeps") || fail "the samples differ"
+}
+
 test_stock_reads_sums() {
 	record --off-cpu-thresh 20 -- perf test -w offcpu paths 5 10000
+	expect_same_sums
+}
+
+test_stock_reads_open_sleeps() {
+	hang deadlock 3
+	record --call-graph dwarf -p "$target" -- sleep 0.2
 	expect_same_totals
+	reader=perf-stock read_sleeps
+	expect "threads in the deadlock" "$(count 'stack ~ /futex.*;waits_lock_(ab|ba);/')" 2
 }
 
 test_we_read_stock() {
 	perf-stock record --off-cpu --off-cpu-thresh 20 -q -e dummy -N -o "$dir/data" -- \
 		perf test -w offcpu paths 5 10000 >/dev/null
-	expect_same_totals
+	expect_same_sums
 }
 
 # stock_reads_injected MARKER LEAST: as a file and through a pipe, without a word

@@ -11,7 +11,6 @@
 
 #include "bpf_off_cpu.h"
 #include "bpf_skel/off_cpu.skel.h"
-#include "bpf_skel/off_cpu_data.h"
 #include "callchain.h"
 #include "cpumap.h"
 #include "debug.h"
@@ -55,6 +54,11 @@ static void prepare_stacks(struct off_cpu_bpf *skel, const struct record_opts *o
 	skel->bss->walk_kernel_stack = !opts->user_callchains;
 	skel->bss->walk_user_stack = !opts->kernel_callchains && !dump_size() && !opts->user_data;
 
+	if (skel->bss->walk_user_stack || opts->user_data)
+		skel->bss->open_user_frames = skel->bss->max_frames;
+	skel->bss->open_dump_size = dump_size();
+	bpf_map__set_max_entries(skel->maps.open_stack, dump_size() / OFF_CPU_STACK_PIECE + 1);
+
 	if (kallsyms__parse("/proc/kallsyms", skel, find_sched_text) <= 0)
 		pr_warning("off-cpu: /proc/kallsyms shows no addresses, so BPF's own frames stay on top of each stack. It takes CAP_SYSLOG and kernel.kptr_restrict below 2.\n");
 }
@@ -84,14 +88,19 @@ void off_cpu_sleep__prepare(struct off_cpu_bpf *skel, struct record_opts *opts)
 
 	bpf_program__set_autoload(skel->progs.on_sleep, !sum);
 	bpf_program__set_autoload(skel->progs.on_wakeup, !sum);
+	bpf_program__set_autoload(skel->progs.read_clock, !sum);
+	bpf_program__set_autoload(skel->progs.find_waits, !sum);
+	bpf_program__set_autoload(skel->progs.cut_waits, !sum);
+	bpf_map__set_autocreate(skel->maps.open_stack, !sum);
 	bpf_map__set_autocreate(skel->maps.sleep_budget, !sum);
 	bpf_map__set_autocreate(skel->maps.sleep_buffer, !sum);
 	bpf_map__set_autocreate(skel->maps.sleep_stats, !sum);
-	bpf_map__set_autocreate(skel->maps.sleep_start, !sum);
+	bpf_map__set_autocreate(skel->maps.waits, !sum);
 
 	if (sum)
 		return;
 
+	skel->rodata->records_preemption = opts->off_cpu_preempt;
 	skel->bss->sample_cost_ns = NSEC_PER_SEC / opts->off_cpu_rate;
 	prepare_stacks(skel, opts);
 	prepare_ring(opts);
@@ -117,16 +126,17 @@ static int read_stats(struct off_cpu_bpf *skel, struct off_cpu_stats *total)
 		total->skipped_sleeps += stats[cpu].skipped_sleeps;
 		total->lost_samples += stats[cpu].lost_samples;
 		total->lost_ns += stats[cpu].lost_ns;
-		total->untimed_sleeps += stats[cpu].untimed_sleeps;
+		total->stray_samples += stats[cpu].stray_samples;
+		total->stray_ns += stats[cpu].stray_ns;
 		total->cut_stacks += stats[cpu].cut_stacks;
 	}
 	free(stats);
 	return err;
 }
 
-void off_cpu_sleep__report(struct off_cpu_bpf *skel)
+void off_cpu_sleep__report(struct off_cpu_bpf *skel, u64 more_cut_stacks)
 {
-	struct off_cpu_stats total = {};
+	struct off_cpu_stats total = { .cut_stacks = more_cut_stacks };
 
 	if (read_stats(skel, &total)) {
 		pr_warning("off-cpu: cannot read how many samples were lost.\n");
@@ -139,9 +149,12 @@ void off_cpu_sleep__report(struct off_cpu_bpf *skel)
 	if (total.lost_samples)
 		pr_warning("off-cpu: lost %llu samples, worth %.3f ms, to a full ring. Raise --mmap-pages or lower --off-cpu-rate.\n",
 			   total.lost_samples, (double)total.lost_ns / NSEC_PER_MSEC);
-	if (total.untimed_sleeps)
+	if (total.stray_samples)
+		pr_warning("off-cpu: lost %llu samples, worth %.3f ms, on CPUs where the event was not running. Restart perf after bringing a CPU online.\n",
+			   total.stray_samples, (double)total.stray_ns / NSEC_PER_MSEC);
+	if (skel->bss->untimed_waits)
 		pr_warning("off-cpu: the kernel had no memory to time %llu sleeps.\n",
-			   total.untimed_sleeps);
+			   (unsigned long long)skel->bss->untimed_waits);
 	if (total.cut_stacks)
 		pr_warning("off-cpu: %llu stacks reached the limit of %u frames. See --call-graph and kernel.perf_event_max_stack.\n",
 			   total.cut_stacks, skel->bss->max_frames);

@@ -10,6 +10,7 @@
 #include "debug.h"
 #include "evlist.h"
 #include "record.h"
+#include "strbuf.h"
 #include "target.h"
 #include "thread_map.h"
 
@@ -22,6 +23,7 @@ void off_cpu_tasks__prepare(struct off_cpu_bpf *skel, struct evlist *evlist,
 					 perf_thread_map__nr(evlist__core(evlist)->threads));
 	} else {
 		bpf_program__set_autoload(skel->progs.on_newtask, false);
+		bpf_program__set_autoload(skel->progs.list_marked, false);
 	}
 }
 
@@ -39,7 +41,8 @@ static int request_threads(struct off_cpu_bpf *skel, struct perf_thread_map *thr
 	return 0;
 }
 
-static int run_iterator(struct bpf_link *link)
+/* Run a task iterator that prints nothing. Returns 0 or a negative error. */
+int off_cpu_tasks__iterate(struct bpf_link *link)
 {
 	int fd = bpf_iter_create(bpf_link__fd(link));
 	int err;
@@ -48,7 +51,7 @@ static int run_iterator(struct bpf_link *link)
 	if (fd < 0)
 		return fd;
 
-	/* It prints nothing, so a read returns when it is done or tired. */
+	/* A read returns when it is done or tired. */
 	do {
 		err = read(fd, &c, 1) < 0 ? -errno : 0;
 	} while (err == -EAGAIN || err == -EINTR);
@@ -70,12 +73,34 @@ int off_cpu_tasks__mark(struct off_cpu_bpf *skel, struct evlist *evlist,
 	if (skel->rodata->has_task)
 		err = request_threads(skel, evlist__core(evlist)->threads);
 	if (!err)
-		err = run_iterator(skel->links.mark_targets);
+		err = off_cpu_tasks__iterate(skel->links.mark_targets);
 	if (err) {
 		errno = -err;
 		pr_err("Failed to mark the tasks for off-cpu profiling: %m\n");
 	}
 	return err;
+}
+
+/* Returns the marked threads, or NULL if there are none or after a warning. */
+struct perf_thread_map *off_cpu_tasks__list(struct off_cpu_bpf *skel)
+{
+	int fd = bpf_iter_create(bpf_link__fd(skel->links.list_marked));
+	struct perf_thread_map *threads = NULL;
+	struct strbuf tids = STRBUF_INIT;
+	ssize_t ret = fd;
+
+	if (fd >= 0) {
+		ret = strbuf_read(&tids, fd, /*hint=*/0);
+		close(fd);
+	}
+
+	if (ret > 0)
+		threads = perf_thread_map__new_array(tids.len / sizeof(pid_t), (pid_t *)tids.buf);
+	if (ret && !threads)
+		pr_warning("off-cpu: cannot list the followed tasks, so some will have no names: %m\n");
+
+	strbuf_release(&tids);
+	return threads;
 }
 
 void off_cpu_tasks__report(struct off_cpu_bpf *skel)

@@ -1,14 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Take PERF_RECORD_USER_DATA apart, and trust nothing in it. */
+/* Take PERF_RECORD_USER_DATA apart, trusting nothing in it, or put one together. */
 #include "user-data.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include <linux/bitops.h>
 #include <linux/kernel.h>
 
 #include "event.h"
 #include "evsel.h"
+#include "sample.h"
+#include "synthetic-events.h"
+
+/* As in the kernel's records. */
+#define CHUNK_SIZE	(32ULL << 10)
 
 struct words {
 	u64 *next;
@@ -98,4 +104,78 @@ int user_data__parse(struct user_data *data, const struct evsel *evsel, union pe
 		return -EFAULT;
 
 	return words.left ? -EFAULT : 0;
+}
+
+static u64 *put(u64 *next, const void *bytes, size_t size)
+{
+	next[size / sizeof(u64)] = 0;
+	memcpy(next, bytes, size);
+	return next + DIV_ROUND_UP(size, sizeof(u64));
+}
+
+static void make_chunk(union perf_event *event, const struct user_data *data, u64 type,
+		       u64 offset, const struct perf_sample *sample)
+{
+	const struct perf_event_attr *attr = &sample->evsel->core.attr;
+	struct perf_record_user_data *record = &event->user_data;
+	u64 *next = (u64 *)record->data;
+
+	record->header.type = PERF_RECORD_USER_DATA;
+	record->header.misc = PERF_RECORD_MISC_USER;
+	record->id = data->id;
+	record->type = type;
+	record->flags = data->flags;
+
+	if (type & PERF_SAMPLE_CALLCHAIN)
+		next = put(next, data->callchain, (1 + data->callchain->nr) * sizeof(u64));
+
+	if (type & PERF_SAMPLE_REGS_USER) {
+		*next++ = data->regs_abi;
+		*next++ = data->regs_mask;
+		next = put(next, data->regs, hweight64(data->regs_mask) * sizeof(u64));
+	}
+
+	if (type & PERF_SAMPLE_STACK_USER) {
+		u64 size = min_t(u64, data->stack_size - offset, CHUNK_SIZE);
+
+		*next++ = offset;
+		*next++ = size;
+		next = put(next, data->stack + offset, size);
+		if (offset + size < data->stack_size)
+			record->flags = PERF_USER_DATA_MORE;
+	}
+
+	record->header.size = (void *)next - (void *)record;
+	if (attr->sample_id_all)
+		record->header.size += perf_event__synthesize_id_sample((__u64 *)next,
+									attr->sample_type, sample);
+}
+
+/**
+ * user_data__write - Write the records that the kernel would
+ * @data: All of the user state. The event gets the parts that it samples.
+ * @sample: The event, and the values for the sample_id trailer
+ * @event: Room for a record of any size
+ * @write: Takes @arg and each record
+ * @arg: For @write
+ *
+ * Return: 0, or what @write has failed with.
+ */
+int user_data__write(const struct user_data *data, const struct perf_sample *sample,
+		     union perf_event *event, int (*write)(void *, union perf_event *), void *arg)
+{
+	const struct perf_event_attr *attr = &sample->evsel->core.attr;
+	u64 type = attr->sample_type & USER_DATA_TYPES;
+
+	if (attr->exclude_callchain_user)
+		type &= ~PERF_SAMPLE_CALLCHAIN;
+
+	for (u64 offset = 0;; offset += CHUNK_SIZE, type = PERF_SAMPLE_STACK_USER) {
+		int err;
+
+		make_chunk(event, data, type, offset, sample);
+		err = write(arg, event);
+		if (err || !(event->user_data.flags & PERF_USER_DATA_MORE))
+			return err;
+	}
 }

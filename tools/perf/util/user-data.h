@@ -7,6 +7,7 @@
 
 struct evsel;
 struct ip_callchain;
+struct perf_sample;
 union perf_event;
 
 /* HEADER_USER_DATA. The name tells the feature from any other that gets its number. */
@@ -32,5 +33,7 @@ struct user_data {
 };
 
 int user_data__parse(struct user_data *data, const struct evsel *evsel, union perf_event *event);
+int user_data__write(const struct user_data *data, const struct perf_sample *sample,
+		     union perf_event *event, int (*write)(void *, union perf_event *), void *arg);
 
 #endif /* __PERF_USER_DATA_H */

@@ -73,4 +73,9 @@ test_bad_rate() {
 	expect_refusal "only with --off-cpu" --off-cpu-rate 10 --no-off-cpu
 }
 
+test_preempt_needs_sample_per_sleep() {
+	expect_refusal "without --off-cpu-thresh" --off-cpu-preempt --off-cpu-thresh 10
+	expect_refusal "only with --off-cpu" --off-cpu-preempt --no-off-cpu
+}
+
 run_cases "$@"

@@ -157,4 +157,48 @@ test_size_on_a_shallow_stack() {
 	expect_at_least "undeferred bytes" "$plain" $((3 * deferred))
 }
 
+# Nothing here wakes, so perf writes both the samples and their records.
+test_hung_beneath_a_deep_stack() {
+	local target
+
+	need_user_data
+	need_open_stacks
+	perf test -w deep_stack hang &
+	target=$!
+	wait_until grep -q pause /proc/$target/wchan
+	record --call-graph dwarf,defer -p $target -- sleep 0.1
+	expect "frames" "$(sleeps 'stack ~ /pause.*;main;/' | grep -o deep_stack_frame | wc -l)" 100
+	expect "records" "$(records USER_DATA)" 7
+
+	record --call-graph dwarf,65536,defer -p $target -- true 2>"$dir/said"
+	grep -q "1 samples have a stack that was cut at the dump size" "$dir/said" ||
+		fail "perf did not count the cut stack"
+}
+
+test_hung_with_frame_pointers() {
+	need_user_data
+	need_open_stacks
+	perf test -w offcpu_tree 1 50 600 &
+	wait_until grep -q futex /proc/$!/wchan
+	record --user-data -p $! -- true
+	expect "frames" "$(sleeps 'stack ~ /futex.*;main;/' | grep -o offcpu_way0 | wc -l)" 50
+}
+
+# The context switch is sampled in a system call that never returns.
+test_hang_completes_earlier_samples() {
+	local target
+
+	need_user_data
+	need_open_stacks
+	hang edges 3
+	attach -e context-switches -c 1 --call-graph dwarf,defer -p "$target"
+	control enable
+	echo >"$dir/input"
+	wait_until grep -q late "$dir/roles"
+	wait_until threads_asleep "$target" 3
+	detach
+	expect "whole samples in epoll_wait()" "$(stacks | grep -c 'epoll_wait;waits_in_epoll;')" 3
+	expect_no_message "no user stack"
+}
+
 run_cases "$@"

@@ -23,6 +23,11 @@ static void nap(void)
 	usleep(10000);
 }
 
+static void hang(void)
+{
+	pause();
+}
+
 /* One system call that takes many samples' time. */
 static void long_read(void)
 {
@@ -42,6 +47,7 @@ static const struct {
 } activities[] = {
 	{ "spin", spin },
 	{ "sleep", nap },
+	{ "hang", hang },
 	{ "read", long_read },
 };
 
@@ -87,7 +93,7 @@ static int deep_stack(int argc, const char **argv)
 		}
 	}
 
-	fprintf(stderr, "Arguments: spin|sleep|read [milliseconds [frames [bytes]]]\n");
+	fprintf(stderr, "Arguments: spin|sleep|hang|read [milliseconds [frames [bytes]]]\n");
 	return 1;
 }
 

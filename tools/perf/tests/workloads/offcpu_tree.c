@@ -9,6 +9,8 @@
 #include <linux/futex.h>
 #include "../tests.h"
 
+static int seconds;
+
 static long sleeps_so_far(void)
 {
 	struct rusage usage;
@@ -19,7 +21,7 @@ static long sleeps_so_far(void)
 
 static noinline void offcpu_leaf(void)
 {
-	struct timespec ts = { .tv_nsec = 50000 };
+	struct timespec ts = { .tv_sec = seconds, .tv_nsec = 50000 };
 	long before = sleeps_so_far();
 	int never_woken = 0;
 
@@ -63,12 +65,13 @@ static __always_inline void offcpu_fork(unsigned int path, int depth)
 		offcpu_leaf();
 }
 
-/* Takes the number of paths, and their depth in frames. */
+/* Takes the number of paths, their depth in frames, and the seconds to sleep in each. */
 static int offcpu_tree(int argc, const char **argv)
 {
 	int paths = argc > 0 ? atoi(argv[0]) : 1;
 	int depth = argc > 1 ? atoi(argv[1]) : 1;
 
+	seconds = argc > 2 ? atoi(argv[2]) : 0;
 	for (int path = 0; path < paths; path++)
 		offcpu_fork(path, depth);
 	return 0;

@@ -12,20 +12,21 @@
 
 #include "off_cpu_budget.bpf.h"
 #include "off_cpu_data.h"
+#include "off_cpu_wait.bpf.h"
 
-#define EOPNOTSUPP	95
+#define ENOSPC	28
 
 /* The most frames that BPF and the tracepoint put on top of __schedule(). */
 #define MAX_TRACING_FRAMES	8
 
 /*
- * The raw data of a sample, as __set_offcpu_sample() reads it:
+ * The raw data of a sample, as off_cpu_sample__parse() reads it:
  *
  *	struct sleep_header	header;
  *	u64			kernel_frames[];	at least one
  *	u64			PERF_CONTEXT_USER;	if there are user frames
  *	u64			user_frames[];
- *	u64			cgroup;
+ *	struct off_cpu_trailer	trailer;
  */
 struct sleep_header {
 	__u32 pid;
@@ -36,13 +37,14 @@ struct sleep_header {
 };
 
 #define HEADER_WORDS	(sizeof(struct sleep_header) / sizeof(__u64))
+#define TRAILER_WORDS	(sizeof(struct off_cpu_trailer) / sizeof(__u64))
 
 /* The verifier has to assume that both stacks can be full at once. */
 struct sleep_buffer {
-	__u64 word[HEADER_WORDS + MAX_TRACING_FRAMES + 2 * OFF_CPU_MAX_FRAMES + 2];
+	__u64 word[HEADER_WORDS + MAX_TRACING_FRAMES + 2 * OFF_CPU_MAX_FRAMES + 1 + TRAILER_WORDS];
 };
 
-/* Preemption is off in both programs, so nothing else uses these meanwhile. */
+/* Preemption is off in on_wakeup(), so nothing else uses these meanwhile. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__type(key, __u32);
@@ -56,14 +58,6 @@ struct {
 	__type(value, struct off_cpu_stats);
 	__uint(max_entries, 1);
 } sleep_stats SEC(".maps");
-
-/* When the task's present sleep began, or 0. */
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, __u64);
-} sleep_start SEC(".maps");
 
 /* Set by perf. */
 __u64 sched_text_start;
@@ -102,10 +96,11 @@ static __u64 nr_tracing_frames(const __u64 *frames)
 }
 
 static void output_sleep(void *ctx, struct task_struct *task, __u64 period,
-			 struct off_cpu_stats *stats)
+			 enum off_cpu_state state, __u64 runnable, struct off_cpu_stats *stats)
 {
 	struct sleep_buffer *buffer = this_cpu(&sleep_buffer);
 	__u64 max = max_frames, skip, kernel, room, user = 0, nr;
+	struct off_cpu_trailer *trailer;
 	struct sleep_header *header;
 	__u64 *frames;
 	long ret;
@@ -134,7 +129,11 @@ static void output_sleep(void *ctx, struct task_struct *task, __u64 period,
 			nr += 1 + user;
 		}
 	}
-	frames[nr] = needs_cgroup ? get_cgroup_id(task) : 0;
+
+	trailer = (void *)(frames + nr);
+	trailer->cgroup = needs_cgroup ? get_cgroup_id(task) : 0;
+	trailer->state = state;
+	trailer->runnable = runnable;
 
 	/* The header goes over the tracing frames, so that nothing has to move. */
 	header = (void *)(frames - HEADER_WORDS);
@@ -145,60 +144,44 @@ static void output_sleep(void *ctx, struct task_struct *task, __u64 period,
 	header->kernel_context = PERF_CONTEXT_KERNEL;
 
 	ret = bpf_perf_event_output(ctx, &offcpu_output, BPF_F_CURRENT_CPU, header,
-				    (HEADER_WORDS + nr + 1) * sizeof(__u64));
-	/* The event is disabled. */
-	if (ret == -EOPNOTSUPP)
-		return;
-
-	if (ret) {
+				    (HEADER_WORDS + nr + TRAILER_WORDS) * sizeof(__u64));
+	if (ret == -ENOSPC) {
 		stats->lost_samples++;
 		stats->lost_ns += period;
+	} else if (ret) {
+		stats->stray_samples++;
+		stats->stray_ns += period;
 	} else if (kernel + user >= max) {
 		stats->cut_stacks++;
 	}
-}
-
-SEC("tp_btf/sched_switch")
-int BPF_PROG(on_sleep, bool preempt, struct task_struct *prev, struct task_struct *next,
-	     unsigned int prev_state)
-{
-	struct off_cpu_stats *stats;
-	__u64 *start;
-
-	/* A task can be preempted after it has set its state. */
-	if (!enabled || preempt || !can_record(prev, prev_state & 0xff))
-		return 0;
-
-	start = bpf_task_storage_get(&sleep_start, prev, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	if (start) {
-		*start = bpf_ktime_get_ns();
-		return 0;
-	}
-
-	stats = this_cpu(&sleep_stats);
-	if (stats)
-		stats->untimed_sleeps++;
-	return 0;
 }
 
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(on_wakeup, bool is_switch)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct off_cpu_stats *stats;
-	__u64 *start, now, length, period;
+	__u64 now, end, length, period, delay, runnable;
 	struct off_cpu_budget *budget;
+	struct off_cpu_stats *stats;
+	struct task_waits *w;
+	struct wait *wait;
 
 	if (!is_switch)
 		return 0;
 
-	start = bpf_task_storage_get(&sleep_start, task, NULL, 0);
-	if (!start || !*start)
+	w = bpf_task_storage_get(&waits, task, NULL, 0);
+	wait = last_wait(w, nr_switches(task));
+	if (!wait)
 		return 0;
 
 	now = bpf_ktime_get_ns();
-	length = now - *start;
-	*start = 0;
+	end = window_end;
+	if (end > now)
+		end = now;
+
+	length = wait_length(wait, __sync_lock_test_and_set(&w->counted_until, end), end);
+	if (!length)
+		return 0;
 
 	stats = this_cpu(&sleep_stats);
 	budget = this_cpu(&sleep_budget);
@@ -207,10 +190,21 @@ int BPF_PROG(on_wakeup, bool is_switch)
 
 	stats->sleeps++;
 	period = budget_weigh(budget, now, length);
-	if (period)
-		output_sleep(ctx, task, period, stats);
-	else
+	if (!period) {
 		stats->skipped_sleeps++;
+		return 0;
+	}
+
+	/* The wait for a CPU comes last, so that is what the end of the window cuts off first. */
+	delay = run_delay(task) - wait->run_delay;
+	delay = delay > now - end ? delay - (now - end) : 0;
+	runnable = runnable_part(wait->state, length, delay);
+
+	/* Both are below a second then, so this cannot overflow. */
+	if (period > length && runnable != OFF_CPU_NO_RUNNABLE)
+		runnable = runnable * period / length;
+
+	output_sleep(ctx, task, period, wait->state, runnable, stats);
 	return 0;
 }
 

@@ -120,6 +120,20 @@ int mark_targets(struct bpf_iter__task *ctx)
 	return 0;
 }
 
+SEC("iter/task")
+int list_marked(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	__u32 tid;
+
+	if (!task || !is_marked(task))
+		return 0;
+
+	tid = visible_tid(task);
+	bpf_seq_write(ctx->meta->seq, &tid, sizeof(tid));
+	return 0;
+}
+
 /* The new task has not run yet, so it is marked before its first sleep. */
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_newtask, struct task_struct *child)

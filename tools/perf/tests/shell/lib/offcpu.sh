@@ -30,6 +30,12 @@ expect_at_least() {
 	[ "$2" -ge "$3" ] || fail "$1: got '$2', expected at least $3"
 }
 
+# expect_between WHAT ACTUAL LEAST MOST
+expect_between() {
+	echo "$1: $2, in $3..$4"
+	[ "$2" -ge "$3" ] && [ "$2" -le "$4" ] || fail "$1: out of range"
+}
+
 # expect_some CONDITION: see sleeps()
 expect_some() {
 	expect_at_least "samples with $1" "$(count "$1")" 1
@@ -55,6 +61,11 @@ need_dwarf() {
 
 need_sample_per_sleep() {
 	grep -q btf_trace_sched_exit_tp /sys/kernel/btf/vmlinux || skip "needs sched_exit_tp"
+}
+
+need_open_stacks() {
+	need_sample_per_sleep
+	[ "$(uname -m)" = x86_64 ] || skip "needs x86-64"
 }
 
 # try_record ARGS...: $wrapper is the command, if any, to run perf under.
@@ -134,10 +145,101 @@ pipe_loops() {
 	perf bench sched pipe -l 2000 | awk -v ms="$1" '/ops.sec/ { print int($1 * ms / 1000) }'
 }
 
+# wait_until COMMAND...
+wait_until() {
+	for _ in $(seq 600); do
+		"$@" && return
+		sleep 0.1
+	done
+	fail "gave up waiting for: $*"
+}
+
+# threads_asleep PID NUMBER
+threads_asleep() {
+	[ "$(cat /proc/"$1"/task/*/stat | grep -c ') [SD] ')" -ge "$2" ]
+}
+
+# hang SCENARIO SLEEPERS: start it as $target, with $dir/input for its stdin
+hang() {
+	[ -p "$dir/input" ] || mkfifo "$dir/input"
+	perf test -w offcpu_waits "$1" <>"$dir/input" >"$dir/roles" &
+	target=$!
+	wait_until grep -qs ready "$dir/roles"
+	wait_until threads_asleep $target "$2"
+}
+
+# role NAME: a condition for the samples of that thread of $target
+role() {
+	awk -v role="$1" '$1 == role { print "tid == " $2 }' "$dir/roles"
+}
+
+# attach OPTIONS...: start perf with its events disabled. See control().
+attach() {
+	rm -f "$dir"/{ctl,ack}
+	mkfifo "$dir"/{ctl,ack}
+	exec {ctl}<>"$dir/ctl" {ack}<>"$dir/ack"
+	try_record -D -1 --control "fd:$ctl,$ack" "$@" &
+	recorder=$!
+	least=0 most=0
+	control ping
+}
+
+# control COMMAND: the time for which perf has been enabled is from $least to $most ns
+control() {
+	local before=${EPOCHREALTIME/[.,]/}000 after
+
+	echo "$1" >&$ctl
+	read -r -t 120 _ <&$ack || fail "perf did not answer: $(cat "$dir/err")"
+	after=${EPOCHREALTIME/[.,]/}000
+
+	case $1 in
+	enable*) least=$((least - after)) most=$((most - before)) ;;
+	disable*) least=$((least + before)) most=$((most + after)) ;;
+	esac
+}
+
+enable_for() {
+	control enable
+	sleep "$1"
+	control disable
+}
+
+detach() {
+	control stop
+	wait $recorder || fail "perf record failed: $(cat "$dir/err")"
+	read_sleeps
+}
+
+# expect_whole_time WHAT CONDITION
+expect_whole_time() {
+	expect_between "time of $1" "$(total "$2")" $least $most
+}
+
+# Make $cgroup, which goes away with all that is in it when the case ends.
+make_cgroup() {
+	[ -e /sys/fs/cgroup/cgroup.procs ] && [ -e /sys/fs/cgroup/cgroup.controllers ] ||
+		skip "needs cgroup v2"
+	cgroup=$(mktemp -d /sys/fs/cgroup/perf_test.XXXXX)
+}
+
+remove_cgroup() {
+	[ -n "${cgroup:-}" ] || return 0
+	echo 1 >"$cgroup/cgroup.kill"
+	wait_until grep -q 'populated 0' "$cgroup/cgroup.events"
+	find "$cgroup" -depth -type d -delete
+}
+
+# in_cgroup SUBDIRECTORY COMMAND...: replaces the shell, so run it in the background
+in_cgroup() {
+	mkdir -p "$cgroup/$1"
+	echo $BASHPID >"$cgroup/$1/cgroup.procs"
+	exec "${@:2}"
+}
+
 run_case() (
 	set -E -o pipefail
 	dir=$(mktemp -d /tmp/__perf_test.offcpu.XXXXX)
-	trap 'jobs -p | xargs -r kill 2>/dev/null || true; rm -rf "$dir"' EXIT
+	trap 'jobs -p | xargs -r kill 2>/dev/null || true; remove_cgroup; rm -rf "$dir"' EXIT
 	[ "$(id -u)" = 0 ] || skip "needs root"
 	perf check feature -q bpf_skeletons || skip "needs BPF skeletons"
 	[ -e /sys/kernel/btf/vmlinux ] || skip "needs BTF"

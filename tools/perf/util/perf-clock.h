@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_CLOCK_H
+#define __PERF_CLOCK_H
+
+#include <linux/types.h>
+
+struct perf_event_mmap_page;
+
+struct perf_clock {
+	int fd;
+	struct perf_event_mmap_page *ring;
+};
+
+int perf_clock__open(struct perf_clock *clock);
+void perf_clock__close(struct perf_clock *clock);
+int perf_clock__read(struct perf_clock *clock, u64 *ns);
+
+#endif /* __PERF_CLOCK_H */
