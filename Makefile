@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-.PHONY: all demo test lint refresh check-series clean help
+.PHONY: all demo test lint bench refresh check-series clean help
 .NOTPARALLEL:
 
 all:		## build the patched kernel, perf and the kselftests
@@ -14,6 +14,9 @@ test:		## lint, then run the tests in the guest; T=NAME[:CASE] runs one, T=list 
 
 lint:		## only the static checks of "test"
 	@scripts/test lint
+
+bench:		## measure ours beside the base and the peers; B=NAME runs one benchmark
+	@scripts/bench $(B)
 
 refresh:	## write edits and build/linux's commits to patches/; PATCH= names the patch to amend
 	@scripts/refresh

@@ -18,6 +18,9 @@ PATH=$cache/bin:$PATH:/usr/sbin:/sbin
 say() { printf '%s\n' "$*" >&2; }
 die() { say "error: $*"; exit 1; }
 
+# /dev/kvm can exist where no KVM guest boots.
+has_kvm() { [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo; }
+
 # lock DIR: one writer at a time, until this shell exits.
 lock() {
 	local fd

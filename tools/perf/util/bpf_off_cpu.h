@@ -22,7 +22,9 @@ struct off_cpu_window {
 	struct off_cpu_bpf *skel;
 	struct evsel *evsel;
 	struct off_cpu_writer writer;
-	struct perf_clock clock;
+	struct perf_clock sched_clock;
+	/* Open only if the events have another. */
+	struct perf_clock event_clock;
 	/* The open_stack map. */
 	char *stack;
 	size_t stack_room;
@@ -48,7 +50,8 @@ bool off_cpu_sleep__supported(const struct btf *btf);
 void off_cpu_sleep__prepare(struct off_cpu_bpf *skel, struct record_opts *opts);
 void off_cpu_sleep__report(struct off_cpu_bpf *skel, u64 more_cut_stacks);
 
-int off_cpu_window__init(struct off_cpu_window *window, struct off_cpu_bpf *skel);
+int off_cpu_window__init(struct off_cpu_window *window, struct off_cpu_bpf *skel,
+			 const struct record_opts *opts);
 void off_cpu_window__exit(struct off_cpu_window *window);
 int off_cpu_window__open(struct off_cpu_window *window);
 int off_cpu_window__split(struct off_cpu_window *window);

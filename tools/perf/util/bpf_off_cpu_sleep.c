@@ -96,6 +96,7 @@ void off_cpu_sleep__prepare(struct off_cpu_bpf *skel, struct record_opts *opts)
 	bpf_map__set_autocreate(skel->maps.sleep_buffer, !sum);
 	bpf_map__set_autocreate(skel->maps.sleep_stats, !sum);
 	bpf_map__set_autocreate(skel->maps.waits, !sum);
+	bpf_map__set_autocreate(skel->maps.last_switch, !sum);
 
 	if (sum)
 		return;

@@ -3,17 +3,15 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <bpf/bpf.h>
 #include <linux/compiler.h>
-#include <linux/time64.h>
 
 #include "bpf_off_cpu.h"
 #include "bpf_skel/off_cpu.skel.h"
 #include "debug.h"
-#include "evsel.h"
+#include "record.h"
 
 /* How long to wait for a process that has its address space locked. */
 #define BUSY_TRIES	20
@@ -22,11 +20,13 @@
 #define NEVER	(~0ULL)
 
 /* Call this before the rings use up the locked memory. Returns 0 or a negative error. */
-int off_cpu_window__init(struct off_cpu_window *window, struct off_cpu_bpf *skel)
+int off_cpu_window__init(struct off_cpu_window *window, struct off_cpu_bpf *skel,
+			 const struct record_opts *opts)
 {
 	struct bpf_map *map = skel->maps.open_stack;
 	size_t room = (size_t)bpf_map__max_entries(map) * OFF_CPU_STACK_PIECE;
 	void *stack = mmap(NULL, room, PROT_READ, MAP_SHARED, bpf_map__fd(map), 0);
+	int err;
 
 	if (stack == MAP_FAILED)
 		return -errno;
@@ -34,12 +34,18 @@ int off_cpu_window__init(struct off_cpu_window *window, struct off_cpu_bpf *skel
 	window->skel = skel;
 	window->stack = stack;
 	window->stack_room = room;
-	return perf_clock__open(&window->clock);
+
+	err = perf_clock__open(&window->sched_clock, /*use_clockid=*/false, /*clockid=*/0);
+	if (err || !opts->use_clockid)
+		return err;
+
+	return perf_clock__open(&window->event_clock, /*use_clockid=*/true, opts->clockid);
 }
 
 void off_cpu_window__exit(struct off_cpu_window *window)
 {
-	perf_clock__close(&window->clock);
+	perf_clock__close(&window->sched_clock);
+	perf_clock__close(&window->event_clock);
 	if (window->stack)
 		munmap(window->stack, window->stack_room);
 	window->stack = NULL;
@@ -93,22 +99,13 @@ static int write_open_waits(struct off_cpu_window *window, u64 time)
 /* The time for the samples. It is read after cut_time, so it lies within each of the waits. */
 static int read_sample_time(struct off_cpu_window *window, u64 *time)
 {
-	const struct perf_event_attr *attr = &window->evsel->core.attr;
-	int err = perf_clock__read(&window->clock, time);
-	struct timespec now;
+	int err = perf_clock__read(&window->sched_clock, time);
 
 	if (err)
 		return err;
 
 	window->skel->bss->cut_sched_clock = *time;
-	if (!attr->use_clockid)
-		return 0;
-
-	if (clock_gettime(attr->clockid, &now))
-		return -errno;
-
-	*time = now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
-	return 0;
+	return window->event_clock.ring ? perf_clock__read(&window->event_clock, time) : 0;
 }
 
 /* Write a sample for each wait that is open, up to cut_time. */
@@ -157,7 +154,7 @@ void off_cpu_window__report(const struct off_cpu_window *window)
 	u64 stackless = window->skel->bss->stackless_waits;
 
 	if (stackless)
-		pr_warning("off-cpu: %" PRIu64 " unfinished sleeps lack their user stack. That takes x86-64, and a process that does not keep its mappings locked.\n",
+		pr_warning("off-cpu: %" PRIu64 " unfinished sleeps lack their user stack. That takes x86-64, a stack in anonymous memory, and a process that does not keep its mappings locked.\n",
 			   stackless);
 	if (window->cut_dumps)
 		pr_warning("off-cpu: %" PRIu64 " unfinished sleeps have more stack than was dumped. If their callers are missing, raise the size in --call-graph.\n",

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Read the clock that events have by default, which is also the scheduler's.
+ * Read a clock as events do.
  *
- * It has no clockid, and can be worked out from the TSC only where that is
- * stable. So have the kernel write a record, and take the time from that.
+ * Their default one, which is also the scheduler's, has no clockid, and can be
+ * worked out from the TSC only where that is stable. And the others ignore time
+ * namespaces. So have the kernel write a record, and take the time from that.
  */
 #include "perf-clock.h"
 
@@ -19,7 +20,7 @@
 #include "../perf-sys.h"
 
 /* Only the calling thread can read @clock. Returns 0 or a negative error. */
-int perf_clock__open(struct perf_clock *clock)
+int perf_clock__open(struct perf_clock *clock, bool use_clockid, clockid_t clockid)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -30,6 +31,8 @@ int perf_clock__open(struct perf_clock *clock)
 		.exclude_kernel = 1,
 		.mmap_data = 1,
 		.sample_id_all = 1,
+		.use_clockid = use_clockid,
+		.clockid = use_clockid ? clockid : 0,
 	};
 	void *ring;
 	int err;

@@ -2,6 +2,8 @@
 #ifndef __PERF_CLOCK_H
 #define __PERF_CLOCK_H
 
+#include <stdbool.h>
+#include <time.h>
 #include <linux/types.h>
 
 struct perf_event_mmap_page;
@@ -11,7 +13,7 @@ struct perf_clock {
 	struct perf_event_mmap_page *ring;
 };
 
-int perf_clock__open(struct perf_clock *clock);
+int perf_clock__open(struct perf_clock *clock, bool use_clockid, clockid_t clockid);
 void perf_clock__close(struct perf_clock *clock);
 int perf_clock__read(struct perf_clock *clock, u64 *ns);
 

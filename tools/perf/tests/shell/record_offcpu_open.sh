@@ -240,7 +240,10 @@ test_time_stamp() {
 
 	need_sample_per_sleep
 	hang holder 2
-	for clock in "" "-k realtime"; do
+	if unshare --time true 2>/dev/null; then
+		wrapper=(unshare --time --fork --monotonic 1000)
+	fi
+	for clock in "" "-k monotonic"; do
 		# shellcheck disable=SC2086
 		record $clock -e task-clock -c 1000000 -p $target -- sleep 0.5
 		expect_between "ms from the last on-CPU sample" "$(script -F time,event | awk '
@@ -251,18 +254,21 @@ test_time_stamp() {
 }
 
 test_cpu_list() {
+	local other
+
 	need_sample_per_sleep
 	taskset -c 1 true 2>/dev/null || skip "needs CPU 1"
 	taskset -c 0 sleep 60 &
 	target=$!
 	taskset -c 1 sleep 60 &
+	other=$!
 	wait_until grep -q nanosleep /proc/$target/wchan
-	wait_until grep -q nanosleep /proc/$!/wchan
+	wait_until grep -q nanosleep /proc/$other/wchan
 	attach -C 0
 	enable_for 0.3
 	detach
 	expect_whole_time "the task on CPU 0" "pid == $target"
-	expect "samples of the task on CPU 1" "$(count "pid == $!")" 0
+	expect "samples of the task on CPU 1" "$(count "pid == $other")" 0
 }
 
 test_pid_namespace() {

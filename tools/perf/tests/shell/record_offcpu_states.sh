@@ -90,6 +90,18 @@ test_runnable_after_wakeup() {
 		   awk -v tid="$tid" '$2 + 0 == tid { print $1 }')" "$(time_in "$tid" '.*' 5)"
 }
 
+test_moved_while_asleep() {
+	local main
+
+	need_run_delay
+	taskset -c 1 true 2>/dev/null || skip "needs CPU 1"
+	record -- perf test -w offcpu_waits moved 200 12
+	main=$(printed main)
+	expect_at_least "time asleep" "$(time_in "$main" sleep)" 2300000000
+	expect "sleeps that count as runnable throughout" "$(script -F tid,period,event,runnable |
+		awk -v tid="$main" '$1 == tid && $4 >= 195000000 && $4 >= $2 * 0.95' | wc -l)" 0
+}
+
 # Reads the "busy" lines of the workload.
 expect_times_add_up() {
 	local tid wall cpu

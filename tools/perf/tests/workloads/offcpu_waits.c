@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -226,6 +227,44 @@ static int waits_preempted(int unused __maybe_unused)
 	return pthread_join(thread, NULL);
 }
 
+static pid_t napper;
+static bool napping;
+
+static void move_to(pid_t tid, int cpu)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	sched_setaffinity(tid, sizeof(cpus), &cpus);
+}
+
+static noinline void *waits_mover(void *unused __maybe_unused)
+{
+	move_to(0, 0);
+	for (;;) {
+		if (__atomic_exchange_n(&napping, false, __ATOMIC_SEQ_CST))
+			move_to(napper, 1);
+	}
+	return NULL;
+}
+
+/* A sleeper that has had more than its share stays queued for a while. Move it then. */
+static int waits_moved(int rounds)
+{
+	napper = gettid();
+	say("main %d\n", napper);
+	start_thread(waits_mover, NULL);
+	setpriority(PRIO_PROCESS, napper, 19);
+
+	while (rounds--) {
+		move_to(0, 0);
+		__atomic_store_n(&napping, true, __ATOMIC_SEQ_CST);
+		waits_asleep();
+	}
+	return 0;
+}
+
 static const struct {
 	const char *name;
 	int (*run)(int nr);
@@ -236,6 +275,7 @@ static const struct {
 	{ "states",	waits_states },
 	{ "crowd",	waits_crowd },
 	{ "preempted",	waits_preempted },
+	{ "moved",	waits_moved },
 };
 
 static int offcpu_waits(int argc, const char **argv)
@@ -249,7 +289,7 @@ static int offcpu_waits(int argc, const char **argv)
 			return scenarios[i].run(nr);
 	}
 
-	fprintf(stderr, "Arguments: deadlock|holder|edges|states|crowd|preempted [ms [threads]]\n");
+	fprintf(stderr, "Arguments: deadlock|holder|edges|states|crowd|preempted|moved [ms [n]]\n");
 	return 1;
 }
 

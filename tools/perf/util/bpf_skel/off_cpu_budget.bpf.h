@@ -18,9 +18,13 @@
 /* T goes from 7.6 us to 1 s. Beyond that, single samples would swamp the rest. */
 #define MAX_THRESHOLD_NS	1000000000ULL
 
+#define REVIEW_INTERVAL_NS	100000
+
 struct off_cpu_budget {
 	__u64 debt_ns;
 	__u64 paid_until;
+	__u64 threshold;
+	__u64 random;
 	bool skipped_last;
 };
 
@@ -34,8 +38,17 @@ struct {
 /* A second, divided by the rate. */
 __u64 sample_cost_ns;
 
-/* Returns the period of the sample for a sleep that ends @now, or 0 for none. */
-static __u64 budget_weigh(struct off_cpu_budget *budget, __u64 now, __u64 length)
+/* Knuth's generator. This runs for every sleep, and is cheaper than the helper. */
+static __u64 random_u32(struct off_cpu_budget *budget)
+{
+	if (!budget->random)
+		budget->random = bpf_get_prandom_u32();
+
+	budget->random = budget->random * 6364136223846793005ULL + 1442695040888963407ULL;
+	return budget->random >> 32;
+}
+
+static void review_threshold(struct off_cpu_budget *budget, __u64 now)
 {
 	__u64 cost = sample_cost_ns;
 	__u64 free_debt = cost > OFF_CPU_FREE_DEBT_NS ? cost : OFF_CPU_FREE_DEBT_NS;
@@ -54,13 +67,25 @@ static __u64 budget_weigh(struct off_cpu_budget *budget, __u64 now, __u64 length
 
 	budget->paid_until = now;
 	budget->debt_ns = debt;
+	budget->threshold = threshold;
+}
 
+/* Returns the period of the sample for a sleep that ends @now, or 0 for none. */
+static __u64 budget_weigh(struct off_cpu_budget *budget, __u64 now, __u64 length)
+{
+	__u64 threshold;
+
+	/* Between two samples the debt hardly changes, and most sleeps end there. */
+	if (!budget->skipped_last || now - budget->paid_until > REVIEW_INTERVAL_NS)
+		review_threshold(budget, now);
+
+	threshold = budget->threshold;
 	budget->skipped_last = length < threshold &&
-			       (bpf_get_prandom_u32() * threshold) >> 32 >= length;
+			       (random_u32(budget) * threshold) >> 32 >= length;
 	if (budget->skipped_last)
 		return 0;
 
-	budget->debt_ns += cost;
+	budget->debt_ns += sample_cost_ns;
 	return length > threshold ? length : threshold;
 }
 

@@ -24,6 +24,7 @@ struct pt_regs___x86_64 {
 
 struct vm_area_struct___stack {
 	unsigned long vm_end;
+	void *vm_file;
 } __attribute__((preserve_access_index));
 
 struct mm_struct___stack {
@@ -129,6 +130,10 @@ static long find_stack_end(struct task_struct *task, struct vm_area_struct___sta
 	struct mm_struct___stack *mm = (void *)task->mm;
 	__u64 base = mm->start_stack + STACK_BASE_SLACK;
 
+	/* The file's server may be what the task is waiting for. */
+	if (vma->vm_file)
+		return 0;
+
 	/* That leaves out the environment. */
 	stack->end = stack->sp < base && base < vma->vm_end ? base : vma->vm_end;
 	return 0;
@@ -207,6 +212,8 @@ static int read_user_state(struct task_struct *task)
 
 	stack.end = stack.sp;
 	err = bpf_find_vma(task, stack.sp, find_stack_end, &stack, 0);
+	if (!err && stack.end == stack.sp)
+		err = -1;
 
 	bpf_loop(open_user_frames, follow_frame_pointer, &stack, 0);
 	bpf_loop(open_dump_size / OFF_CPU_STACK_PIECE + 1, copy_stack_piece, &stack, 0);
@@ -245,7 +252,7 @@ int cut_waits(struct bpf_iter__task *ctx)
 	struct wait *wait;
 	int err;
 
-	w = task ? bpf_task_storage_get(&waits, task, NULL, 0) : NULL;
+	w = task ? task_waits(task) : NULL;
 	if (!w)
 		return 0;
 

@@ -66,13 +66,6 @@ __u32 max_frames;
 bool walk_kernel_stack;
 bool walk_user_stack;
 
-static void *this_cpu(void *map)
-{
-	__u32 key = 0;
-
-	return bpf_map_lookup_elem(map, &key);
-}
-
 /* The number of frames that a stack helper stored, which is at most @max. */
 static __u64 nr_frames(long bytes, __u64 max)
 {
@@ -169,12 +162,12 @@ int BPF_PROG(on_wakeup, bool is_switch)
 	if (!is_switch)
 		return 0;
 
-	w = bpf_task_storage_get(&waits, task, NULL, 0);
-	wait = last_wait(w, nr_switches(task));
+	w = task_waits(task);
+	wait = w ? last_wait(w, nr_switches(task)) : NULL;
 	if (!wait)
 		return 0;
 
-	now = bpf_ktime_get_ns();
+	now = wait_end(task, wait);
 	end = window_end;
 	if (end > now)
 		end = now;

@@ -16,6 +16,10 @@ struct sched_info___wait {
 	unsigned long long last_queued;
 } __attribute__((preserve_access_index));
 
+struct sched_entity___wait {
+	unsigned char sched_delayed;
+} __attribute__((preserve_access_index));
+
 struct thread_info___wait {
 	__u32 cpu;
 } __attribute__((preserve_access_index));
@@ -23,6 +27,10 @@ struct thread_info___wait {
 /* Most of these depend on the kernel's configuration. */
 struct task_struct___wait {
 	struct thread_info___wait thread_info;
+	struct sched_entity___wait se;
+	int on_rq;
+	void *blocked_on;
+	void *bpf_storage;
 	struct sched_info___wait sched_info;
 	int on_cpu;
 	unsigned long nvcsw;
@@ -32,11 +40,17 @@ struct task_struct___wait {
 	bool throttled;
 } __attribute__((preserve_access_index));
 
-#define task_has(field)		bpf_core_field_exists(struct task_struct___wait, field)
+#define task_has(field)		bpf_core_field_exists(((struct task_struct___wait *)0)->field)
 #define task_field(task, field)	\
 	BPF_CORE_READ_BITFIELD((struct task_struct___wait *)(task), field)
 
 const volatile bool records_preemption;
+
+/* This spares most tasks that are not followed the call of a helper. */
+static bool has_storage(struct task_struct *task)
+{
+	return ((struct task_struct___wait *)task)->bpf_storage;
+}
 
 static __u64 nr_switches(struct task_struct *task)
 {
@@ -50,12 +64,25 @@ static bool is_on_cpu(struct task_struct *task)
 	return task_has(on_cpu) ? task_field(task, on_cpu) : task == bpf_get_current_task_btf();
 }
 
+/* The state in which @task has left its CPU. It may have been preempted with another one set. */
+static unsigned int effective_state(struct task_struct *task)
+{
+	struct task_struct___wait *t = (void *)task;
+
+	/* Delayed dequeueing and proxy execution leave a sleeper on its run queue. */
+	if (task_field(task, on_rq) && !t->se.sched_delayed &&
+	    !(task_has(blocked_on) && t->blocked_on))
+		return TASK_RUNNING;
+
+	return get_task_state(task);
+}
+
 /* The CPU that @task ran on last, or is queued on. */
 static __u32 task_cpu(struct task_struct *task)
 {
 	struct task_struct___wait *t = (void *)task;
 
-	return bpf_core_field_exists(t->thread_info.cpu) ? t->thread_info.cpu : 0;
+	return task_has(thread_info.cpu) ? t->thread_info.cpu : 0;
 }
 
 /* Whether a task that leaves the CPU in this state begins a wait that counts. */
@@ -64,7 +91,8 @@ static bool is_wait(unsigned int task_state)
 	return task_state == TASK_RUNNING ? records_preemption : !(task_state & TASK_DEAD);
 }
 
-static enum off_cpu_state wait_state(struct task_struct *task, unsigned int task_state)
+static __always_inline enum off_cpu_state wait_state(struct task_struct *task,
+						     unsigned int task_state)
 {
 	/* Before v6.18, a cgroup was throttled without its tasks knowing. */
 	if (task_state == TASK_RUNNING) {
@@ -73,9 +101,11 @@ static enum off_cpu_state wait_state(struct task_struct *task, unsigned int task
 		return throttled ? OFF_CPU_THROTTLED : OFF_CPU_PREEMPTED;
 	}
 
-	/* The cgroup freezer leaves its tasks interruptible. */
-	if ((task_state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN)) ||
-	    (task_has(frozen) && task_field(task, frozen)))
+	if (task_state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN))
+		return OFF_CPU_STOPPED;
+
+	/* The cgroup freezer leaves its tasks interruptible. vfork() sets the flag too. */
+	if ((task_state & TASK_INTERRUPTIBLE) && task_has(frozen) && task_field(task, frozen))
 		return OFF_CPU_STOPPED;
 
 	if (task_field(task, in_iowait))
@@ -92,14 +122,14 @@ static __u64 run_delay(struct task_struct *task)
 {
 	struct task_struct___wait *t = (void *)task;
 
-	return task_has(sched_info) ? t->sched_info.run_delay : 0;
+	return task_has(sched_info.run_delay) ? t->sched_info.run_delay : 0;
 }
 
 /* How long @task has been on a run queue by now, which is @sched_clock. */
 static __u64 queued_for(struct task_struct *task, __u64 sched_clock)
 {
 	struct task_struct___wait *t = (void *)task;
-	__u64 since = task_has(sched_info) ? t->sched_info.last_queued : 0;
+	__u64 since = task_has(sched_info.last_queued) ? t->sched_info.last_queued : 0;
 
 	return since && since < sched_clock ? sched_clock - since : 0;
 }
@@ -110,7 +140,7 @@ static __u64 runnable_part(enum off_cpu_state state, __u64 length, __u64 delay)
 	if (state == OFF_CPU_PREEMPTED || state == OFF_CPU_THROTTLED)
 		return length;
 
-	if (!task_has(sched_info))
+	if (!task_has(sched_info.run_delay))
 		return OFF_CPU_NO_RUNNABLE;
 
 	/* The scheduler has a clock of its own. */

@@ -41,6 +41,19 @@ struct {
 	__type(value, struct task_waits);
 } waits SEC(".maps");
 
+/* The last switch on a CPU that on_sleep() has timed. */
+struct last_switch {
+	__u64 time;
+	pid_t next_pid;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__type(key, __u32);
+	__type(value, struct last_switch);
+	__uint(max_entries, 1);
+} last_switch SEC(".maps");
+
 /* Set by perf, from read_clock(). */
 __u64 window_start;
 __u64 window_end;
@@ -58,9 +71,30 @@ int read_clock(void *ctx)
 	return 0;
 }
 
-static struct task_waits *create_waits(struct task_struct *task)
+static void *this_cpu(void *map)
 {
-	struct task_waits *w;
+	__u32 key = 0;
+
+	return bpf_map_lookup_elem(map, &key);
+}
+
+static struct task_waits *task_waits(struct task_struct *task)
+{
+	return has_storage(task) ? bpf_task_storage_get(&waits, task, NULL, 0) : NULL;
+}
+
+/* Returns NULL unless the wait that @task begins on @cpu is to be recorded. */
+static __always_inline struct task_waits *target_waits(struct task_struct *task, __u32 cpu)
+{
+	/* A task that has them is known to be followed. */
+	struct task_waits *w = task_waits(task);
+
+	if (!w && ((has_task && !has_storage(task)) || !is_followed(task)))
+		return NULL;
+	if (!passes_filters(task, cpu))
+		return NULL;
+	if (w)
+		return w;
 
 	w = bpf_task_storage_get(&waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!w)
@@ -71,7 +105,7 @@ static struct task_waits *create_waits(struct task_struct *task)
 /* The wait that a task is in, or has just come out of, after that many switches. */
 static struct wait *last_wait(struct task_waits *w, __u64 nr_switches)
 {
-	if (!w || !nr_switches)
+	if (!nr_switches)
 		return NULL;
 
 	if (w->seen.nr_switches == nr_switches)
@@ -93,24 +127,44 @@ static __u64 wait_length(const struct wait *wait, __u64 from, __u64 end)
 	return end > start ? end - start : 0;
 }
 
+/* When @task, which has just got its CPU, came out of @wait. Often that is known already. */
+static __u64 wait_end(struct task_struct *task, const struct wait *wait)
+{
+	struct last_switch *last = this_cpu(&last_switch);
+
+	/* An older switch to this task was before the wait. */
+	if (last && last->next_pid == task->pid && wait->start && last->time > wait->start)
+		return last->time;
+
+	return bpf_ktime_get_ns();
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_sleep, bool preempt, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
+	struct last_switch *last;
 	struct task_waits *w;
 
 	/* A task can be preempted after it has set its state. */
 	if (preempt)
 		prev_state = TASK_RUNNING;
 
-	if (!enabled || !is_wait(prev_state) || !is_target(prev, bpf_get_smp_processor_id()))
+	if (!enabled || !is_wait(prev_state))
 		return 0;
 
-	w = create_waits(prev);
+	w = target_waits(prev, bpf_get_smp_processor_id());
 	if (!w)
 		return 0;
 
-	w->seen.start = bpf_ktime_get_ns();
+	last = this_cpu(&last_switch);
+	if (!last)
+		return 0;
+
+	last->time = bpf_ktime_get_ns();
+	last->next_pid = next->pid;
+
+	w->seen.start = last->time;
 	w->seen.run_delay = run_delay(prev);
 	w->seen.state = wait_state(prev, prev_state);
 	w->seen.nr_switches = nr_switches(prev);
@@ -133,11 +187,8 @@ int find_waits(struct bpf_iter__task *ctx)
 		return 0;
 
 	switches = nr_switches(task);
-	task_state = get_task_state(task);
-	if (!is_wait(task_state) || !is_target(task, task_cpu(task)))
-		return 0;
-
-	w = create_waits(task);
+	task_state = effective_state(task);
+	w = is_wait(task_state) ? target_waits(task, task_cpu(task)) : NULL;
 	if (!w)
 		return 0;
 
