@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-.PHONY: all demo test lint bench refresh check-series clean help
+.PHONY: all demo test test-debug test-builds lint bench refresh check-series clean help
 .NOTPARALLEL:
 
 all:		## build the patched kernel, perf and the kselftests
@@ -11,6 +11,13 @@ demo:		## record where a Python process pool waits, on the patched kernel
 
 test:		## lint, then run the tests in the guest; T=NAME[:CASE] runs one, T=list names them
 	@scripts/test $(T)
+
+test-debug:	## the tests on a kernel with KASAN, lockdep and more, with longer stress and fuzzing
+	@KERNEL=debug PERF_TEST_SECONDS=60 PERF_TEST_INPUTS=50000 PERF_TEST_KILLS=10 FUZZ_INPUTS=1000000 \
+		scripts/test $(T)
+
+test-builds:	## build each patch by itself, and the series for other compilers and configurations
+	@scripts/build-series
 
 lint:		## only the static checks of "test"
 	@scripts/test lint

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * usage: machine PROCESSES THREADS MAPPINGS
+ * usage: machine PROCESSES THREADS DATA_MAPPINGS CODE_MAPPINGS
  *
  * Make that many idle processes, and threads and mappings in this one. Print
  * "ready". Then, between a SIGUSR1 and a SIGUSR2, call mmap() over and over, and
@@ -59,8 +59,19 @@ static void make_threads(int nr)
 	}
 }
 
+/* Their protections alternate, so they do not merge. */
+static void make_data_mappings(int nr)
+{
+	while (nr--) {
+		int prot = nr % 2 ? PROT_READ : PROT_READ | PROT_WRITE;
+
+		if (mmap(NULL, 1, prot, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+			err(1, "mmap");
+	}
+}
+
 /* They are all of the file's first page, so they do not merge. */
-static void make_mappings(int nr)
+static void make_code_mappings(int nr)
 {
 	int fd = open("/proc/self/exe", O_RDONLY);
 
@@ -90,8 +101,8 @@ int main(int argc, char **argv)
 {
 	sigset_t signals;
 
-	if (argc != 4)
-		errx(1, "give the numbers of processes, threads and mappings");
+	if (argc != 5)
+		errx(1, "give the numbers of processes, threads, and data and code mappings");
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGUSR1);
@@ -100,7 +111,8 @@ int main(int argc, char **argv)
 
 	make_processes(atoi(argv[1]));
 	make_threads(atoi(argv[2]));
-	make_mappings(atoi(argv[3]));
+	make_data_mappings(atoi(argv[3]));
+	make_code_mappings(atoi(argv[4]));
 	dprintf(STDOUT_FILENO, "ready\n");
 
 	while (sigwaitinfo(&signals, NULL) > 0)

@@ -19,7 +19,7 @@ def ratio(value: float) -> str:
 
 def row(variant: str, values: list[float], reference: list[float]) -> str:
     spread = f"({number(min(values))} to {number(max(values))})" if len(values) > 1 else "(one run)"
-    text = f"  {variant:28}{number(median(values)):>10} {spread:24}"
+    text = f"  {variant:28}{number(median(values)):>10} {spread:23} "
     if values is not reference and min(reference) > 0:
         text += f"x {ratio(median(values) / median(reference))}"
         if len(values) > 1:

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Fail each allocation and user copy of the sideband ioctl and of deferred user data in turn. */
+#define _GNU_SOURCE
+
+#include "sideband.h"
+#include "user_data.h"
+
+#define DEBUGFS		"/sys/kernel/debug/"
+
+static struct log log, expected;
+static struct dump dump;
+
+/* What each has to be for the faults to reach us, quietly. */
+static const char * const settings[][2] = {
+	{ DEBUGFS "failslab/ignore-gfp-wait", "N" },
+	{ DEBUGFS "failslab/verbose", "0" },
+	{ DEBUGFS "fail_page_alloc/ignore-gfp-wait", "N" },
+	{ DEBUGFS "fail_page_alloc/min-order", "0" },
+	{ DEBUGFS "fail_page_alloc/verbose", "0" },
+	{ DEBUGFS "fail_usercopy/verbose", "0" },
+};
+
+FIXTURE(faults) {
+	char old[ARRAY_SIZE(settings)][16];
+	int nth;
+};
+
+FIXTURE_SETUP(faults)
+{
+	self->nth = open("/proc/thread-self/fail-nth", O_RDWR);
+	if (self->nth < 0 || access(settings[0][0], W_OK))
+		SKIP(return, "needs root, and CONFIG_FAILSLAB with its debugfs files");
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		int fd = open(settings[i][0], O_RDONLY);
+
+		if (read(fd, self->old[i], sizeof(self->old[i]) - 1) > 0)
+			write_text(settings[i][0], settings[i][1]);
+		close(fd);
+	}
+
+	/* Page faults of our own would take the failures, and a signal with them. */
+	memset(log.data, 0, 200 * KB);
+}
+
+FIXTURE_TEARDOWN_PARENT(faults)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+		write_text(settings[i][0], self->old[i]);
+}
+
+static void fail_nth(int fd, int n)
+{
+	char text[16];
+
+	if (pwrite(fd, text, sprintf(text, "%d", n), 0) < 0)
+		exit(KSFT_FAIL);
+}
+
+/* Stop, and return whether a fault was injected. Reading and writing each may take it too. */
+static bool has_failed(int fd)
+{
+	char text[16] = "";
+
+	if (pread(fd, text, sizeof(text) - 1, 0) < 0)
+		return false;
+
+	while (pwrite(fd, "0", 1, 0) < 0)
+		;
+	return text[0] == '0';
+}
+
+TEST_F_TIMEOUT(faults, sideband, 600)
+{
+	pid_t child = fork_with_threads(_metadata, 2);
+	int fd = status_open(_metadata, status_attr()), no_memory = 0, n = 0, ret;
+	struct perf_event_sideband whole = request(PROCESS, child, ALL_RECORDS), arg;
+	bool failed;
+
+	ASSERT_EQ(scan(_metadata, fd, whole, &expected), 0);
+	do {
+		arg = whole;
+		log_reset(&log);
+		fail_nth(self->nth, ++n);
+		arg.buf = (uintptr_t)log.data;
+		arg.buf_size = 100 * KB;
+		ret = emit(fd, &arg);
+		failed = has_failed(self->nth);
+
+		ASSERT_TRUE(ret >= 0 || ret == -ENOMEM || ret == -EFAULT);
+		if (ret == -EFAULT)
+			continue;
+
+		/* The cursor is good for the rest. */
+		no_memory += ret == -ENOMEM;
+		while (log.size < arg.written)
+			log_accept(_metadata, &log);
+		while (ret) {
+			ret = emit_to_log(_metadata, fd, &arg, 100 * KB, &log);
+			ASSERT_GE(ret, 0);
+		}
+		expect_same_records(_metadata, &log, &expected);
+	} while (failed);
+
+	TH_LOG("%d faults, %d of them ENOMEM", n - 1, no_memory);
+	EXPECT_GT(no_memory, 0);
+	kill_child(child);
+}
+
+TEST_F_TIMEOUT(faults, open_event, 600)
+{
+	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, 128 * KB);
+	int no_memory = 0, n = 0, fd, err;
+	bool failed;
+
+	do {
+		fail_nth(self->nth, ++n);
+		fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+		err = fd < 0 ? errno : 0;
+		failed = has_failed(self->nth);
+
+		ASSERT_TRUE(!err || err == ENOMEM || err == EFAULT)
+			TH_LOG("fault %d gave %s", n, strerror(err));
+		no_memory += err == ENOMEM;
+		close(fd);
+	} while (failed);
+
+	TH_LOG("%d faults, %d of them ENOMEM", n - 1, no_memory);
+	EXPECT_GT(no_memory, 0);
+}
+
+/* A dump is whole, or marked as cut, or counted as lost. */
+TEST_F_TIMEOUT(faults, flush, 600)
+{
+	struct perf_event_attr attr = ON_SYSCALL(getppid, ALL_USER_DATA, 128 * KB);
+	const size_t size = 40 * KB;
+	char *sp = make_stack(_metadata, size, MAP_PRIVATE) - size;
+	int lost = 0, n = 0;
+	bool failed;
+
+	do {
+		struct ring ring;
+		__u64 id;
+
+		ring_open(_metadata, &ring, attr);
+		fail_nth(self->nth, ++n);
+		getppid_on(sp);
+		failed = has_failed(self->nth);
+
+		id = expect_deferred_sample(&ring);
+		if (lost_records(&ring)) {
+			lost++;
+		} else {
+			expect_dump(&ring, &dump, id);
+			expect_stack(_metadata, &dump, sp, dump.size,
+				     dump.size < size ? PERF_USER_DATA_TRUNCATED : 0);
+		}
+		ring_close(&ring);
+	} while (failed);
+
+	TH_LOG("%d faults, %d of them lost the record", n - 1, lost);
+	EXPECT_GT(lost, 0);
+	EXPECT_EQ(dump.size, size);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Random arguments for the sideband ioctl, and random attributes for deferred user
+ * data. PERF_TEST_INPUTS is how many of each, and PERF_TEST_SEED which.
+ */
+#define _GNU_SOURCE
+
+#include "random.h"
+#include "sideband.h"
+#include "user_data.h"
+
+#define NR_INPUTS	knob("PERF_TEST_INPUTS", 2000)
+
+static struct log log;
+static struct record record;
+
+static void corrupt(void *object, size_t size)
+{
+	__u64 value = odd_value();
+
+	if (one_in(2))
+		((char *)object)[below(size)] ^= 1 << below(8);
+	else
+		memcpy(object + below(size / 8) * 8, &value, one_in(2) ? 4 : 8);
+}
+
+static struct perf_event_sideband random_request(pid_t child)
+{
+	const pid_t pids[] = { 0, 1, 2, child, child + 1, child + 100 };
+	__u32 scope = below(3);
+	struct perf_event_sideband arg =
+		request(scope, scope == SYSTEM ? 0 : pids[below(ARRAY_SIZE(pids))],
+			ALL_RECORDS & ~(one_in(2) ? 1U << below(4) : 0));
+
+	arg.flags = below(4);
+	return arg;
+}
+
+FIXTURE(fuzz) {
+};
+
+FIXTURE_SETUP(fuzz)
+{
+	seed_random(0);
+}
+
+FIXTURE_TEARDOWN(fuzz)
+{
+}
+
+/* Most inputs go on from the last call's cursor, a little damaged. */
+TEST_F_TIMEOUT(fuzz, sideband_arguments, 3600)
+{
+	pid_t child = fork_with_threads(_metadata, 5);
+	long inputs = NR_INPUTS, accepted = 0, refused = 0;
+	struct perf_event_sideband arg;
+	struct ring ring;
+	int ret = 0;
+
+	status_ring_open(_metadata, &ring, status_attr(), 0, -1, PAGE);
+
+	for (long i = 0; i < inputs; i++) {
+		if (ret != 1 || one_in(20))
+			arg = random_request(child);
+		if (one_in(3))
+			corrupt(arg.cursor, sizeof(arg.cursor));
+		if (one_in(10))
+			corrupt(&arg, offsetof(struct perf_event_sideband, buf));
+
+		log_reset(&log);
+		if (one_in(4)) {
+			arg.buf = 0;
+			arg.buf_size = 0;
+			ret = emit(ring.fd, &arg);
+			ring_drain(&ring, &log);
+		} else {
+			ret = emit_to_log(_metadata, ring.fd, &arg, 1 + below(1000), &log);
+		}
+
+		ASSERT_TRUE(ret == 0 || ret == 1 || ret == -EINVAL || ret == -ESRCH ||
+			    ret == -EMSGSIZE || ret == -EACCES)
+			TH_LOG("input %ld gave %d", i, ret);
+		accepted += ret >= 0;
+		refused += ret == -EINVAL;
+	}
+
+	TH_LOG("%ld inputs: %ld accepted, %ld invalid", inputs, accepted, refused);
+	EXPECT_GT(accepted, inputs / 4);
+	EXPECT_GT(refused, 0);
+	kill_child(child);
+}
+
+static struct perf_event_attr random_attr(struct perf_event_attr attr)
+{
+	static const __u64 fields[] = {
+		PERF_SAMPLE_IP, PERF_SAMPLE_ADDR, PERF_SAMPLE_PERIOD, PERF_SAMPLE_CALLCHAIN,
+		PERF_SAMPLE_RAW, PERF_SAMPLE_REGS_USER, PERF_SAMPLE_STACK_USER, PERF_SAMPLE_WEIGHT,
+		PERF_SAMPLE_DATA_SRC, PERF_SAMPLE_PHYS_ADDR, PERF_SAMPLE_CODE_PAGE_SIZE,
+	};
+
+	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_CPU;
+	attr.sample_type |= one_in(10) ? 0 : PERF_SAMPLE_USER_DATA_ID;
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		attr.sample_type |= one_in(2) ? fields[i] : 0;
+
+	attr.sample_stack_user = one_in(4) ? odd_value() : 8 * below(1000);
+	attr.sample_max_stack = below(20);
+	attr.exclude_callchain_user = one_in(5);
+	attr.exclude_callchain_kernel = one_in(2);
+	attr.defer_callchain = one_in(20);
+	attr.inherit = one_in(20);
+	attr.exclude_kernel = 1;
+	return attr;
+}
+
+/* By Documentation/userspace-api/perf_user_data.rst. */
+static bool is_valid(const struct perf_event_attr *attr)
+{
+	if ((attr->sample_type & PERF_SAMPLE_STACK_USER) &&
+	    (attr->sample_stack_user % 8 || attr->sample_stack_user > PERF_USER_DATA_MAX_STACK))
+		return false;
+
+	return (attr->sample_type & PERF_SAMPLE_USER_DATA_ID) &&
+	       (attr->sample_type & ALL_USER_DATA) && !attr->defer_callchain && !attr->inherit;
+}
+
+static void expect_sample_and_its_records(struct ring *ring)
+{
+	struct __test_metadata *_metadata = ring->test;
+	static struct dump dump;
+	__u64 id;
+
+	/* The check for stray writes reads the whole ring, and other tests see to that. */
+	ring->checked_head = ring->page->data_head;
+	ring_expect(ring, &record, PERF_RECORD_SAMPLE);
+	id = VALUE(&record, USER_DATA_ID);
+	if (id)
+		expect_dump(ring, &dump, id);
+	ASSERT_EQ(ring->page->data_tail, ring->page->data_head);
+}
+
+TEST_F_TIMEOUT(fuzz, user_data_attributes, 3600)
+{
+	struct perf_event_attr base = deferring(_metadata, ALL_USER_DATA, 0);
+	long inputs = NR_INPUTS, accepted = 0;
+
+	if (getuid())
+		SKIP(return, "needs root");
+
+	for (long i = 0; i < inputs; i++) {
+		struct perf_event_attr attr = random_attr(base);
+		int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+		struct ring ring;
+
+		ASSERT_EQ(fd < 0 ? errno : 0, is_valid(&attr) ? 0 : EINVAL)
+			TH_LOG("input %ld", i);
+		if (fd < 0)
+			continue;
+
+		/* A ring is most of the cost. */
+		if (accepted++ % 8) {
+			close(fd);
+			continue;
+		}
+
+		ring_map(_metadata, &ring, attr, 8 * PAGE, fd);
+		fault_once();
+		expect_sample_and_its_records(&ring);
+		ring_close(&ring);
+	}
+
+	TH_LOG("%ld inputs: %ld accepted", inputs, accepted);
+	EXPECT_GT(accepted, inputs / 4);
+}
+
+TEST_HARNESS_MAIN

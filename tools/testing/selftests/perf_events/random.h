@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Repeatable randomness, and the knobs that make a short test a long one. */
+#ifndef SELFTESTS_PERF_EVENTS_RANDOM_H
+#define SELFTESTS_PERF_EVENTS_RANDOM_H
+
+#include <stdlib.h>
+
+#include "ring.h"
+
+static inline long knob(const char *name, long fallback)
+{
+	return getenv(name) ? atol(getenv(name)) : fallback;
+}
+
+static inline void seed_random(int stream)
+{
+	srandom(knob("PERF_TEST_SEED", 1) * 1000 + stream);
+}
+
+static inline unsigned long below(unsigned long limit)
+{
+	return random() % limit;
+}
+
+static inline bool one_in(unsigned long n)
+{
+	return !below(n);
+}
+
+/* Mostly the values at which arithmetic goes wrong. */
+static inline __u64 odd_value(void)
+{
+	if (one_in(4))
+		return (__u64)random() << 33 ^ random();
+
+	return (1ULL << below(64)) - below(3) + 1;
+}
+
+#endif /* SELFTESTS_PERF_EVENTS_RANDOM_H */
