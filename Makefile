@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
-.PHONY: all demo test test-debug test-builds lint bench refresh check-series clean help
+.PHONY: all demo install deb apply mail test test-debug test-builds test-release lint bench
+.PHONY: refresh check-series clean help
 .NOTPARALLEL:
 
 all:		## build the patched kernel, perf and the kselftests
@@ -8,6 +9,18 @@ all:		## build the patched kernel, perf and the kselftests
 
 demo:		## record where a Python process pool waits, on the patched kernel
 	@scripts/demo
+
+install:	## install perf alone under PREFIX= (~/.local)
+	@scripts/install
+
+deb:		## package the kernel and perf for Debian; KCONFIG= is the kernel's configuration
+	@scripts/deb
+
+apply:		## put the series on a new branch of the git tree KDIR=
+	@scripts/apply-to
+
+mail:		## write the postings, and send nothing; see docs/submitting.md
+	@scripts/mail
 
 test:		## lint, then run the tests in the guest; T=NAME[:CASE] runs one, T=list names them
 	@scripts/test $(T)
@@ -18,6 +31,9 @@ test-debug:	## the tests on a kernel with KASAN, lockdep and more, with longer s
 
 test-builds:	## build each patch by itself, and the series for other compilers and configurations
 	@scripts/build-series
+
+test-release:	## try the packages, the installation, the manual's pages and a fresh clone
+	@tests/release $(T)
 
 lint:		## only the static checks of "test"
 	@scripts/test lint

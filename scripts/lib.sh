@@ -98,3 +98,23 @@ kbuild() {
 	CCACHE_DEPEND=1 cached_make "$1" -C "$1/linux" O="$obj" LOCALVERSION="-$2" \
 		KCPPFLAGS="-fdebug-prefix-map=$obj=." "${@:3}"
 }
+
+perf_options=(BUILD_BPF_SKEL=1 NO_JEVENTS=1 NO_LIBLLVM=1 NO_RUST=1 NO_JVMTI=1 NO_SHELLCHECK=1)
+
+find_clang() { command -v clang-19 || command -v clang; }
+
+# make_perf ROOT ARGS...
+make_perf() {
+	mkdir -p "$1/obj/perf"
+	cached_make "$1" -C "$1/linux/tools/perf" O="$1/obj/perf" CLANG="$(find_clang)" \
+		PYTHON="$(PATH=/usr/bin:$PATH command -v python3)" EXTRA_CFLAGS="-fdebug-prefix-map=$1=." "${@:2}"
+}
+
+# perf's build drops a feature with no more than a warning.
+check_perf() {
+	local feature
+
+	for feature in bpf_skeletons libdw-dwarf-unwind libtraceevent zstd; do
+		"$1" check feature "$feature" || die "perf was built without $feature: a library is missing."
+	done
+}

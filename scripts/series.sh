@@ -86,3 +86,51 @@ export_patches() {
 		sed -i '1,/^---$/{/^Topic: /d}' "$file"
 	done < <(lgit log --reverse --format='%h %(trailers:key=Topic,valueonly,separator=%x2c)' "base..$1")
 }
+
+# export_tree ROOT COMMIT: its files in ROOT/linux, without git. Those that are right already keep their times.
+export_tree() {
+	mkdir -p "$1/linux"
+	GIT_INDEX_FILE=$1/index lgit --work-tree="$1/linux" read-tree --reset -u "$2"
+}
+
+# What is installed is built apart from what is tested, and from patches/ exactly.
+release=$build/obj/release
+export_release() {
+	"$top/scripts/apply"
+	"$top/scripts/check-series"
+	lock "$release"
+	step export "Checking out the series" "It takes 2 GB of disk." export_tree "$release" HEAD
+}
+
+check_tree() {
+	[[ -e $1/.git && -e $1/Kbuild ]] || die "KDIR=$1 is not the top of a git tree of the kernel."
+}
+
+# take_identity TREE: commit as the user would there
+take_identity() {
+	local ident
+
+	ident=$(git -C "$1" -c user.useConfigOnly=true var GIT_COMMITTER_IDENT 2>/dev/null) ||
+		die "git does not know who you are. Set user.name and user.email with git config."
+	GIT_COMMITTER_NAME=${ident%% <*} GIT_COMMITTER_EMAIL=${ident#*<}
+	export GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL=${GIT_COMMITTER_EMAIL%%>*}
+	export GIT_AUTHOR_NAME=$GIT_COMMITTER_NAME GIT_AUTHOR_EMAIL=$GIT_COMMITTER_EMAIL
+}
+
+# scratch_clone TREE COMMIT: unlike a work tree, it writes nothing to TREE
+scratch_clone() {
+	git clone -q --shared --no-checkout "$1" "$tmp/clone" 2>/dev/null
+	cgit sparse-checkout set --cone
+	cgit checkout -q --detach "$(git -C "$1" rev-parse "$2")"
+}
+cgit() { GIT_CONFIG_GLOBAL=/dev/null git -C "$tmp/clone" "$@"; }
+
+apply_in_clone() {
+	local patch
+
+	for patch; do
+		cgit am -q --3way "$patch" >"$tmp/log" 2>&1 && continue
+		grep -E '^(CONFLICT|error)' "$tmp/log" >&2 || true
+		die "${patch#"$top"/} does not apply, so nothing was changed. See \"A new base\" in docs/hacking.md."
+	done
+}

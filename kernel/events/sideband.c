@@ -547,14 +547,11 @@ long perf_event_emit_sideband(struct perf_event *event, unsigned int cmd, void _
 		return -EXDEV;
 
 	scan.batch = sideband_batch_alloc();
-	if (!scan.batch)
-		return -ENOMEM;
-
 	scan.perfmon = perfmon_capable();
 	scan.arg.written = 0;
 	scan.arg.nr_records = 0;
 	scan.arg.nr_skipped = 0;
-	err = run_scan(&scan);
+	err = scan.batch ? run_scan(&scan) : -ENOMEM;
 
 	sideband_files_free(scan.files);
 	kvfree(scan.batch);

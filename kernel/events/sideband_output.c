@@ -127,9 +127,10 @@ static void fill_sample_id(struct sideband_scan *scan, u64 *word, u32 tid)
 {
 	struct perf_event *event = scan->event;
 	u64 type = event->attr.sample_type;
+	u32 ids[] = { scan->cursor.tgid, tid };
 
 	if (type & PERF_SAMPLE_TID)
-		memcpy(word++, (u32[]){ scan->cursor.tgid, tid }, sizeof(*word));
+		memcpy(word++, ids, sizeof(ids));
 	if (type & PERF_SAMPLE_TIME)
 		*word++ = scan->time;
 	if (type & PERF_SAMPLE_ID)

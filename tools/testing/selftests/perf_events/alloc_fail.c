@@ -84,6 +84,7 @@ TEST_F_TIMEOUT(faults, sideband, 600)
 		fail_nth(self->nth, ++n);
 		arg.buf = (uintptr_t)log.data;
 		arg.buf_size = 100 * KB;
+		arg.nr_skipped = 1;
 		ret = emit(fd, &arg);
 		failed = has_failed(self->nth);
 
@@ -91,7 +92,8 @@ TEST_F_TIMEOUT(faults, sideband, 600)
 		if (ret == -EFAULT)
 			continue;
 
-		/* The cursor is good for the rest. */
+		/* The counts are this call's, and the cursor is good for the rest. */
+		ASSERT_EQ(arg.nr_skipped, 0);
 		no_memory += ret == -ENOMEM;
 		while (log.size < arg.written)
 			log_accept(_metadata, &log);
