@@ -127,6 +127,10 @@ static bool may_defer(struct perf_user_data *ud, u64 event_id)
 		return state == USER_DATA_DONE && unwind_deferred_sealed(ud->cookie) &&
 		       ud->pid == current->pid && has_record(ud, event_id);
 
+	/* An NMI in unwind_reset_info() can see the cookie of an execve() unsealed. */
+	if (cookie == ud->cookie && ud->exec_id != current->self_exec_id)
+		return false;
+
 	/* An NMI in unwind_reset_info() leaves a flush pending across two cookies. */
 	if (state != USER_DATA_PENDING && cookie != ud->cookie) {
 		ud->id = cookie;
