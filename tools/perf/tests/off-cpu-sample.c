@@ -24,8 +24,14 @@
 #define IP	0x2122232425262728ULL
 #define CGROUP	0x3132333435363738ULL
 
+struct words {
+	size_t nr;
+	u64 word[8];
+};
+
 /* What follows the ids. */
-#define WORDS(...)	((const u64[]){ __VA_ARGS__ }), ARRAY_SIZE(((const u64[]){ __VA_ARGS__ }))
+#define WORDS(...) \
+	((struct words){ sizeof((u64[]){ __VA_ARGS__ }) / sizeof(u64), { __VA_ARGS__ } })
 
 static struct evlist *evlist;
 static u64 buffer[sizeof(union perf_event) / sizeof(u64)];
@@ -37,18 +43,18 @@ static void put32(void **pos, u32 value, bool foreign)
 }
 
 /* The sample has an empty callchain of its own, and then the raw data. */
-static int parse(struct perf_sample *sample, bool foreign, const u64 *words, size_t nr)
+static int parse(struct perf_sample *sample, bool foreign, struct words words)
 {
 	union perf_event *event = (void *)buffer;
 	void *pos = &buffer[2];
 	int err;
 
 	memset(buffer, 0, sizeof(buffer));
-	put32(&pos, (1 + nr) * sizeof(u64) + sizeof(u32), foreign);
+	put32(&pos, (1 + words.nr) * sizeof(u64) + sizeof(u32), foreign);
 	put32(&pos, PID, foreign);
 	put32(&pos, TID, foreign);
-	for (size_t i = 0; i < nr; i++, pos += sizeof(u64)) {
-		u64 word = foreign ? bswap_64(words[i]) : words[i];
+	for (size_t i = 0; i < words.nr; i++, pos += sizeof(u64)) {
+		u64 word = foreign ? bswap_64(words.word[i]) : words.word[i];
 
 		memcpy(pos, &word, sizeof(word));
 	}
@@ -112,8 +118,8 @@ static int check_corrupt(bool foreign)
 
 	TEST_ASSERT_EQUAL("no callchain", parse(&sample, foreign, WORDS(PERIOD)), -EFAULT);
 	TEST_ASSERT_EQUAL("no cgroup", parse(&sample, foreign, WORDS(PERIOD, 1, IP)), -EFAULT);
-	TEST_ASSERT_EQUAL("overflow", parse(&sample, foreign, WORDS(PERIOD, 1ULL << 61, IP, CGROUP)),
-			  -EFAULT);
+	TEST_ASSERT_EQUAL("overflow",
+			  parse(&sample, foreign, WORDS(PERIOD, 1ULL << 61, IP, CGROUP)), -EFAULT);
 	return TEST_OK;
 }
 

@@ -32,7 +32,7 @@ struct off_cpu_window {
 	u64 cut_chains;
 	u64 cut_dumps;
 	/* The user data ids that perf has made up. */
-	u32 nr_own_ids;
+	u64 nr_own_ids;
 };
 
 struct btf *off_cpu__check_requirements(void);

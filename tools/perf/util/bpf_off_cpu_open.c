@@ -178,7 +178,7 @@ static int write_all_user_data(struct off_cpu_window *window, const struct perf_
 /* The upper half of the kernel's ids is odd. */
 static u64 user_data_id(struct off_cpu_window *window)
 {
-	return window->skel->bss->open_wait.user_data_id ?: (u64)++window->nr_own_ids << 33;
+	return window->skel->bss->open_wait.user_data_id ?: ++window->nr_own_ids << 33;
 }
 
 /* Write the wait that the iterator has stopped at. Returns 0 or a negative error. */

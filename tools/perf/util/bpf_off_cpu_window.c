@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Open and close the window in which waits count. See off_cpu_wait.bpf.h. */
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -151,12 +150,12 @@ int off_cpu_window__close(struct off_cpu_window *window)
 
 void off_cpu_window__report(const struct off_cpu_window *window)
 {
-	u64 stackless = window->skel->bss->stackless_waits;
+	unsigned long long stackless = window->skel->bss->stackless_waits;
 
 	if (stackless)
-		pr_warning("off-cpu: %" PRIu64 " unfinished sleeps lack their user stack. That takes x86-64, a stack in anonymous memory, and a process that does not keep its mappings locked.\n",
+		pr_warning("off-cpu: %llu unfinished sleeps lack their user stack. That takes x86-64, a stack in anonymous memory, and a process that does not keep its mappings locked.\n",
 			   stackless);
 	if (window->cut_dumps)
-		pr_warning("off-cpu: %" PRIu64 " unfinished sleeps have more stack than was dumped. If their callers are missing, raise the size in --call-graph.\n",
-			   window->cut_dumps);
+		pr_warning("off-cpu: %llu unfinished sleeps have more stack than was dumped. If their callers are missing, raise the size in --call-graph.\n",
+			   (unsigned long long)window->cut_dumps);
 }

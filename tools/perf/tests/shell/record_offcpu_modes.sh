@@ -29,7 +29,7 @@ test_beside_a_tracepoint() {
 
 test_full_summed_stacks() {
 	record --off-cpu-thresh 500 --all-cgroups -- perf test -w offcpu_tree 10 60
-	expect "stacks of 32 frames" "$(count 'stack ~ /offcpu_way/ && gsub(/;/, "", stack) == 33')" \
+	expect "stacks of 32" "$(count 'stack ~ /offcpu_way/ && gsub(/;/, "", stack) == 33')" \
 		"$(count 'stack ~ /offcpu_way/')"
 	expect_some 'stack ~ /offcpu_way/'
 }

@@ -192,7 +192,7 @@ test_nothing_counted_twice() {
 
 	expect_whole_time "the main thread" "tid == $target"
 	for tid in $(cut -d ' ' -f 3 "$dir/roles"); do
-		expect_between "time of a sleeper" "$(total "tid == $tid")" $((least * 8 / 10)) $most
+		expect_between "a sleeper's" "$(total "tid == $tid")" $((least * 8 / 10)) $most
 	done
 	expect "samples that begin before the last has ended" "$(sleeps '
 		{ overlaps += time - period / 1e9 < end[tid] - 0.002; end[tid] = time }
@@ -210,8 +210,8 @@ test_switch_output() {
 	need_open_stacks
 	need_dwarf
 	attach --call-graph dwarf --switch-output -- \
-		sh -c 'echo perf $PPID; perf test -w offcpu_waits deadlock >$0 & echo child $!; wait' \
-		"$dir/roles"
+		sh -c 'echo perf $PPID
+		       perf test -w offcpu_waits deadlock >$0 & echo child $!; wait' "$dir/roles"
 	wait_until grep -qs ready "$dir/roles"
 	control enable
 	for file in 1 2; do

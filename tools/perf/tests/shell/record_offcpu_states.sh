@@ -81,12 +81,12 @@ test_runnable_after_wakeup() {
 		wait'
 	tid=$(printed sleeper)
 	read -r period runnable < <(script -F tid,period,event,wait,runnable |
-				    awk -v tid="$tid" '$1 == tid { print $2, $5 }' | sort -n | tail -n 1)
+		awk -v tid="$tid" '$1 == tid { print $2, $5 }' | sort -n | tail -n 1)
 	expect_at_least "time runnable" "$runnable" 100000000
 	expect_near "the rest" $((period - runnable)) 500000000
 
 	expect "the time that perf report has as runnable" \
-		"$(perf report -i "$dir/data" --stdio --no-children -g none -s runnable,pid -F runnable,pid |
+		"$(perf report -i "$dir/data" --stdio --no-children -g none -s runnable,pid |
 		   awk -v tid="$tid" '$2 + 0 == tid { print $1 }')" "$(time_in "$tid" '.*' 5)"
 }
 
@@ -155,7 +155,8 @@ test_preempted_with_state_set() {
 run_script() {
 	local scripts=${PERF_EXEC_PATH:-$(dirname "$0")/../..}
 
-	PERF_EXEC_PATH=$scripts perf script -i "$dir/data" -s "$scripts/scripts/python/$1.py" -- "${@:2}"
+	PERF_EXEC_PATH=$scripts perf script -i "$dir/data" \
+		-s "$scripts/scripts/python/$1.py" -- "${@:2}"
 }
 
 # folded_sum PATTERN
@@ -169,7 +170,8 @@ test_weighted_flame_graphs() {
 	need_sample_per_sleep
 	need_dwarf
 	perf check feature -q libpython || skip "needs Python"
-	record -e task-clock -c 1000000 --call-graph dwarf,16384 -- perf test -w offcpu paths 10 10000
+	record -e task-clock -c 1000000 --call-graph dwarf,16384 -- \
+		perf test -w offcpu paths 10 10000
 
 	run_script stackcollapse --event offcpu-time >"$dir/counted"
 	run_script stackcollapse --event offcpu-time --period >"$dir/weighted"

@@ -40,11 +40,11 @@ struct task_struct___wait {
 	bool throttled;
 } __attribute__((preserve_access_index));
 
-#define task_has(field)		bpf_core_field_exists(((struct task_struct___wait *)0)->field)
+#define task_has(field)		bpf_core_field_exists(struct task_struct___wait, field)
 #define task_field(task, field)	\
 	BPF_CORE_READ_BITFIELD((struct task_struct___wait *)(task), field)
 
-const volatile bool records_preemption;
+const bool records_preemption __weak;
 
 /* This spares most tasks that are not followed the call of a helper. */
 static bool has_storage(struct task_struct *task)

@@ -127,13 +127,16 @@ static __u64 wait_length(const struct wait *wait, __u64 from, __u64 end)
 	return end > start ? end - start : 0;
 }
 
-/* When @task, which has just got its CPU, came out of @wait. Often that is known already. */
+/*
+ * When @task, which has just got its CPU, came out of @wait. One time for both
+ * sides of a switch keeps the switch itself from counting for both tasks.
+ */
 static __u64 wait_end(struct task_struct *task, const struct wait *wait)
 {
 	struct last_switch *last = this_cpu(&last_switch);
 
 	/* An older switch to this task was before the wait. */
-	if (last && last->next_pid == task->pid && wait->start && last->time > wait->start)
+	if (last && last->next_pid == task->pid && last->time > (wait->start ?: window_start))
 		return last->time;
 
 	return bpf_ktime_get_ns();
@@ -150,11 +153,11 @@ int BPF_PROG(on_sleep, bool preempt, struct task_struct *prev, struct task_struc
 	if (preempt)
 		prev_state = TASK_RUNNING;
 
-	if (!enabled || !is_wait(prev_state))
+	if (!enabled)
 		return 0;
 
-	w = target_waits(prev, bpf_get_smp_processor_id());
-	if (!w)
+	w = is_wait(prev_state) ? target_waits(prev, bpf_get_smp_processor_id()) : NULL;
+	if (!w && !has_storage(next))
 		return 0;
 
 	last = this_cpu(&last_switch);
@@ -163,6 +166,8 @@ int BPF_PROG(on_sleep, bool preempt, struct task_struct *prev, struct task_struc
 
 	last->time = bpf_ktime_get_ns();
 	last->next_pid = next->pid;
+	if (!w)
+		return 0;
 
 	w->seen.start = last->time;
 	w->seen.run_delay = run_delay(prev);

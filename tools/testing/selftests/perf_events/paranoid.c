@@ -107,8 +107,8 @@ static int expect_as_proc(struct __test_metadata *_metadata, int fd, const pid_t
 		bool shown = proc_shows_maps(pid);
 
 		for (int scope = THREAD; scope <= SYSTEM; scope++) {
-			int ret = scan(_metadata, fd,
-				       request(scope, scope == SYSTEM ? 0 : pid, ALL_RECORDS), &log);
+			pid_t asked = scope == SYSTEM ? 0 : pid;
+			int ret = scan(_metadata, fd, request(scope, asked, ALL_RECORDS), &log);
 
 			EXPECT_EQ(ret, shown || scope == SYSTEM ? 0 : -EACCES);
 			EXPECT_EQ(count_records(&log, PERF_RECORD_MMAP2, pid) > 0, shown);
@@ -149,8 +149,11 @@ static void expect_as_inline(struct __test_metadata *_metadata, struct perf_even
 
 TEST_F(paranoid, plain_user)
 {
+	int fd;
+
 	become_nobody(_metadata);
-	EXPECT_EQ(expect_as_proc(_metadata, status_open(_metadata, status_attr()), self->targets), 2);
+	fd = status_open(_metadata, status_attr());
+	EXPECT_EQ(expect_as_proc(_metadata, fd, self->targets), 2);
 	EXPECT_EQ(expect_as_proc(_metadata, self->passed_fd, self->targets), 2);
 	expect_as_inline(_metadata, self->attr, self->targets);
 }
@@ -158,9 +161,12 @@ TEST_F(paranoid, plain_user)
 /* Its capabilities there are worth nothing outside. */
 TEST_F(paranoid, root_of_a_user_namespace)
 {
+	int fd;
+
 	become_nobody(_metadata);
 	ASSERT_EQ(unshare(CLONE_NEWUSER), 0);
-	EXPECT_EQ(expect_as_proc(_metadata, status_open(_metadata, status_attr()), self->targets), 0);
+	fd = status_open(_metadata, status_attr());
+	EXPECT_EQ(expect_as_proc(_metadata, fd, self->targets), 0);
 	EXPECT_EQ(expect_as_proc(_metadata, self->passed_fd, self->targets), 0);
 	expect_as_inline(_metadata, self->attr, self->targets);
 }

@@ -14,7 +14,7 @@
 
 #define NR_RINGS	4
 #define NR_STABLE	200
-#define TABLE_SIZE	(1 << 21)
+#define TABLE_SIZE	(2 * MB)
 #define CGROUPS		"/sys/fs/cgroup/"
 #define OUR_CGROUP	CGROUPS "perf_events_stress"
 
