@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
-.PHONY: all demo install deb apply mail test test-debug test-builds test-release lint bench
-.PHONY: refresh check-series clean help
+.PHONY: all demo install deb apply mail test test-debug test-builds test-regressions
+.PHONY: test-release lint bench refresh check-series clean help
 .NOTPARALLEL:
 
 all:		## build the patched kernel, perf and the kselftests
@@ -32,6 +32,9 @@ test-debug:	## the tests on a kernel with KASAN, lockdep and more, with longer s
 test-builds:	## build each patch by itself, and the series for other compilers and configurations
 	@scripts/build-series
 
+test-regressions:	## the base's own tests, on the base and on each pair of kernel and perf
+	@tests/regressions $(T)
+
 test-release:	## try the packages, the installation, the manual's pages and a fresh clone
 	@tests/release $(T)
 
@@ -51,7 +54,7 @@ clean:		## remove what was compiled; keep build/linux and build/out
 	rm -rf build/bin build/logs build/obj
 
 help:		## this list
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
 	@echo
 	@echo "KERNEL_SRC=PATH builds on your own Linux 7.3 tarball or git tree."
 	@echo "CACHE=DIR moves the downloads and shared builds from ~/.cache/perf-waits."
