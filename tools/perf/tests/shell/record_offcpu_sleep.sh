@@ -111,22 +111,22 @@ test_beside_task_clock() {
 }
 
 expect_the_sleep() {
-	expect "sleeps with $1" \
-		"$(count 'comm == "sleep" && period >= 90000000 && stack ~ /nanosleep/')" 1
+	expect "sleeps with $1" "$(count "pid == $(cat "$dir/pid") && comm == \"sleep\" &&
+		period >= 90000000 && stack ~ /nanosleep/")" 1
 }
 
 test_other_options() {
-	local options
+	local options workload=(sh -c "echo \$\$ >$dir/pid; exec sleep 0.1")
 
 	need_sample_per_sleep
 	for options in -a --threads "--call-graph fp,defer" "-d -W -I --all-cgroups"; do
 		rm -rf "$dir/data"
 		# shellcheck disable=SC2086
-		record $options -- sleep 0.1
+		record $options -- "${workload[@]}"
 		expect_the_sleep "$options"
 	done
 
-	try_record -o - -- sleep 0.1
+	try_record -o - -- "${workload[@]}"
 	input=- read_sleeps <"$dir/out"
 	expect_the_sleep "a pipe"
 }

@@ -87,7 +87,7 @@ test_runnable_after_wakeup() {
 
 	expect "the time that perf report has as runnable" \
 		"$(perf report -i "$dir/data" --stdio --no-children -g none -s runnable,pid |
-		   awk -v tid="$tid" '$2 + 0 == tid { print $1 }')" "$(time_in "$tid" '.*' 5)"
+		   awk -v tid="$tid" '$3 + 0 == tid { print $2 }')" "$(time_in "$tid" '.*' 5)"
 }
 
 test_moved_while_asleep() {

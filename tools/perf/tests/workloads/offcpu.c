@@ -25,6 +25,14 @@ static u64 now(void)
 	return ts.tv_sec * NSEC_PER_SEC + ts.tv_nsec;
 }
 
+static u64 cpu_time(void)
+{
+	struct timespec ts;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ts);
+	return ts.tv_sec * NSEC_PER_SEC + ts.tv_nsec;
+}
+
 static long sleeps_so_far(void)
 {
 	struct rusage usage;
@@ -33,7 +41,7 @@ static long sleeps_so_far(void)
 	return usage.ru_nvcsw;
 }
 
-/* Sleeps exactly once, and returns the nanoseconds that it took. */
+/* Sleeps exactly once, and returns the nanoseconds that it was off the CPU. */
 static noinline u64 offcpu_wait(unsigned int usecs)
 {
 	long before = sleeps_so_far();
@@ -41,9 +49,9 @@ static noinline u64 offcpu_wait(unsigned int usecs)
 
 	/* On a busy host, a guest's timer can expire before the task has left the CPU. */
 	do {
-		start = now();
+		start = now() - cpu_time();
 		usleep(usecs);
-		end = now();
+		end = now() - cpu_time();
 	} while (usecs && sleeps_so_far() == before);
 
 	return end - start;
