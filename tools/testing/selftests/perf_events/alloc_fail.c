@@ -82,26 +82,28 @@ TEST_F_TIMEOUT(faults, sideband, 600)
 		arg = whole;
 		log_reset(&log);
 		fail_nth(self->nth, ++n);
-		arg.buf = (uintptr_t)log.data;
-		arg.buf_size = 100 * KB;
-		arg.nr_skipped = 1;
-		ret = emit(fd, &arg);
+		/* In pieces, as a call that has written something keeps its error to itself. */
+		do {
+			size_t start = log.size;
+
+			arg.buf = (uintptr_t)log.data + start;
+			arg.buf_size = KB;
+			arg.nr_skipped = 1;
+			ret = emit(fd, &arg);
+			if (ret == -EFAULT)
+				break;
+
+			/* The counts are this call's, and the cursor is good for the rest. */
+			ASSERT_TRUE(ret >= 0 || ret == -ENOMEM);
+			ASSERT_EQ(arg.nr_skipped, 0);
+			no_memory += ret == -ENOMEM;
+			while (log.size < start + arg.written)
+				log_accept(_metadata, &log);
+		} while (ret);
 		failed = has_failed(self->nth);
 
-		ASSERT_TRUE(ret >= 0 || ret == -ENOMEM || ret == -EFAULT);
-		if (ret == -EFAULT)
-			continue;
-
-		/* The counts are this call's, and the cursor is good for the rest. */
-		ASSERT_EQ(arg.nr_skipped, 0);
-		no_memory += ret == -ENOMEM;
-		while (log.size < arg.written)
-			log_accept(_metadata, &log);
-		while (ret) {
-			ret = emit_to_log(_metadata, fd, &arg, 100 * KB, &log);
-			ASSERT_GE(ret, 0);
-		}
-		expect_same_records(_metadata, &log, &expected);
+		if (!ret)
+			expect_same_records(_metadata, &log, &expected);
 	} while (failed);
 
 	TH_LOG("%d faults, %d of them ENOMEM", n - 1, no_memory);

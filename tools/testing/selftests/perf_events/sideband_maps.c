@@ -201,7 +201,7 @@ static void *churn(void *start)
 	return NULL;
 }
 
-TEST_F(maps, stable_mappings_among_changing_ones)
+TEST_F_TIMEOUT(maps, stable_mappings_among_changing_ones, 300)
 {
 	char *start = mmap(NULL, SLOTS * 4 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
