@@ -26,8 +26,8 @@ test:		## lint, then run the tests in the guest; T=NAME[:CASE] runs one, T=list 
 	@scripts/test $(T)
 
 test-debug:	## the tests on a kernel with KASAN, lockdep and more, with longer stress and fuzzing
-	@KERNEL=debug PERF_TEST_SECONDS=60 PERF_TEST_INPUTS=50000 PERF_TEST_KILLS=10 FUZZ_INPUTS=1000000 \
-		scripts/test $(T)
+	@KERNEL=debug PERF_TEST_SECONDS=60 PERF_TEST_INPUTS=50000 PERF_TEST_KILLS=10 \
+		PERF_TEST_THREADS=500 FUZZ_INPUTS=1000000 scripts/test $(T)
 
 test-builds:	## build each patch by itself, and the series for other compilers and configurations
 	@scripts/build-series

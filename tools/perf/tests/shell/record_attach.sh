@@ -85,7 +85,7 @@ test_same_as_proc() {
 		for source in proc kernel; do
 			# shellcheck disable=SC2086
 			attach -e dummy $options --synth-source=$source true
-			lasting_tasks | grep -v "[ (:]$BASHPID[/:]" >"$dir/$source"
+			lasting_tasks | grep -v "[ (:]${BASHPID}[/:]" >"$dir/$source"
 		done
 		echo "$options: $(wc -l <"$dir/kernel") lines"
 		expect_at_least "names" "$(grep -c "COMM: perf:$pid/" "$dir/kernel")" 3

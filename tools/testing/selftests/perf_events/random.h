@@ -1,16 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Repeatable randomness, and the knobs that make a short test a long one. */
+/* Randomness that PERF_TEST_SEED repeats. */
 #ifndef SELFTESTS_PERF_EVENTS_RANDOM_H
 #define SELFTESTS_PERF_EVENTS_RANDOM_H
 
 #include <stdlib.h>
 
-#include "ring.h"
-
-static inline long knob(const char *name, long fallback)
-{
-	return getenv(name) ? atol(getenv(name)) : fallback;
-}
+#include "task.h"
 
 static inline void seed_random(int stream)
 {

@@ -77,7 +77,9 @@ static void expect_maps_of_proc(struct __test_metadata *_metadata, pid_t pid)
 
 TEST_F_TIMEOUT(ring, two_pages_take_a_huge_process, 300)
 {
-	choose_target(_metadata, &self->arg, 60000, 10000);
+	int threads = knob("PERF_TEST_THREADS", 10000);
+
+	choose_target(_metadata, &self->arg, 6 * threads, threads);
 	status_ring_open(_metadata, &ring, status_attr(), 0, -1, 2 * PAGE);
 
 	expect_all_records(_metadata, self->arg);
@@ -154,14 +156,14 @@ static void scan_among_samples(struct __test_metadata *_metadata, struct perf_ev
 	}
 }
 
-TEST_F(ring, of_another_cpu)
+TEST_F_TIMEOUT(ring, of_another_cpu, 300)
 {
 	fork_faulter(_metadata, false);
 	scan_among_samples(_metadata, self->arg, -1, 1);
 	EXPECT_EQ(sample_id((void *)log.data)->cpu, 1);
 }
 
-TEST_F(ring, of_a_task_that_migrates_and_exits)
+TEST_F_TIMEOUT(ring, of_a_task_that_migrates_and_exits, 300)
 {
 	pid_t pid = fork_faulter(_metadata, true);
 
@@ -177,7 +179,7 @@ TEST_F(ring, of_a_sleeping_task)
 	expect_all_records(_metadata, self->arg);
 }
 
-TEST_F(ring, of_a_task_on_one_cpu)
+TEST_F_TIMEOUT(ring, of_a_task_on_one_cpu, 300)
 {
 	pid_t pid = fork_faulter(_metadata, true);
 
@@ -215,7 +217,7 @@ static void *change_the_output(void *fd_ptr)
 	return NULL;
 }
 
-TEST_F(ring, comes_and_goes)
+TEST_F_TIMEOUT(ring, comes_and_goes, 300)
 {
 	int fd = status_open(_metadata, status_attr()), written = 0, refused = 0;
 

@@ -19,6 +19,12 @@
 #define TRACEFS		"/sys/kernel/tracing/"
 #define CPU1_ONLINE	"/sys/devices/system/cpu/cpu1/online"
 
+/* For the sizes that have to suit the machine. */
+static inline long knob(const char *name, long fallback)
+{
+	return getenv(name) ? atol(getenv(name)) : fallback;
+}
+
 static inline long read_number(const char *path)
 {
 	FILE *file = fopen(path, "r");
