@@ -20,7 +20,7 @@ test_dwarf_paths() {
 		expect "samples of $path" "$(count "$(whole_stack $path)")" 50
 		expect_near "time in $path" "$(total "$(whole_stack $path)")" "$(printed $path)"
 	done
-	expect "samples with tracing frames" "$(count 'stack !~ /^;__schedule;/')" 0
+	expect "samples with tracing frames" "$(count 'stack ~ /.;__schedule;/')" 0
 
 	perf report -i "$dir/data" --stdio --no-inline >"$dir/report"
 	grep -q -- '--.*offcpu_long' "$dir/report" || fail "perf report shows no call graph"
@@ -78,7 +78,7 @@ test_tracepoint_shared() {
 	wrapper=(perf record --off-cpu -e dummy -N -q -o /dev/null --)
 	record -- sleep 0.1
 	expect "the sleep" "$(count 'stack ~ /^;__schedule;.*nanosleep/')" 1
-	expect "samples with tracing frames" "$(count 'stack !~ /^;__schedule;/')" 0
+	expect "samples with tracing frames" "$(count 'stack ~ /.;__schedule;/')" 0
 }
 
 test_sleep_then_exec() {
