@@ -75,9 +75,11 @@ test_runnable_after_wakeup() {
 
 	need_run_delay
 	record -- taskset -c 0 bash -c '
+		chrt --reset-on-fork -f -p 1 $$
 		sleep 0.5 & echo sleeper $!
 		until grep -q nanosleep /proc/$!/wchan; do :; done
-		chrt -f 1 perf test -w noploop 0.8
+		end=$((${EPOCHREALTIME/[.,]} + 800000))
+		while ((${EPOCHREALTIME/[.,]} < end)); do :; done
 		wait'
 	tid=$(printed sleeper)
 	read -r period runnable < <(script -F tid,period,event,wait,runnable |
