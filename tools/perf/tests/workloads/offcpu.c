@@ -17,20 +17,18 @@
 #include <linux/time64.h>
 #include "../tests.h"
 
-static u64 now(void)
+static u64 read_ns(clockid_t clock)
 {
 	struct timespec ts;
 
-	clock_gettime(CLOCK_MONOTONIC, &ts);
+	clock_gettime(clock, &ts);
 	return ts.tv_sec * NSEC_PER_SEC + ts.tv_nsec;
 }
 
-static u64 cpu_time(void)
+/* A clock that runs only while this thread does not. */
+static u64 off_cpu_clock(void)
 {
-	struct timespec ts;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ts);
-	return ts.tv_sec * NSEC_PER_SEC + ts.tv_nsec;
+	return read_ns(CLOCK_MONOTONIC) - read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static long sleeps_so_far(void)
@@ -49,9 +47,9 @@ static noinline u64 offcpu_wait(unsigned int usecs)
 
 	/* On a busy host, a guest's timer can expire before the task has left the CPU. */
 	do {
-		start = now() - cpu_time();
+		start = off_cpu_clock();
 		usleep(usecs);
-		end = now() - cpu_time();
+		end = off_cpu_clock();
 	} while (usecs && sleeps_so_far() == before);
 
 	return end - start;
