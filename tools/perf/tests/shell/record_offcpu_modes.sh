@@ -29,9 +29,9 @@ test_beside_a_tracepoint() {
 
 test_full_summed_stacks() {
 	record --off-cpu-thresh 500 --all-cgroups -- perf test -w offcpu_tree 10 60
-	expect "stacks of 32" "$(count 'stack ~ /offcpu_way/ && gsub(/;/, "", stack) == 33')" \
-		"$(count 'stack ~ /offcpu_way/')"
-	expect_some 'stack ~ /offcpu_way/'
+	# The paths differ only further out. A page fault on the way in is another sleep.
+	expect "frames in each sum of the sleeps at the end" \
+		"$(sleeps 'stack ~ /^;syscall;.*offcpu_way/ { print gsub(/;/, "", stack) - 1 }')" 32
 }
 
 test_direct_sample_has_a_symbol() {

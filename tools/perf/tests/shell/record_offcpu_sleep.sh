@@ -10,6 +10,14 @@ whole_stack() {
 	echo "stack ~ /^;__schedule;.*nanosleep.*;offcpu_wait;$1;.*;main;/"
 }
 
+# The last sleep of a thread may be unfinished, and then has no frame of the scheduler.
+expect_no_tracing_frames() {
+	expect "samples with frames above __schedule" "$(count 'stack ~ /.;__schedule;/')" 0
+	expect "finished sleeps without it" "$(sleeps '
+		{ found += without[tid]; without[tid] = stack !~ /^;__schedule;/ }
+		END { print found + 0 }')" 0
+}
+
 test_dwarf_paths() {
 	local path
 
@@ -20,7 +28,7 @@ test_dwarf_paths() {
 		expect "samples of $path" "$(count "$(whole_stack $path)")" 50
 		expect_near "time in $path" "$(total "$(whole_stack $path)")" "$(printed $path)"
 	done
-	expect "samples with tracing frames" "$(count 'stack ~ /.;__schedule;/')" 0
+	expect_no_tracing_frames
 
 	perf report -i "$dir/data" --stdio --no-inline >"$dir/report"
 	grep -q -- '--.*offcpu_long' "$dir/report" || fail "perf report shows no call graph"
@@ -78,7 +86,7 @@ test_tracepoint_shared() {
 	wrapper=(perf record --off-cpu -e dummy -N -q -o /dev/null --)
 	record -- sleep 0.1
 	expect "the sleep" "$(count 'stack ~ /^;__schedule;.*nanosleep/')" 1
-	expect "samples with tracing frames" "$(count 'stack ~ /.;__schedule;/')" 0
+	expect_no_tracing_frames
 }
 
 test_sleep_then_exec() {

@@ -18,10 +18,17 @@ static const char * const settings[][2] = {
 	{ DEBUGFS "fail_page_alloc/min-order", "0" },
 	{ DEBUGFS "fail_page_alloc/verbose", "0" },
 	{ DEBUGFS "fail_usercopy/verbose", "0" },
+	/* A task that has set make-it-fail gets no slab object or page at all. */
+	{ DEBUGFS "failslab/task-filter", "Y" },
+	{ DEBUGFS "failslab/probability", "100" },
+	{ DEBUGFS "failslab/times", "-1" },
+	{ DEBUGFS "fail_page_alloc/task-filter", "Y" },
+	{ DEBUGFS "fail_page_alloc/probability", "100" },
+	{ DEBUGFS "fail_page_alloc/times", "-1" },
 };
 
 FIXTURE(faults) {
-	char old[ARRAY_SIZE(settings)][16];
+	char old[ARRAY_SIZE(settings)][32];
 	int nth;
 };
 
@@ -34,8 +41,8 @@ FIXTURE_SETUP(faults)
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
 		int fd = open(settings[i][0], O_RDONLY);
 
-		if (read(fd, self->old[i], sizeof(self->old[i]) - 1) > 0)
-			write_text(settings[i][0], settings[i][1]);
+		ASSERT_GT(read(fd, self->old[i], sizeof(self->old[i]) - 1), 0);
+		ASSERT_TRUE(write_text(settings[i][0], settings[i][1]));
 		close(fd);
 	}
 
@@ -45,7 +52,8 @@ FIXTURE_SETUP(faults)
 
 FIXTURE_TEARDOWN_PARENT(faults)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+	/* Backwards, or every task's allocations would fail for a moment. */
+	for (size_t i = ARRAY_SIZE(settings); i--;)
 		write_text(settings[i][0], self->old[i]);
 }
 
@@ -109,6 +117,27 @@ TEST_F_TIMEOUT(faults, sideband, 600)
 	TH_LOG("%d faults, %d of them ENOMEM", n - 1, no_memory);
 	EXPECT_GT(no_memory, 0);
 	kill_child(child);
+}
+
+/* kvmalloc() gets over one failure, so only this leaves the call without its batch. */
+TEST_F(faults, sideband_without_any_memory)
+{
+	struct perf_event_sideband whole = request(PROCESS, 0, PERF_SIDEBAND_COMM), arg = whole;
+	int starve = open("/proc/thread-self/make-it-fail", O_WRONLY), ret;
+	int fd = status_open(_metadata, status_attr());
+
+	ASSERT_EQ(scan(_metadata, fd, whole, &expected), 0);
+	arg.buf = (uintptr_t)log.data;
+	arg.buf_size = KB;
+
+	ASSERT_EQ(pwrite(starve, "1", 1, 0), 1);
+	ret = emit(fd, &arg);
+	ASSERT_EQ(pwrite(starve, "0", 1, 0), 1);
+
+	EXPECT_EQ(ret, -ENOMEM);
+	EXPECT_EQ(arg.written, 0);
+	ASSERT_EQ(scan(_metadata, fd, arg, &log), 0);
+	expect_same_records(_metadata, &log, &expected);
 }
 
 TEST_F_TIMEOUT(faults, open_event, 600)
