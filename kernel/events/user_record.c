@@ -72,6 +72,15 @@ static void user_record_output_chunk(struct perf_output_handle *handle, struct u
 	}
 }
 
+/* Only samples count as wakeup_events, but a reader that has them all now waits for this. */
+static bool completes_a_wakeup(struct user_record *rec, struct perf_buffer *rb)
+{
+	struct perf_event_attr *attr = &rec->event->attr;
+
+	return !attr->watermark && attr->wakeup_events && !local_read(&rb->events) &&
+	       !(rec->head.flags & PERF_USER_DATA_MORE);
+}
+
 /* Runs where the ring may be written, so current may be a bystander. */
 static int user_record_output(void *info)
 {
@@ -110,6 +119,8 @@ static int user_record_output(void *info)
 		user_record_output_chunk(&handle, rec);
 
 	perf_event__output_id_sample(event, &handle, &sample);
+	if (completes_a_wakeup(rec, handle.rb))
+		local_inc(&handle.rb->wakeup);
 	perf_output_end(&handle);
 
 	return 0;

@@ -84,7 +84,8 @@ test_same_as_proc() {
 		       "-p $pid -d --namespaces" "-t $((pid + 25)),$((pid + 26))"; do
 		for source in proc kernel; do
 			# shellcheck disable=SC2086
-			attach -e dummy $options --synth-source=$source true
+			attach -e dummy $options --synth-source=$source \
+				--proc-map-timeout 600000 true
 			lasting_tasks | grep -v "[ (:]${BASHPID}[/:]" >"$dir/$source"
 		done
 		echo "$options: $(wc -l <"$dir/kernel") lines"

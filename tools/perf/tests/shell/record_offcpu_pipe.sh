@@ -16,12 +16,17 @@ switched_out_ns() {
 # Each sleep also spans the writing of its two switch records. In an emulator
 # that takes a tenth of its time, unless the clock counts instructions.
 test_total() {
+	local loops rate
+
 	need_sample_per_sleep
-	record --switch-events --off-cpu-rate 5000 -m 16M -- \
-		perf bench sched pipe -l "$(pipe_loops 500)"
+	loops=$(pipe_loops 500)
+	# However slow the machine, it is well over the budget.
+	rate=$((loops / 2 < 5000 ? loops / 2 : 5000))
+	record --switch-events --off-cpu-rate $rate -m 16M -- \
+		perf bench sched pipe -l $((loops > 20000 ? loops : 20000))
 	grep ops/sec "$dir/out"
 	expect_message "sampled [0-9]+ of [0-9]+ sleeps"
-	expect_within_budget 5000
+	expect_within_budget $rate
 	expect_near "time asleep" "$(total 1)" "$(switched_out_ns)"
 }
 

@@ -95,11 +95,13 @@ static pthread_t start_thread(void *(*fn)(void *), void *arg)
 	return thread;
 }
 
+static int thread_usecs;
+
 static void *long_thread(void *rounds)
 {
 	announce("offcpu_long");
 	for (int i = 0; i < *(int *)rounds; i++)
-		offcpu_long(5000);
+		offcpu_long(thread_usecs);
 	return NULL;
 }
 
@@ -107,16 +109,18 @@ static void *short_thread(void *rounds)
 {
 	announce("offcpu_short");
 	for (int i = 0; i < *(int *)rounds; i++)
-		offcpu_short(5000);
+		offcpu_short(thread_usecs);
 	return NULL;
 }
 
 /* The two call paths in a thread each. */
-static int threads(int rounds, int unused __maybe_unused)
+static int threads(int rounds, int usecs)
 {
-	pthread_t first = start_thread(long_thread, &rounds);
-	pthread_t second = start_thread(short_thread, &rounds);
+	pthread_t first, second;
 
+	thread_usecs = usecs;
+	first = start_thread(long_thread, &rounds);
+	second = start_thread(short_thread, &rounds);
 	return pthread_join(first, NULL) || pthread_join(second, NULL);
 }
 
@@ -220,7 +224,7 @@ static const struct {
 	int arg1, arg2;
 } scenarios[] = {
 	{ "paths",	paths,		50,	10000 },
-	{ "threads",	threads,	20,	0 },
+	{ "threads",	threads,	20,	5000 },
 	{ "burst",	burst,		200,	200000 },
 	{ "children",	children,	6000,	3000 },
 	{ "family",	family,		0,	0 },

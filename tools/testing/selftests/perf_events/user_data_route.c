@@ -2,6 +2,9 @@
 /* A record goes to the ring of the event that took the sample, and to no other. */
 #define _GNU_SOURCE
 
+#include <poll.h>
+#include <sys/select.h>
+
 #include "user_data.h"
 
 #define STACK_SIZE	512
@@ -113,6 +116,23 @@ TEST_F(route, disabled_after_the_sample)
 	ring_open(_metadata, &ring, ON(prctl));
 	syscall_on(sp, NULL, SYS_prctl, PR_TASK_PERF_EVENTS_DISABLE, 0, 0);
 	expect_our_dump(&ring, getpid());
+}
+
+/* The wakeup for the sample is used up before there is a record. */
+TEST_F(route, record_wakes_the_reader)
+{
+	struct perf_event_attr attr = ON(ppoll);
+	struct timespec patience = { .tv_sec = 5 };
+	fd_set readers;
+
+	attr.wakeup_events = 1;
+	ring_open(_metadata, &ring, attr);
+	ASSERT_EQ(ppoll(&(struct pollfd){ .fd = ring.fd, .events = POLLIN }, 1, NULL, NULL), 1);
+
+	FD_ZERO(&readers);
+	FD_SET(ring.fd, &readers);
+	EXPECT_EQ(pselect(ring.fd + 1, &readers, NULL, NULL, &patience, NULL), 1);
+	expect_one_sample_and_dump(&ring, &dump);
 }
 
 TEST_F(route, more_events_than_slots)
