@@ -104,13 +104,14 @@ test_moved_while_asleep() {
 		awk -v tid="$main" '$1 == tid && $4 >= 195000000 && $4 >= $2 * 0.95' | wc -l)" 0
 }
 
-# Reads the "busy" lines of the workload.
+# Reads the "busy" lines of the workload. A thread also waits before and after what it times.
 expect_times_add_up() {
-	local tid wall cpu
+	local tid wall cpu start timed
 
 	expect "threads" "$(grep -c busy "$dir/out")" "$1"
-	while read -r _ tid wall cpu; do
-		expect_between "on-CPU and off-CPU time" $((cpu + $(total "tid == $tid"))) \
+	while read -r _ tid wall cpu start; do
+		timed="tid == $tid && time * 1e9 > $start && time * 1e9 <= $start + $wall"
+		expect_between "on-CPU and off-CPU time" $((cpu + $(total "$timed"))) \
 			$((wall * 95 / 100)) $((wall * 105 / 100))
 	done < <(grep busy "$dir/out")
 }
@@ -119,7 +120,7 @@ test_more_threads_than_cpus() {
 	local tid
 
 	need_sample_per_sleep
-	record --off-cpu-preempt -- taskset -c 0 perf test -w offcpu_waits crowd 3000 6
+	record --off-cpu-preempt -k monotonic -- taskset -c 0 perf test -w offcpu_waits crowd 3000 6
 	expect_times_add_up 6
 	tid=$(printed busy | head -n 1)
 	expect_at_least "time preempted" "$(time_in "$tid" preempted)" 100000000
@@ -135,8 +136,9 @@ test_throttled() {
 	make_cgroup
 	[ -e "$cgroup/cpu.max" ] || skip "needs the cpu controller"
 	perf test -w offcpu_waits crowd 1 1 >/dev/null
-	record --off-cpu-preempt -- sh -c 'echo $$ >$0/cgroup.procs; echo 25000 100000 >$0/cpu.max
-					   exec perf test -w offcpu_waits crowd 3000 1' "$cgroup"
+	record --off-cpu-preempt -k monotonic -- sh -c '
+		echo $$ >$0/cgroup.procs; echo 25000 100000 >$0/cpu.max
+		exec perf test -w offcpu_waits crowd 3000 1' "$cgroup"
 	expect_times_add_up 1
 	expect_between "time throttled" "$(time_in "$(printed busy)" throttled)" \
 		1900000000 2500000000

@@ -16,10 +16,10 @@ test_frame_pointers() {
 	awk -v RS= '
 		!match($0, /(data|id): [0-9a-f]+/) { next }
 		{ id = substr($0, RSTART, RLENGTH); sub(/.* /, "", id) }
-		/user data:/ && /read_zero/ { samples[id]++ }
+		/user data:/ && /vfs_read/ { samples[id]++ }
 		/USER DATA/ && /known_calls_faults/ { records[id]++ }
-		END { for (id in samples) print samples[id], records[id] }' "$dir/raw" |
-		sort | uniq -c | xargs >"$dir/shared"
+		END { for (id in samples) if (id in records) print samples[id], records[id] }' \
+		"$dir/raw" | sort | uniq -c | xargs >"$dir/shared"
 	expect "reads, samples and records" "$(cat "$dir/shared")" "20 8 1"
 }
 
@@ -55,7 +55,7 @@ test_exec_keeps_its_callers() {
 			perf test -w known_calls 0 /bin/true
 		stacks | sed -n '/known_calls_exec/,$p' | grep _sys_execve >"$dir/stacks"
 		expect_at_least "samples after the point of no return" \
-			"$(grep -c 'elf_load\|create_elf_tables' "$dir/stacks")" 1
+			"$(grep -c ';handle_mm_fault;.*;load_elf_binary;' "$dir/stacks")" 1
 		expect "other callers" "$(grep -vc ';known_calls_exec;' "$dir/stacks")" 0
 	done
 }

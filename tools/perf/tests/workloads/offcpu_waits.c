@@ -175,10 +175,10 @@ static int waits_states(int unused __maybe_unused)
 	return 0;
 }
 
-/* Prints its wall time and its CPU time. With @naps, it sleeps now and then. */
+/* Prints its wall time, its CPU time and its start. With @naps, it sleeps now and then. */
 static noinline void *waits_busy(void *naps)
 {
-	unsigned long long start = now(CLOCK_MONOTONIC), wall;
+	unsigned long long start = now(CLOCK_MONOTONIC), cpu = now(CLOCK_THREAD_CPUTIME_ID), wall;
 
 	do {
 		for (int i = 0; i < 1000000; i++)
@@ -188,7 +188,8 @@ static noinline void *waits_busy(void *naps)
 		wall = now(CLOCK_MONOTONIC) - start;
 	} while (wall < duration_ns);
 
-	say("busy %d %llu %llu\n", gettid(), wall, now(CLOCK_THREAD_CPUTIME_ID));
+	cpu = now(CLOCK_THREAD_CPUTIME_ID) - cpu;
+	say("busy %d %llu %llu %llu\n", gettid(), wall, cpu, start);
 	return NULL;
 }
 
