@@ -50,9 +50,10 @@ test_exec_keeps_its_callers() {
 
 	need_user_data
 	for mode in "fp --user-data" dwarf,defer; do
+		# The event of another CPU would have no record, and the old stack is gone.
 		# shellcheck disable=SC2086
 		sample --call-graph $mode -e kmem:mm_page_alloc -- \
-			perf test -w known_calls 0 /bin/true
+			taskset -c 0 perf test -w known_calls 0 /bin/true
 		stacks | sed -n '/known_calls_exec/,$p' | grep _sys_execve >"$dir/stacks"
 		expect_at_least "samples after the point of no return" \
 			"$(grep -c ';handle_mm_fault;.*;load_elf_binary;' "$dir/stacks")" 1
