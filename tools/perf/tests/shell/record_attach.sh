@@ -76,12 +76,13 @@ lasting_tasks() {
 }
 
 test_same_as_proc() {
-	local options source
+	local options source tids
 
 	need_ioctl
 	start_target sleep 100 20 20
+	tids=$(ps -L -o tid= -p $pid | tail -n 2 | xargs | tr ' ' ,)
 	for options in "-a -d --namespaces" "-C 0 --synth=task" "-a --no-buildid-mmap" \
-		       "-p $pid -d --namespaces" "-t $((pid + 25)),$((pid + 26))"; do
+		       "-p $pid -d --namespaces" "-t $tids"; do
 		for source in proc kernel; do
 			# shellcheck disable=SC2086
 			attach -e dummy $options --synth-source=$source \
