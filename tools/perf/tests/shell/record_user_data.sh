@@ -16,7 +16,7 @@ test_frame_pointers() {
 	awk -v RS= '
 		!match($0, /(data|id): [0-9a-f]+/) { next }
 		{ id = substr($0, RSTART, RLENGTH); sub(/.* /, "", id) }
-		/user data:/ && /vfs_read/ { samples[id]++ }
+		/user data:/ && /sys_read/ { samples[id]++ }
 		/USER DATA/ && /known_calls_faults/ { records[id]++ }
 		END { for (id in samples) if (id in records) print samples[id], records[id] }' \
 		"$dir/raw" | sort | uniq -c | xargs >"$dir/shared"

@@ -141,7 +141,7 @@ test_report_annotate_and_convert() {
 
 	perf report -i "$dir/data" --stdio --no-children -g folded,0,caller,count -s sym >"$dir/out"
 	expect "samples in the report" \
-		"$(awk '/known_calls_faults;.*vfs_read/ { n += $1 } END { print n }' "$dir/out")" \
+		"$(awk '/known_calls_faults;.*sys_read/ { n += $1 } END { print n }' "$dir/out")" \
 		$nr_faults
 
 	perf data convert -i "$dir/data" --to-json "$dir/json"

@@ -49,7 +49,7 @@ stacks() {
 
 # Those of known_calls' reads, sorted, up to the first frame of its own.
 fault_stacks() {
-	stacks "$@" | sed -n 's/^\(.*vfs_read;.*;known_calls_thread;\).*/\1/p' | sort
+	stacks "$@" | sed -n 's/^\(.*sys_read;.*;known_calls_thread;\).*/\1/p' | sort
 }
 
 # expect_fault_stacks FILE [OPTION...]: the recording has the same ones
