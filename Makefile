@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-.PHONY: all demo install deb apply mail test test-debug test-builds test-regressions
+.PHONY: all demo install deb apply mail test test-quick test-debug test-builds test-regressions
 .PHONY: test-release lint bench refresh check-series clean help
 .NOTPARALLEL:
 
@@ -25,11 +25,14 @@ mail:		## write the postings, and send nothing; see docs/submitting.md
 test:		## lint, then run the tests in the guest; T=NAME[:CASE] runs one, T=list names them
 	@scripts/test $(T)
 
+test-quick:	## the main cases of each feature, and the lint of the patches that have changed
+	@scripts/test quick
+
 test-debug:	## the tests on a kernel with KASAN, lockdep and more, with longer stress and fuzzing
 	@KERNEL=debug PERF_TEST_SECONDS=60 PERF_TEST_INPUTS=50000 PERF_TEST_KILLS=10 \
 		PERF_TEST_THREADS=500 FUZZ_INPUTS=1000000 scripts/test $(T)
 
-test-builds:	## build each patch by itself, and the series for other compilers and configurations
+test-builds:	## build each patch on its prerequisites, and the series for other configurations; takes TOPIC=
 	@scripts/build-series
 
 test-regressions:	## the base's own tests, on the base and on each pair of kernel and perf

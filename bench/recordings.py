@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""On the host: take figures from the files that "stacks" and "reading" recorded.
+"""On the host: take figures from the files that the guest has recorded.
 
 usage: recordings.py PERF DIRECTORY RUNS
+
+Unpatched perf is PERF-stock.
 """
 import os
 import re
@@ -11,7 +13,8 @@ import time
 from pathlib import Path
 
 # Where the stack of a process or a thread begins. Debian's programs have no symbol for main.
-OUTERMOST = re.compile(r" (__libc_start_main|_start|_dl_start\w*|start_thread|(__GI_)?_*clone3?)\b")
+OUTERMOST = re.compile(r" (__libc_start_main|_start|_dl_start\w*|start_thread|(__GI_)?_*clone3?"
+                       r"|runtime\.(goexit|mstart|rt0_go))\b")
 
 
 def figure(title: str, variant: str, value: float) -> None:
@@ -44,9 +47,8 @@ def anonymous_kb(pid: int) -> int:
     return int(next(iter(re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())), 0))
 
 
-def reading(perf: str, file: Path) -> None:
-    _, samples, kind, variant = file.stem.split(" ")
-    command = [perf, "report", "--stdio", "--no-inline", "-i", str(file)]
+def cost(command: list[str]) -> tuple[float, float]:
+    """Its CPU time in seconds, and its peak of anonymous memory in MB."""
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as report:
         peak = 0
         while not (ended := os.wait4(report.pid, os.WNOHANG))[0]:
@@ -56,8 +58,31 @@ def reading(perf: str, file: Path) -> None:
     _, status, usage = ended
     if status:
         sys.exit(f"error: {' '.join(command)} failed.")
-    figure(f"perf report of {samples} {kind} samples, s", variant, usage.ru_utime + usage.ru_stime)
-    figure(f"perf report of {samples} {kind} samples, peak MB", variant, peak / 1000)
+    return usage.ru_utime + usage.ru_stime, peak / 1000
+
+
+def reading(perf: str, file: Path) -> None:
+    _, samples, kind, variant = file.stem.split(" ")
+    seconds, peak = cost([perf, "report", "--stdio", "--no-inline", "-i", str(file)])
+    figure(f"perf report of {samples} {kind} samples, s", variant, seconds)
+    figure(f"perf report of {samples} {kind} samples, peak MB", variant, peak)
+
+
+def unwinding_time(perf: str, file: Path) -> None:
+    """What perf report takes for whole stacks, beyond what it takes for their first frames."""
+    samples = subprocess.check_output([perf, "script", "-i", file, "-G", "-F", "tid"]).count(b"\n")
+    for variant, program in ("stock", f"{perf}-stock"), ("ours", perf):
+        whole, first = (cost([program, "report", "--stdio", "--no-inline", "-g", "none", "-s", "comm",
+                              "--max-stack", depth, "-i", str(file)])[0] for depth in ("1000", "1"))
+        figure("Unwinding a sample of python3, us", variant, (whole - first) / samples * 1e6)
+
+
+def unwinding_memory(perf: str, file: Path) -> None:
+    for command in ["script"], ["report", "--stdio"]:
+        for variant, program in ("stock", f"{perf}-stock"), ("ours", perf):
+            seconds, peak = cost([program, *command, "-i", str(file)])
+            figure(f"perf {command[0]} of 1,000 processes, s", variant, seconds)
+            figure(f"perf {command[0]} of 1,000 processes, peak MB", variant, peak)
 
 
 def main(perf: str, directory: str, runs: str) -> None:
@@ -69,6 +94,10 @@ def main(perf: str, directory: str, runs: str) -> None:
         for file in files:
             if file.name.startswith("reading"):
                 reading(perf, file)
+            elif file.stem == "unwinding python3":
+                unwinding_time(perf, file)
+            elif file.stem == "unwinding sleeps":
+                unwinding_memory(perf, file)
 
 
 if __name__ == "__main__":

@@ -68,18 +68,18 @@ scratch_tree() {
 sgit() { plain_git -C "$tmp/scratch" "$@"; }
 
 # export_patches COMMIT DIR: a commit's Topic: trailer names its directory, and
-# one without a trailer stays in the topic of the commit before it.
+# one without a trailer stays in the directory of the commit before it.
 export_patches() {
 	local commit trailer topic='' nr=0 file
 
 	mkdir -p "$2"
 	while read -r commit trailer; do
 		if [ -n "$trailer" ] && [ "$trailer" != "$topic" ]; then
-			[[ $trailer =~ ^[0-9]-[a-z-]+$ && $trailer > $topic ]] ||
-				die "commit $commit: \"Topic: $trailer\" is not <n>-<name>, or is out of order."
+			[[ $trailer =~ ^[0-9][a-z]?-[a-z0-9-]+$ && $trailer > $topic ]] ||
+				die "commit $commit: \"Topic: $trailer\" is not like 2b-name or 5-name, or is out of order."
 			topic=$trailer nr=0
 		fi
-		[ -n "$topic" ] || die "commit $commit in build/linux needs a \"Topic: <n>-<name>\" trailer."
+		[ -n "$topic" ] || die "commit $commit in build/linux needs a trailer like \"Topic: 2b-name\"."
 		nr=$((nr + 1))
 		file=$(lgit format-patch -1 "$commit" -o "$2/$topic" --start-number "$nr" --no-numbered \
 			--zero-commit --no-signature --no-renames --abbrev=12 --diff-algorithm=histogram)
@@ -131,6 +131,7 @@ apply_in_clone() {
 	for patch; do
 		cgit am -q --3way "$patch" >"$tmp/log" 2>&1 && continue
 		grep -E '^(CONFLICT|error)' "$tmp/log" >&2 || true
-		die "${patch#"$top"/} does not apply, so nothing was changed. See \"A new base\" in docs/hacking.md."
+		die "${patch#"$top"/} does not apply, so nothing was changed." \
+			"See \"A new base\" in docs/hacking.md, or add the prerequisite that it lacks."
 	done
 }

@@ -35,6 +35,19 @@ test_stock_reads_dwarf() {
 	stock_reads_ours --call-graph dwarf,16384 -- perf test -w offcpu paths 5 10000
 }
 
+test_stock_reads_unwound() {
+	stock_reads_ours --unwind --call-graph dwarf,defer -- perf test -w offcpu paths 5 10000
+}
+
+# It passes over the marks that say why a stack is not whole.
+test_stock_reads_unwound_cut_stacks() {
+	sample --unwind -e cs -c 1 --call-graph dwarf -- perf test -w deep_stack sleep 200
+	stacks >"$dir/ours"
+	expect_message "cut at the dump size"
+	reader=perf-stock stacks | diff "$dir/ours" - || fail "the stacks differ"
+	expect "perf-stock's complaints" "$(cat "$dir/err")" ""
+}
+
 test_stock_reads_frame_pointers() {
 	stock_reads_ours -- sh -c 'perf test -w offcpu_tree 10 4; sleep 0.2'
 }

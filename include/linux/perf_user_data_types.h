@@ -21,8 +21,10 @@
  * @event_id: The slot's event. A reference would pin the event, its probe and
  *	its BPF program for as long as the task sleeps.
  * @clone_sp: The user stack pointer that the thread began with, or 0
+ * @copies_paid: The time by which it has earned the time that its stack dumps took
+ * @signal_sp: Its user stack pointer when it last moved to its signal stack, or 0
  *
- * Only the task itself and the interrupts that hit it use this.
+ * Only the task itself and the interrupts that hit it write this.
  */
 struct perf_user_data {
 	u64		id;
@@ -37,6 +39,8 @@ struct perf_user_data {
 	bool		armed[PERF_USER_DATA_SLOTS];
 	u64		event_id[PERF_USER_DATA_SLOTS];
 	unsigned long	clone_sp;
+	u64		copies_paid;
+	unsigned long	signal_sp;
 };
 
 #endif /* _LINUX_PERF_USER_DATA_TYPES_H */

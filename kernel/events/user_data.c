@@ -18,7 +18,6 @@
 #include <linux/sched/task_stack.h>
 #include <linux/trace_events.h>
 #include <linux/unwind_deferred.h>
-#include <linux/xarray.h>
 
 #include "internal.h"
 #include "user_data.h"
@@ -33,50 +32,7 @@ enum {
 	USER_DATA_DONE,		/* it has begun: samples share its records or go inline */
 };
 
-/* The top-level events with attr.user_data, by their ids, which are never reused. */
-static DEFINE_XARRAY(user_data_events);
-
 static struct unwind_work user_data_work;
-
-int perf_user_data_add_event(struct perf_event *event)
-{
-	struct perf_event_attr *attr = &event->attr;
-	u64 type = attr->sample_type;
-
-	if (!(type & PERF_SAMPLE_USER_DATA_ID) || attr->defer_callchain ||
-	    !(type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)))
-		return -EINVAL;
-
-	/* Tasks on several CPUs would write one ring. */
-	if (attr->inherit && event->cpu == -1)
-		return -EINVAL;
-
-	/* These are not in task_pt_regs(). */
-	if ((type & PERF_SAMPLE_REGS_USER) &&
-	    (attr->sample_simd_regs_enabled || (attr->sample_regs_user & PERF_REG_EXTENDED_MASK)))
-		return -EINVAL;
-
-	return xa_insert(&user_data_events, event->id, event, GFP_KERNEL_ACCOUNT);
-}
-
-void perf_user_data_del_event(struct perf_event *event)
-{
-	xa_erase(&user_data_events, event->id);
-}
-
-/*
- * RCU would keep the memory, but a writer needs a reference: its wakeup must not
- * be queued after _free_event() has waited for the irq_work.
- */
-struct perf_event *perf_user_data_get_event(u64 event_id)
-{
-	struct perf_event *event;
-
-	guard(rcu)();
-	event = xa_load(&user_data_events, event_id);
-
-	return event && atomic_long_inc_not_zero(&event->refcount) ? event : NULL;
-}
 
 static int find_slot(struct perf_user_data *ud, u64 event_id)
 {
@@ -117,6 +73,14 @@ static bool unchanged_since_flush(struct perf_user_data *ud)
 	return ud->ip == instruction_pointer(regs) && ud->sp == user_stack_pointer(regs);
 }
 
+/* A cookie's count is never 0, so the id is above PERF_USER_DATA_MAX_TOOL_ID. */
+static u64 id_from_cookie(u64 cookie)
+{
+	union unwind_task_id parts = { .id = cookie };
+
+	return (u64)parts.cnt << 32 | parts.cpu;
+}
+
 static bool may_defer(struct perf_user_data *ud, u64 event_id)
 {
 	u64 cookie = unwind_deferred_cookie();
@@ -133,7 +97,7 @@ static bool may_defer(struct perf_user_data *ud, u64 event_id)
 
 	/* An NMI in unwind_reset_info() leaves a flush pending across two cookies. */
 	if (state != USER_DATA_PENDING && cookie != ud->cookie) {
-		ud->id = cookie;
+		ud->id = id_from_cookie(cookie);
 		ud->cookie = cookie;
 		ud->exec_id = current->self_exec_id;
 		ud->nr_slots = 0;

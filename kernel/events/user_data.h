@@ -26,22 +26,49 @@ static inline bool perf_user_data_is_deep(const struct perf_event_attr *attr)
 	       attr->sample_stack_user >= SZ_64K;
 }
 
+/* What shapes a deferred dump takes an event that has one. */
+static inline bool perf_user_data_valid_dump(const struct perf_event_attr *attr)
+{
+	if (perf_user_data_type(attr) & PERF_SAMPLE_STACK_USER)
+		return IS_ALIGNED(attr->sample_stack_unknown, sizeof(u64));
+
+	return !attr->sample_stack_unknown && !attr->throttle_stack && !attr->signal_stack;
+}
+
+extern int sysctl_perf_cpu_time_max_percent;
+
+/* The part of a user stack that is in use. */
+struct perf_user_stack {
+	unsigned long	sp;
+	/* Negative if @sp is in no mapping that can be read. */
+	long		size;
+	/* Where the stack began, if @size reaches that. Otherwise 0. */
+	unsigned long	base;
+};
+
 #ifdef CONFIG_PERF_USER_DATA
 
 void __init perf_user_data_init(void);
 void perf_user_data_init_task(struct task_struct *child);
 int perf_user_data_add_event(struct perf_event *event);
 void perf_user_data_del_event(struct perf_event *event);
-struct perf_event *perf_user_data_get_event(u64 event_id);
 u64 perf_user_data_claim(struct perf_event *event);
 void perf_user_data_arm(struct perf_event *event);
+
+u64 bpf_task_user_data_id(struct task_struct *task, void *event_ids, u32 event_ids__sz);
+u64 bpf_task_user_stack_base(struct task_struct *task);
 
 bool perf_user_record_emit(u64 event_id, u64 id);
 
 void perf_user_stack_fork(struct task_struct *child);
 void perf_user_stack_exec(void);
-long perf_user_stack_size(unsigned long sp);
+unsigned long perf_user_stack_base(struct task_struct *task, unsigned long sp);
+struct perf_user_stack perf_user_stack_find(unsigned long sp);
+bool perf_user_stack_is_known(const struct perf_user_stack *stack);
 size_t perf_user_stack_copy(void *dst, unsigned long addr, size_t size);
+
+bool perf_user_throttled(void);
+void perf_user_throttle_charge(u64 runtime);
 
 #else
 

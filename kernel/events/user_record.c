@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Deferred user data: writing PERF_RECORD_USER_DATA.
+ * Deferred user data: the events that take PERF_RECORD_USER_DATA, and writing it.
  *
  * User memory is copied to a buffer first, with nothing held. That gives the
  * exact size before the ring is reserved, and lets the ring's own CPU do the
@@ -8,9 +8,11 @@
  */
 
 #include <linux/perf_event.h>
+#include <linux/sched/cputime.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 #include <linux/unwind_user.h>
+#include <linux/xarray.h>
 
 #include "internal.h"
 #include "user_data.h"
@@ -28,7 +30,10 @@ struct user_record {
 	/* What the event asks for. */
 	u32				max_frames;
 	u32				max_stack;
+	u32				max_unknown_stack;
 	u32				max_chunk;
+	bool				throttle;
+	bool				signal_stack;
 
 	struct {
 		u64			id;
@@ -46,6 +51,49 @@ struct user_record {
 	}				chunk;
 	void				*chunk_data;
 };
+
+/* The top-level events with attr.user_data, by their ids, which are never reused. */
+static DEFINE_XARRAY(user_data_events);
+
+int perf_user_data_add_event(struct perf_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	u64 type = attr->sample_type;
+
+	if (!(type & PERF_SAMPLE_USER_DATA_ID) || attr->defer_callchain ||
+	    !(type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)))
+		return -EINVAL;
+
+	/* Tasks on several CPUs would write one ring. */
+	if (attr->inherit && event->cpu == -1)
+		return -EINVAL;
+
+	/* These are not in task_pt_regs(). */
+	if ((type & PERF_SAMPLE_REGS_USER) &&
+	    (attr->sample_simd_regs_enabled || (attr->sample_regs_user & PERF_REG_EXTENDED_MASK)))
+		return -EINVAL;
+
+	return xa_insert(&user_data_events, event->id, event, GFP_KERNEL_ACCOUNT);
+}
+
+void perf_user_data_del_event(struct perf_event *event)
+{
+	xa_erase(&user_data_events, event->id);
+}
+
+/*
+ * RCU would keep the memory, but a writer needs a reference: its wakeup must not
+ * be queued after _free_event() has waited for the irq_work.
+ */
+static struct perf_event *get_event_by_id(u64 event_id)
+{
+	struct perf_event *event;
+
+	guard(rcu)();
+	event = xa_load(&user_data_events, event_id);
+
+	return event && atomic_long_inc_not_zero(&event->refcount) ? event : NULL;
+}
 
 static u16 user_record_size(struct user_record *rec)
 {
@@ -136,7 +184,7 @@ static int user_record_count_lost(void *event)
 static bool user_record_write(struct user_record *rec, int err)
 {
 	/* Whatever its state: a disabled event is still owed the record. */
-	struct perf_event *event = perf_user_data_get_event(rec->event_id);
+	struct perf_event *event = get_event_by_id(rec->event_id);
 
 	if (!event)
 		return false;
@@ -155,7 +203,7 @@ static bool user_record_write(struct user_record *rec, int err)
 
 static bool user_record_configure(struct user_record *rec)
 {
-	struct perf_event *event = perf_user_data_get_event(rec->event_id);
+	struct perf_event *event = get_event_by_id(rec->event_id);
 	struct perf_buffer *rb;
 
 	if (!event)
@@ -165,6 +213,9 @@ static bool user_record_configure(struct user_record *rec)
 	rec->regs.mask = event->attr.sample_regs_user;
 	rec->max_frames = min(event->attr.sample_max_stack, PERF_USER_DATA_MAX_FRAMES);
 	rec->max_stack = event->attr.sample_stack_user;
+	rec->max_unknown_stack = event->attr.sample_stack_unknown;
+	rec->throttle = event->attr.throttle_stack;
+	rec->signal_stack = event->attr.signal_stack;
 
 	/*
 	 * A ring that is too small for the dump still gets its innermost frames.
@@ -214,29 +265,101 @@ static int user_record_alloc_chunk(struct user_record *rec, size_t dump_size)
 	return rec->chunk_data ? 0 : -ENOMEM;
 }
 
-/* Write the record with the first chunk of the stack, then the other chunks. */
-static bool user_record_write_stack(struct user_record *rec)
+/* What a dump is made of, and how much of that it gets. */
+struct user_dump {
+	struct perf_user_stack	stack;
+	/* These follow a signal stack: PERF_USER_DATA_NEXT_STACK, and where @next is. */
+	u64			mark[2];
+	struct perf_user_stack	next;
+	/* The size of all that, or negative if there is no stack. */
+	long			whole_size;
+	size_t			size;
+	/* The flags for a dump that is truncated at @size. */
+	u64			limit_flags;
+};
+
+static void user_dump_limit(struct user_dump *dump, size_t size, u64 flags)
+{
+	if (size < dump->size) {
+		dump->size = size;
+		dump->limit_flags = flags;
+	}
+}
+
+static void user_dump_plan(struct user_dump *dump, struct user_record *rec)
 {
 	unsigned long sp = user_stack_pointer(task_pt_regs(current));
-	long stack_size = perf_user_stack_size(sp);
-	size_t dump_size = clamp_t(long, stack_size, 0, rec->max_stack);
-	int err = user_record_alloc_chunk(rec, dump_size);
+	struct perf_user_stack *last = &dump->stack;
+
+	dump->stack = perf_user_stack_find(sp);
+	dump->whole_size = dump->stack.size;
+
+	/* The size is negative if the signal stack wraps around the address space. */
+	if (rec->signal_stack && dump->stack.base && dump->stack.size >= 0 && on_sig_stack(sp))
+		dump->next = perf_user_stack_find(current->perf_user_data.signal_sp);
+
+	if (dump->next.size > 0) {
+		dump->stack.size = round_down(dump->stack.size, sizeof(u64));
+		dump->mark[0] = PERF_USER_DATA_NEXT_STACK;
+		dump->mark[1] = dump->next.sp;
+		dump->whole_size = dump->stack.size + sizeof(dump->mark) + dump->next.size;
+		last = &dump->next;
+	}
+
+	dump->size = clamp_t(long, dump->whole_size, 0, rec->max_stack);
+
+	if (rec->max_unknown_stack && last->size > rec->max_unknown_stack &&
+	    !perf_user_stack_is_known(last))
+		user_dump_limit(dump, dump->whole_size - last->size + rec->max_unknown_stack,
+				PERF_USER_DATA_UNKNOWN_BASE);
+
+	if (rec->throttle && perf_user_throttled())
+		user_dump_limit(dump, PERF_USER_DATA_INLINE_STACK, PERF_USER_DATA_THROTTLED);
+}
+
+/* Copy up to @size bytes from @offset in the dump. Returns how many there were. */
+static size_t user_dump_copy(struct user_dump *dump, void *dst, size_t offset, size_t size)
+{
+	size_t mark_at = dump->stack.size, next_at = mark_at + sizeof(dump->mark);
+	size_t pos = offset, end = offset + size;
+
+	if (pos < mark_at)
+		pos += perf_user_stack_copy(dst, dump->stack.sp + pos, min(end, mark_at) - pos);
+
+	for (; pos >= mark_at && pos < min(end, next_at); pos += sizeof(u64))
+		memcpy(dst + pos - offset, (void *)dump->mark + pos - mark_at, sizeof(u64));
+
+	if (pos >= next_at && pos < end)
+		pos += perf_user_stack_copy(dst + pos - offset, dump->next.sp + pos - next_at,
+					    end - pos);
+
+	return pos - offset;
+}
+
+/* Write the record with the first chunk of the stack, then the other chunks. */
+static bool user_record_write_dump(struct user_record *rec, struct user_dump *dump)
+{
+	int err = user_record_alloc_chunk(rec, dump->size);
 	size_t done = 0;
 
 	if (err)
 		return user_record_write(rec, err);
 
 	do {
-		size_t wanted = min_t(size_t, dump_size - done, rec->max_chunk);
+		size_t wanted = min_t(size_t, dump->size - done, rec->max_chunk);
 
 		rec->chunk.offset = done;
-		rec->chunk.size = perf_user_stack_copy(rec->chunk_data, sp + done, wanted);
+		rec->chunk.size = user_dump_copy(dump, rec->chunk_data, done, wanted);
 		done += rec->chunk.size;
 
-		if (rec->chunk.size == wanted && done < dump_size)
+		if (rec->chunk.size < wanted)
+			rec->head.flags = PERF_USER_DATA_TRUNCATED;
+		else if (done < dump->size)
 			rec->head.flags = PERF_USER_DATA_MORE;
+		else if (done != dump->whole_size)
+			rec->head.flags = PERF_USER_DATA_TRUNCATED | dump->limit_flags;
 		else
-			rec->head.flags = done == stack_size ? 0 : PERF_USER_DATA_TRUNCATED;
+			rec->head.flags = 0;
 
 		/* Nothing after a gap is of use to an unwinder. */
 		if (!user_record_write(rec, 0))
@@ -247,6 +370,24 @@ static bool user_record_write_stack(struct user_record *rec)
 	} while (rec->head.flags & PERF_USER_DATA_MORE);
 
 	return true;
+}
+
+static bool user_record_write_stack(struct user_record *rec)
+{
+	struct user_dump dump = {};
+	bool written;
+	u64 start;
+
+	user_dump_plan(&dump, rec);
+
+	/* A short dump costs what one in a sample does. */
+	if (!rec->throttle || dump.size <= PERF_USER_DATA_INLINE_STACK)
+		return user_record_write_dump(rec, &dump);
+
+	start = task_sched_runtime(current);
+	written = user_record_write_dump(rec, &dump);
+	perf_user_throttle_charge(task_sched_runtime(current) - start);
+	return written;
 }
 
 /**

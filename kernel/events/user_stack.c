@@ -17,6 +17,18 @@
 /* mlock(), madvise() and mprotect() can split a stack's mapping. */
 #define STACK_MAX_MAPPINGS	8
 
+/* What a thread library keeps above a stack, as a rule, and the largest guard below one. */
+#define STACK_MAX_TLS		SZ_64K
+#define STACK_MAX_GUARD		SZ_1M
+
+struct mapping {
+	unsigned long	start;
+	unsigned long	end;
+	bool		readable;
+	/* It may have the guard regions of MADV_GUARD_INSTALL. */
+	bool		has_guards;
+};
+
 /* A child that was given no stack of its own has its parent's, or a copy. */
 void perf_user_stack_fork(struct task_struct *child)
 {
@@ -26,74 +38,127 @@ void perf_user_stack_fork(struct task_struct *child)
 		sp = current->perf_user_data.clone_sp;
 
 	child->perf_user_data.clone_sp = untagged_addr(sp);
+	child->perf_user_data.signal_sp = current->perf_user_data.signal_sp;
 }
 
 void perf_user_stack_exec(void)
 {
 	current->perf_user_data.clone_sp = 0;
+	current->perf_user_data.signal_sp = 0;
 }
 
-/* The nearest address from @sp up where a stack of current began, or 0. */
-static unsigned long stack_base(unsigned long sp)
+/* Note the stack that current leaves, if the handler of @ksig is to run on the signal stack. */
+void perf_user_stack_signal(const struct ksignal *ksig)
 {
-	unsigned long thread = current->perf_user_data.clone_sp + STACK_BASE_SLACK;
-	unsigned long process = READ_ONCE(current->mm->start_stack) + STACK_BASE_SLACK;
+	unsigned long sp = user_stack_pointer(task_pt_regs(current));
 
-	if (on_sig_stack(sp))
-		return current->sas_ss_sp + current->sas_ss_size;
+	if ((ksig->ka.sa.sa_flags & SA_ONSTACK) && !sas_ss_flags(sp))
+		current->perf_user_data.signal_sp = sp;
+}
+
+/* The nearest address from @sp up where a stack of @task began, or 0. It must have an mm. */
+unsigned long perf_user_stack_base(struct task_struct *task, unsigned long sp)
+{
+	unsigned long thread = task->perf_user_data.clone_sp + STACK_BASE_SLACK;
+	unsigned long process = READ_ONCE(task->mm->start_stack) + STACK_BASE_SLACK;
+
+	/* This is on_sig_stack(), for any task. */
+	if (!(task->sas_ss_flags & SS_AUTODISARM) && sp > task->sas_ss_sp &&
+	    sp - task->sas_ss_sp <= task->sas_ss_size)
+		return task->sas_ss_sp + task->sas_ss_size;
 
 	return min_not_zero(sp <= thread ? thread : 0, sp <= process ? process : 0);
 }
 
-static unsigned long readable_end(struct vm_area_struct *vma)
+static struct mapping copy_mapping(struct vm_area_struct *vma)
 {
-	/* Reading device memory can have side effects. */
-	if (!vma || (vma->vm_flags & (VM_READ | VM_IO | VM_PFNMAP)) != VM_READ)
-		return 0;
+	if (!vma)
+		return (struct mapping){};
 
-	return vma->vm_end;
+	return (struct mapping){
+		.start		= vma->vm_start,
+		.end		= vma->vm_end,
+		/* Reading device memory can have side effects. */
+		.readable	= (vma->vm_flags & (VM_READ | VM_IO | VM_PFNMAP)) == VM_READ,
+		.has_guards	= vma->vm_flags & VM_MAYBE_GUARD,
+	};
+}
+
+/* The mapping at @addr, or all zeros. */
+static struct mapping find_mapping(unsigned long addr)
+{
+	struct mm_struct *mm = current->mm;
+	struct vm_area_struct *vma = lock_vma_under_rcu(mm, addr);
+	struct mapping map = {};
+
+	if (vma) {
+		map = copy_mapping(vma);
+		vma_end_read(vma);
+	} else if (!mmap_read_lock_killable(mm)) {
+		map = copy_mapping(vma_lookup(mm, addr));
+		mmap_read_unlock(mm);
+	}
+
+	return map;
 }
 
 /* The end of the mapping at @addr, or 0 if that cannot be a stack. */
 static unsigned long mapping_end(unsigned long addr)
 {
-	struct mm_struct *mm = current->mm;
-	struct vm_area_struct *vma = lock_vma_under_rcu(mm, addr);
-	unsigned long end = 0;
+	struct mapping map = find_mapping(addr);
 
-	if (vma) {
-		end = readable_end(vma);
-		vma_end_read(vma);
-	} else if (!mmap_read_lock_killable(mm)) {
-		end = readable_end(vma_lookup(mm, addr));
-		mmap_read_unlock(mm);
-	}
-
-	return end;
+	return map.readable ? map.end : 0;
 }
 
 /*
- * The bytes in use on the stack that @sp points into, or -EFAULT. Of a stack
- * that the program made for itself, only the end of its mapping is known.
+ * The stack that @sp points into. Of a stack that the program made for itself,
+ * only the end of its mapping is known.
  */
-long perf_user_stack_size(unsigned long sp)
+struct perf_user_stack perf_user_stack_find(unsigned long sp)
 {
+	struct perf_user_stack stack = { .sp = sp, .size = -EFAULT };
 	unsigned long base, first_end, end;
 
 	sp = untagged_addr(sp);
 	first_end = mapping_end(sp);
 	if (!first_end)
-		return -EFAULT;
+		return stack;
 
-	base = stack_base(sp);
+	stack.size = first_end - sp;
+	base = perf_user_stack_base(current, sp);
 	end = first_end;
 	for (int i = 1; base && end && i <= STACK_MAX_MAPPINGS; i++) {
-		if (end + STACK_BASE_SLACK >= base)
-			return min(base, end) - sp;
+		if (end + STACK_BASE_SLACK >= base) {
+			stack.size = min(base, end) - sp;
+			stack.base = base;
+			break;
+		}
 		end = mapping_end(end);
 	}
 
-	return first_end - sp;
+	return stack;
+}
+
+/*
+ * Whether @stack really goes up to its base. A runtime may take the stacks of
+ * both threads and coroutines from one heap, and then the thread's base is just
+ * somewhere above. A thread's own mapping ends soon after the base, or else has
+ * a guard below it. Stacks whose guards are inside their mappings can be merged.
+ */
+bool perf_user_stack_is_known(const struct perf_user_stack *stack)
+{
+	unsigned long thread = current->perf_user_data.clone_sp;
+	struct mapping own, guard;
+
+	if (stack->base != thread + STACK_BASE_SLACK)
+		return stack->base;
+
+	own = find_mapping(thread - 1);
+	if (own.end <= thread + STACK_MAX_TLS || own.has_guards)
+		return true;
+
+	guard = find_mapping(find_mapping(untagged_addr(stack->sp)).start - 1);
+	return guard.end && !guard.readable && guard.end - guard.start <= STACK_MAX_GUARD;
 }
 
 /* Returns how many bytes there were before the first page that cannot be had. */

@@ -13,8 +13,8 @@
 #include "event.h"
 #include "evlist.h"
 #include "evsel.h"
+#include "off-cpu/sample.h"
 #include "off_cpu.h"
-#include "off_cpu_sample.h"
 #include "sample.h"
 
 #define MAX_WORDS	(PERF_SAMPLE_MAX_SIZE / sizeof(u64) - 1)

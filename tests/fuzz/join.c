@@ -6,7 +6,7 @@
 #include "events.h"
 
 #include "session.h"
-#include "user-join.h"
+#include "user-data/join.h"
 
 #define MAX_EVENTS	256
 

@@ -2,7 +2,7 @@
 /* Any off-CPU sample, of either byte order, is refused or lies within its event. */
 #include "events.h"
 
-#include "bpf_skel/off_cpu_data.h"
+#include "off-cpu/payload.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {

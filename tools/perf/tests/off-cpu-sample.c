@@ -7,14 +7,14 @@
 
 #include <linux/kernel.h>
 
-#include "bpf_skel/off_cpu_data.h"
 #include "debug.h"
 #include "event.h"
 #include "evlist.h"
 #include "evsel.h"
 #include "memswap.h"
+#include "off-cpu/payload.h"
+#include "off-cpu/sample.h"
 #include "off_cpu.h"
-#include "off_cpu_sample.h"
 #include "sample.h"
 #include "tests.h"
 
@@ -96,7 +96,7 @@ static int check_sparse(bool foreign)
 {
 	struct perf_sample sample;
 
-	TEST_ASSERT_VAL("refused without a state",
+	TEST_ASSERT_VAL("refused with user frames",
 			!parse(&sample, foreign, WORDS(PERIOD, 2, PERF_CONTEXT_USER, IP, CGROUP)));
 	TEST_ASSERT_VAL("user ip", sample.ip == IP && sample.cpumode == PERF_RECORD_MISC_USER);
 	TEST_ASSERT_VAL("no state", !sample.wait_state && !sample.has_runnable);
@@ -112,6 +112,18 @@ static int check_sparse(bool foreign)
 	return TEST_OK;
 }
 
+/* A later version appends words, which have to be ignored. */
+static int check_later_version(bool foreign)
+{
+	struct perf_sample sample;
+
+	TEST_ASSERT_VAL("refused", !parse(&sample, foreign,
+					  WORDS(PERIOD, 0, CGROUP, OFF_CPU_STOPPED, 1234, 5, 6)));
+	TEST_ASSERT_VAL("cgroup", sample.cgroup == CGROUP);
+	TEST_ASSERT_VAL("state", sample.wait_state == OFF_CPU_STOPPED && sample.runnable == 1234);
+	return TEST_OK;
+}
+
 static int check_corrupt(bool foreign)
 {
 	struct perf_sample sample;
@@ -123,6 +135,30 @@ static int check_corrupt(bool foreign)
 	return TEST_OK;
 }
 
+/* Files have these bytes, so a change to the builder must not move them. */
+static int check_builder(void)
+{
+	struct off_cpu_payload payload = {
+		.pid = PID,
+		.tid = TID,
+		.period = PERIOD,
+		.cgroup = CGROUP,
+		.state = OFF_CPU_IOWAIT,
+		.runnable = 1234,
+	};
+	const __u64 after_ids[] = { PERIOD, 1, IP, CGROUP, OFF_CPU_IOWAIT, 1234 };
+	__u64 words[OFF_CPU_PAYLOAD_WORDS(1)];
+	const u32 ids[] = { PID, TID };
+
+	off_cpu_payload__ips(words)[0] = IP;
+	TEST_ASSERT_VAL("size", off_cpu_payload__build(words, 1, &payload) == 5 * sizeof(u64));
+	payload.version = 1;
+	TEST_ASSERT_VAL("size", off_cpu_payload__build(words, 1, &payload) == 7 * sizeof(u64));
+	TEST_ASSERT_VAL("ids", !memcmp(words, ids, sizeof(ids)));
+	TEST_ASSERT_VAL("the rest", !memcmp(words + 1, after_ids, sizeof(after_ids)));
+	return TEST_OK;
+}
+
 static int test__off_cpu_sample(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
 	struct perf_event_attr attr = {
@@ -130,7 +166,7 @@ static int test__off_cpu_sample(struct test_suite *test __maybe_unused, int subt
 		.config = PERF_COUNT_SW_BPF_OUTPUT,
 	};
 	struct evsel *evsel = evsel__new(&attr);
-	int err = TEST_OK;
+	int err = check_builder();
 
 	evlist = evlist__new();
 	TEST_ASSERT_VAL("no memory", evsel && evlist);
@@ -141,7 +177,8 @@ static int test__off_cpu_sample(struct test_suite *test __maybe_unused, int subt
 	evlist__add(evlist, evsel);
 
 	for (int foreign = 0; !err && foreign <= 1; foreign++)
-		err = check_whole(foreign) ?: check_sparse(foreign) ?: check_corrupt(foreign);
+		err = check_whole(foreign) ?: check_sparse(foreign) ?: check_corrupt(foreign) ?:
+		      check_later_version(foreign);
 
 	evlist__put(evlist);
 	return err;

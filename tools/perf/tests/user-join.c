@@ -24,7 +24,7 @@
 #include "sample.h"
 #include "strbuf.h"
 #include "tests.h"
-#include "user-join.h"
+#include "user-data/join.h"
 
 #define KERNEL_IP	9
 #define MAX_STACK	(256 << 10)

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # perf record: attaching to running tasks (exclusive)
 
-# shellcheck source=lib/offcpu.sh
-. "$(dirname "$0")/lib/offcpu.sh"
+# shellcheck source=lib/cases.sh
+. "$(dirname "$0")/lib/cases.sh"
 
 try_attach() {
 	"${wrapper[@]}" perf record --no-bpf-event -N -o "${output:-$dir/data}" "$@" 2>"$dir/err"

@@ -202,4 +202,25 @@ test_hang_completes_earlier_samples() {
 	expect_no_message "no user stack"
 }
 
+# perf dumps each thread's stack as the events are disabled, and the kernel one when it wakes.
+test_hung_thread_is_dumped_as_by_the_kernel() {
+	local target tid sizes
+
+	need_user_data
+	need_open_stacks
+	hang edges 3
+	tid=$(awk '$1 == "early" { print $2 }' "$dir/roles")
+	attach --call-graph dwarf,defer -p "$target"
+	enable_for 0.1
+	control enable
+	echo >"$dir/input"
+	wait_until grep -q late "$dir/roles"
+	detach
+	mapfile -t sizes < <(perf report -i "$dir/data" -D | awk -v tid="/$tid:" '
+		/PERF_RECORD_/ { ours = /PERF_RECORD_USER_DATA/ && index($0, tid) }
+		ours && /ustack/ { print $4 + 0 }')
+	expect_at_least "dumps" ${#sizes[@]} 2
+	expect "the bytes that perf dumped" "${sizes[0]}" "${sizes[1]}"
+}
+
 run_cases "$@"

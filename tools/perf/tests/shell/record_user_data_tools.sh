@@ -233,7 +233,7 @@ test_newer_format() {
 	offset=$(grep -abo deferred-user-data "$dir/data" | tail -n 1 | cut -d : -f 1)
 	printf '\2\2\2\2' | dd of="$dir/data" bs=1 seek=$((offset + 64)) conv=notrunc status=none
 	! perf script -i "$dir/data" >/dev/null 2>"$dir/err" || fail "perf script succeeded"
-	expect_message "version 33686018, and this perf knows only 1"
+	expect_message "version 33686018, and this perf knows only 2"
 
 	sample -g "${faults[@]}"
 	! grep -aq deferred-user-data "$dir/data" || fail "an ordinary file has the mark"

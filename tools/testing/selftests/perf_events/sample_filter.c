@@ -309,15 +309,6 @@ TEST(accepted_sample_gets_its_deferred_callchain)
 	}
 }
 
-TEST(rejected_sample_gets_no_deferred_callchain)
-{
-	open_deferred(_metadata);
-	SET_FILTER(REJECT, DO_NOTHING);
-	fault_once();
-	ring_expect_empty(&ring);
-}
-
-/* The size of the stack that a filter gets for a deferred sample in user mode. */
 static __s64 deferred_stack_size(struct __test_metadata *_metadata, int flags)
 {
 	open_deferred(_metadata);
@@ -340,6 +331,15 @@ TEST(cookie_is_no_user_frame)
 	EXPECT_EQ(deferred_stack_size(_metadata, BPF_F_USER_STACK), 0);
 }
 
+TEST(rejected_sample_gets_no_deferred_callchain)
+{
+	open_deferred(_metadata);
+	SET_FILTER(REJECT, DO_NOTHING);
+	fault_once();
+	ring_expect_empty(&ring);
+}
+
+/* The size of the stack that a filter gets for a deferred sample in user mode. */
 TEST(rejected_sample_has_no_user_data)
 {
 	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, 64);

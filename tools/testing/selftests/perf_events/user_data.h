@@ -44,6 +44,14 @@ static inline struct perf_event_attr deferring(struct __test_metadata *_metadata
 	return attr;
 }
 
+static inline bool write_number(const char *path, long number)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%ld", number);
+	return write_text(path, text);
+}
+
 static inline struct perf_event_attr undeferred(struct perf_event_attr attr)
 {
 	attr.user_data = 0;
@@ -177,6 +185,7 @@ static inline void expect_dump(struct ring *ring, struct dump *dump, __u64 id)
 	dump->flags = 0;
 	ring_expect(ring, &record, PERF_RECORD_USER_DATA);
 	dump_add(ring, dump, &record);
+	ASSERT_GT(id, PERF_USER_DATA_MAX_TOOL_ID);
 	ASSERT_EQ(dump->id, id);
 
 	while ((dump->flags & PERF_USER_DATA_MORE) && ring_read(ring, &record)) {

@@ -53,14 +53,6 @@ FIXTURE(unprivileged) {
 #define PARANOID	"/proc/sys/kernel/perf_event_paranoid"
 #define PTRACE_SCOPE	"/proc/sys/kernel/yama/ptrace_scope"
 
-static bool write_number(const char *path, long number)
-{
-	char text[32];
-
-	snprintf(text, sizeof(text), "%ld", number);
-	return write_text(path, text);
-}
-
 FIXTURE_SETUP(unprivileged)
 {
 	deferring(_metadata, ALL_USER_DATA, 0);

@@ -1,62 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# For the off-CPU tests. A script defines test_NAME functions and ends with
-# run_cases "$@", which runs those that are named, or all of them.
+# For the off-CPU tests.
 
-fail() {
-	echo "$*"
-	exit 1
-}
-
-skip() {
-	echo "$*"
-	exit 2
-}
-
-# expect WHAT ACTUAL EXPECTED
-expect() {
-	[ "$2" = "$3" ] || fail "$1: got '$2', expected '$3'"
-}
-
-# expect_near WHAT ACTUAL EXPECTED: within 10%
-expect_near() {
-	echo "$1: $2, against $3"
-	[ "$3" -gt 0 ] && [ $(($2 * 10)) -ge $(($3 * 9)) ] && [ $(($2 * 10)) -le $(($3 * 11)) ] ||
-		fail "$1: more than 10% off"
-}
-
-# expect_at_least WHAT ACTUAL LEAST
-expect_at_least() {
-	[ "$2" -ge "$3" ] || fail "$1: got '$2', expected at least $3"
-}
-
-# expect_between WHAT ACTUAL LEAST MOST
-expect_between() {
-	echo "$1: $2, in $3..$4"
-	[ "$2" -ge "$3" ] && [ "$2" -le "$4" ] || fail "$1: out of range"
-}
+# shellcheck source=cases.sh
+. "$(dirname "${BASH_SOURCE[0]}")/cases.sh"
 
 # expect_some CONDITION: see sleeps()
 expect_some() {
 	expect_at_least "samples with $1" "$(count "$1")" 1
-}
-
-# expect_message PATTERN: in what the last perf record said
-expect_message() {
-	grep -E -- "$1" "$dir/err" || fail "perf did not say '$1' but: $(cat "$dir/err")"
-}
-
-expect_no_message() {
-	! grep -E -- "$1" "$dir/err" || fail "perf should not have said that"
-}
-
-need() {
-	command -v "$1" >/dev/null || skip "needs $1"
-}
-
-need_dwarf() {
-	perf check feature -q libdw-dwarf-unwind || perf check feature -q libunwind ||
-		skip "needs a DWARF unwinder"
 }
 
 need_sample_per_sleep() {
@@ -68,8 +19,7 @@ need_open_stacks() {
 	[ "$(uname -m)" = x86_64 ] || skip "needs x86-64"
 }
 
-# try_record ARGS...: $wrapper is the command, if any, to run perf under.
-wrapper=()
+# try_record ARGS...
 try_record() {
 	"${wrapper[@]}" perf record --off-cpu -e dummy --no-bpf-event -N -o "$dir/data" "$@" \
 		>"$dir/out" 2>"$dir/err"
@@ -143,15 +93,6 @@ expect_within_budget() {
 # pipe_loops MS: the loops that perf bench sched pipe does in that time, unobserved
 pipe_loops() {
 	perf bench sched pipe -l 2000 | awk -v ms="$1" '/ops.sec/ { print int($1 * ms / 1000) }'
-}
-
-# wait_until COMMAND...
-wait_until() {
-	for _ in $(seq 600); do
-		"$@" && return
-		sleep 0.1
-	done
-	fail "gave up waiting for: $*"
 }
 
 # threads_asleep PID NUMBER
@@ -236,29 +177,11 @@ in_cgroup() {
 	exec "${@:2}"
 }
 
-run_case() (
-	set -E -o pipefail
-	dir=$(mktemp -d /tmp/__perf_test.offcpu.XXXXX)
-	trap 'jobs -p | xargs -r kill 2>/dev/null || true; remove_cgroup; rm -rf "$dir"' EXIT
-	[ "$(id -u)" = 0 ] || skip "needs root"
+before_case() {
 	perf check feature -q bpf_skeletons || skip "needs BPF skeletons"
 	[ -e /sys/kernel/btf/vmlinux ] || skip "needs BTF"
-	trap "exit 1" ERR
-	"test_$1"
-)
+}
 
-run_cases() {
-	local name names=("$@") passed=0 failed=0
-
-	[ $# -gt 0 ] || mapfile -t names < <(sed -n 's/^test_\([a-z_]*\)() {$/\1/p' "$0")
-	for name in "${names[@]}"; do
-		run_case "$name"
-		case $? in
-		0) echo "$name [Success]"; passed=1 ;;
-		2) echo "$name [Skipped]" ;;
-		*) echo "$name [Failed]"; failed=1 ;;
-		esac
-	done
-	[ $failed = 0 ] || exit 1
-	[ $passed = 1 ] || exit 2
+after_case() {
+	remove_cgroup
 }

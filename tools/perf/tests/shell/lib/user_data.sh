@@ -31,22 +31,6 @@ need_user_data() {
 	kernel_defers || skip "needs a kernel with deferred user data"
 }
 
-# One sample a line, as ;frame;frame;...; and what perf said in $dir/err.
-# $reader and $input stand in for perf and $dir/data.
-stacks() {
-	"${reader:-perf}" script -i "${input:-$dir/data}" --no-inline -F event,ip,sym "$@" \
-		2>"$dir/err" |
-		awk -v RS= -F '\n' '{
-			stack = ";"
-			for (i = 2; i <= NF; i++) {
-				split($i, frame, " ")
-				sub(/@.*/, "", frame[2])
-				stack = stack frame[2] ";"
-			}
-			print stack
-		}'
-}
-
 # Those of known_calls' reads, sorted, up to the first frame of its own.
 fault_stacks() {
 	stacks "$@" | sed -n 's/^\(.*sys_read;.*;known_calls_thread;\).*/\1/p' | sort

@@ -1,0 +1,161 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# perf record: --unwind with each kind of event and output (exclusive)
+
+# shellcheck source=lib/stacks.sh
+. "$(dirname "$0")/lib/stacks.sh"
+
+switches=(-e context-switches -c 1)
+
+try_unwind() {
+	perf record --no-bpf-event -o "${output:-$dir/data}" --unwind \
+		--call-graph "${mode:-dwarf,defer}" "$@" 2>"$dir/err"
+}
+
+unwind() {
+	compile plain
+	try_unwind "$@" >"$dir/out" || fail "perf record failed: $(cat "$dir/err")"
+}
+
+test_no_stack_bytes_reach_the_file() {
+	local mode secret=only-in-the-environment-$RANDOM
+
+	compile plain
+	SECRET=$secret perf record -q --no-bpf-event -o "$dir/dumps" "${switches[@]}" \
+		--call-graph dwarf,32768 -- "$programs/plain"
+	grep -aq $secret "$dir/dumps" || fail "a dump should have the environment"
+
+	for mode in dwarf,32768 dwarf,defer; do
+		SECRET=$secret unwind "${switches[@]}" -- "$programs/plain"
+		read_stacks
+		expect_sleeps ''
+		! grep -aq -e $secret -e deferred-user-data "$dir/data" || fail "it is in the file"
+		! perf evlist -v -i "$dir/data" |
+			grep -E 'REGS_USER|STACK_USER|USER_DATA|user_data' ||
+			fail "the attributes have that"
+	done
+}
+
+test_on_cpu() {
+	unwind -e task-clock:u -F 200 -- perf test -w deep_stack spin 500 50 100
+	read_stacks
+	expect_stacks deep_stack_leaf \
+		';deep_stack_leaf(;deep_stack_frame){50};deep_stack;.*;main;' 10
+}
+
+test_compressed() {
+	perf check feature -q zstd || skip "needs zstd"
+	unwind "${switches[@]}" -z -- "$programs/plain" deep
+	read_stacks
+	expect_sleeps '(descend;){300}deep;'
+}
+
+test_pipe() {
+	output=- unwind "${switches[@]}" -- "$programs/plain"
+	input=- read_stacks <"$dir/out"
+	expect_sleeps ''
+}
+
+test_system_wide() {
+	unwind -e dummy --off-cpu -a -- "$programs/plain"
+	read_stacks --comms plain
+	expect_sleeps ''
+}
+
+test_summed_sleeps() {
+	unwind "${switches[@]}" --off-cpu --off-cpu-thresh 500 -- "$programs/plain"
+	expect_at_least "summed time" "$(perf script -i "$dir/data" -G -F period,event |
+		awk '/offcpu/ { sum += $1 } END { printf "%.0f", sum }')" 100000000
+}
+
+test_unfinished_sleep() {
+	local mode
+
+	perf test -w deep_stack hang 1 50 100 &
+	wait_until grep -q pause /proc/$!/wchan
+	for mode in dwarf,32768 dwarf,defer; do
+		unwind -e dummy --off-cpu -p $! -- true
+		read_stacks
+		expect_stacks . ';deep_stack_leaf(;deep_stack_frame){50};deep_stack;.*;main;' 1
+	done
+}
+
+test_switch_output() {
+	local file pid
+
+	perf check feature -q zstd || skip "needs zstd"
+	compile plain
+	"$programs/plain" forever &
+	pid=$!
+	wait_until grep -q nanosleep /proc/$pid/wchan
+	# shellcheck disable=SC2016
+	unwind -e dummy --off-cpu -z --switch-output -p $pid -- \
+		sh -c 'sleep 0.5; kill -USR2 $PPID; sleep 2'
+	expect "files" "$(find "$dir" -name 'data.*' | wc -l)" 2
+	for file in "$dir"/data.*; do
+		input=$file read_stacks
+		expect_sleeps ''
+	done
+}
+
+test_full_queue_keeps_the_samples() {
+	local mode cut
+
+	printf '[record]\nunwind-queue-size = 1\n' >"$dir/config"
+	for mode in dwarf,8192 dwarf,defer; do
+		PERF_CONFIG=$dir/config unwind "${switches[@]}" -- "$programs/plain"
+		read_stacks
+		expect_stacks do_nanosleep ';clock_nanosleep;$|;inner;middle;' 10
+		cut=$(grep -vcE '_start(_user)?;$' "$dir/stacks")
+		expect_message ": $cut samples .* could not keep up"
+	done
+}
+
+# perf is stopped, so that it gets all of the samples in one round.
+test_overfull_queue_counts_its_losses() {
+	printf '[record]\nunwind-queue-size = 1\n' >"$dir/config"
+	# shellcheck disable=SC2016
+	PERF_CONFIG=$dir/config mode=dwarf,64 unwind -e syscalls:sys_enter_dup2 -m 16M -- \
+		bash -c 'kill -STOP $PPID; for i in {1..5000}; do : >&2; done; kill -CONT $PPID'
+	read -r kept lost < <(perf script -i "$dir/data" -G -F event --show-lost-events \
+		2>/dev/null |
+		awk '/dup2/ { kept++ } /LOST/ { lost += $NF } END { print kept + 0, lost + 0 }')
+	expect_at_least "lost samples" "$lost" 1000
+	expect "samples, kept and lost" $((kept + lost)) 10000
+}
+
+# A program that the unwinder has mapped is emptied, while samples in it are still to come.
+test_file_is_truncated() {
+	compile plain
+	cp "$programs/plain" "$dir/program"
+	# shellcheck disable=SC2016
+	unwind "${switches[@]}" -N -- sh -c '"$0"; sleep 3; kill -STOP $PPID
+		"$0" deep; : >"$0"; kill -CONT $PPID' "$dir/program"
+	read_stacks --comms program
+	expect_message "samples have a stack that stops in a file that is gone.* in $dir/program\)"
+}
+
+test_cut_stacks_are_counted_in_the_file() {
+	mode=dwarf unwind "${switches[@]}" -- "$programs/plain" deep
+	read_stacks
+	expect_stacks nanosleep ';descend;$' 10
+	expect_message ": $(grep -c ';descend;$' "$dir/stacks") samples .* cut at the dump size"
+}
+
+# refused PATTERN OPTION...
+refused() {
+	! try_unwind "${@:2}" -- touch "$dir/ran" || fail "perf record succeeded"
+	[ ! -e "$dir/ran" ] || fail "the workload ran"
+	expect_message "$1"
+}
+
+test_refusals() {
+	mode=fp refused "no stacks to unwind. Add --call-graph dwarf"
+	refused "does not work with --threads" --threads
+	refused "does not work with --aio" --aio
+	refused "does not work with --overwrite" --overwrite
+	refused "does not work with overwritten" -e task-clock/overwrite/
+	refused "does not work with --user-regs" --user-regs=ax
+}
+
+run_cases "$@"

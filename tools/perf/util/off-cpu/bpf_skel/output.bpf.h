@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Take an off-CPU sample of the current task. */
+#ifndef __PERF_OFF_CPU_OUTPUT_BPF_H
+#define __PERF_OFF_CPU_OUTPUT_BPF_H
+
+#include "common.bpf.h"
+#include "sleep_data.h"
+
+#define ENOSPC	28
+
+/* The most frames that BPF and the tracepoint put on top of __schedule(). */
+#define MAX_TRACING_FRAMES	8
+
+/* The verifier has to assume that both stacks can be full at once. */
+struct sleep_buffer {
+	__u64 words[OFF_CPU_PAYLOAD_WORDS(MAX_TRACING_FRAMES + 2 * (1 + OFF_CPU_MAX_FRAMES))];
+};
+
+/* Preemption is off in the scheduler, so nothing else uses these meanwhile. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__type(key, __u32);
+	__type(value, struct sleep_buffer);
+	__uint(max_entries, 1);
+} sleep_buffer SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__type(key, __u32);
+	__type(value, struct off_cpu_stats);
+	__uint(max_entries, 1);
+} sleep_stats SEC(".maps");
+
+struct off_cpu_stack_config stacks;
+
+/* The number of frames that a stack helper stored, which is at most @max. */
+static __u64 nr_frames(long bytes, __u64 max)
+{
+	__u64 nr = bytes > 0 ? bytes / sizeof(__u64) : 0;
+
+	return nr < max ? nr : max;
+}
+
+/*
+ * How many frames the tracepoint adds depends on the architecture, the compiler
+ * and what else is attached to it. But the first one that counts is always
+ * __schedule().
+ */
+static __u64 nr_tracing_frames(const __u64 *frames)
+{
+	for (int i = 0; i < MAX_TRACING_FRAMES; i++) {
+		if (frames[i] >= stacks.sched_text_start && frames[i] < stacks.sched_text_end)
+			return i;
+	}
+	return 0;
+}
+
+/* Write a sample with @payload and the current task's frames. */
+static __always_inline void output_sample(void *ctx, const struct off_cpu_payload *payload,
+					  struct off_cpu_stats *stats)
+{
+	struct sleep_buffer *buffer = this_cpu(&sleep_buffer);
+	__u64 max = stacks.max_frames, skip, kernel, room, user = 0, nr;
+	__u64 *words, *ips;
+	long ret;
+
+	if (!buffer || max > OFF_CPU_MAX_FRAMES)
+		return;
+
+	ips = off_cpu_payload__ips(buffer->words);
+	ret = bpf_get_stack(ctx, ips + 1, (MAX_TRACING_FRAMES + max) * sizeof(__u64), 0);
+
+	/* The payload starts further on and covers the tracing frames, so nothing has to move. */
+	skip = nr_tracing_frames(ips + 1);
+	words = buffer->words + skip;
+	ips = off_cpu_payload__ips(words);
+
+	/* Readers take the first frame for the ip, so there has to be one. */
+	kernel = nr_frames(ret - skip * sizeof(__u64), stacks.walk_kernel ? max : 1) ?: 1;
+	ips[0] = PERF_CONTEXT_KERNEL;
+	nr = 1 + kernel;
+
+	/* The verifier cannot tell that this is small, so keep the test for it. */
+	room = max - kernel;
+	barrier_var(room);
+	if (stacks.walk_user && room && room <= OFF_CPU_MAX_FRAMES) {
+		ret = bpf_get_stack(ctx, ips + nr + 1, room * sizeof(__u64), BPF_F_USER_STACK);
+		user = nr_frames(ret, room);
+		if (user) {
+			ips[nr] = PERF_CONTEXT_USER;
+			nr += 1 + user;
+		}
+	}
+
+	ret = bpf_perf_event_output(ctx, &offcpu_output, BPF_F_CURRENT_CPU, words,
+				    off_cpu_payload__build(words, nr, payload));
+	if (ret == -ENOSPC) {
+		stats->lost_samples++;
+		stats->lost_ns += payload->period;
+	} else if (ret) {
+		stats->stray_samples++;
+		stats->stray_ns += payload->period;
+	} else if (kernel + user >= max) {
+		stats->cut_stacks++;
+	}
+}
+
+#endif /* __PERF_OFF_CPU_OUTPUT_BPF_H */

@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* What the scheduler knows about a task's wait. */
+#ifndef __PERF_OFF_CPU_STATE_BPF_H
+#define __PERF_OFF_CPU_STATE_BPF_H
+
+#include "common.bpf.h"
+#include "../payload.h"
+
+#define __TASK_STOPPED		0x0004
+#define __TASK_TRACED		0x0008
+#define TASK_DEAD		0x0080
+#define TASK_NOLOAD		0x0400
+#define TASK_FROZEN		0x8000
+
+struct sched_info___wait {
+	unsigned long long run_delay;
+	unsigned long long last_queued;
+} __attribute__((preserve_access_index));
+
+struct sched_entity___wait {
+	unsigned char sched_delayed;
+} __attribute__((preserve_access_index));
+
+struct thread_info___wait {
+	__u32 cpu;
+} __attribute__((preserve_access_index));
+
+/* Most of these depend on the kernel's configuration. */
+struct task_struct___wait {
+	struct thread_info___wait thread_info;
+	struct sched_entity___wait se;
+	int on_rq;
+	void *blocked_on;
+	void *bpf_storage;
+	struct sched_info___wait sched_info;
+	int on_cpu;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+	unsigned int in_iowait:1;
+	unsigned int frozen:1;
+	bool throttled;
+} __attribute__((preserve_access_index));
+
+#define task_has(field)		bpf_core_field_exists(struct task_struct___wait, field)
+#define task_field(task, field)	\
+	BPF_CORE_READ_BITFIELD((struct task_struct___wait *)(task), field)
+
+const bool records_preemption __weak;
+
+/* This spares most tasks that are not followed the call of a helper. */
+static inline bool has_storage(struct task_struct *task)
+{
+	return ((struct task_struct___wait *)task)->bpf_storage;
+}
+
+static inline __u64 nr_switches(struct task_struct *task)
+{
+	struct task_struct___wait *t = (void *)task;
+
+	return t->nvcsw + t->nivcsw;
+}
+
+static inline bool is_on_cpu(struct task_struct *task)
+{
+	return task_has(on_cpu) ? task_field(task, on_cpu) : task == bpf_get_current_task_btf();
+}
+
+/* The state in which @task has left its CPU. It may have been preempted with another one set. */
+static inline unsigned int effective_state(struct task_struct *task)
+{
+	struct task_struct___wait *t = (void *)task;
+
+	/* Delayed dequeueing and proxy execution leave a sleeper on its run queue. */
+	if (task_field(task, on_rq) && !t->se.sched_delayed &&
+	    !(task_has(blocked_on) && t->blocked_on))
+		return TASK_RUNNING;
+
+	return get_task_state(task);
+}
+
+/* The CPU that @task ran on last, or is queued on. */
+static inline __u32 task_cpu(struct task_struct *task)
+{
+	struct task_struct___wait *t = (void *)task;
+
+	return task_has(thread_info.cpu) ? t->thread_info.cpu : 0;
+}
+
+/* Whether a task that leaves the CPU in this state begins a wait that counts. */
+static inline bool is_wait(unsigned int task_state)
+{
+	return task_state == TASK_RUNNING ? records_preemption : !(task_state & TASK_DEAD);
+}
+
+static __always_inline enum off_cpu_state wait_state(struct task_struct *task,
+						     unsigned int task_state)
+{
+	/* Before v6.18, a cgroup was throttled without its tasks knowing. */
+	if (task_state == TASK_RUNNING) {
+		bool throttled = task_has(throttled) && task_field(task, throttled);
+
+		return throttled ? OFF_CPU_THROTTLED : OFF_CPU_PREEMPTED;
+	}
+
+	if (task_state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN))
+		return OFF_CPU_STOPPED;
+
+	/* The cgroup freezer leaves its tasks interruptible. vfork() sets the flag too. */
+	if ((task_state & TASK_INTERRUPTIBLE) && task_has(frozen) && task_field(task, frozen))
+		return OFF_CPU_STOPPED;
+
+	if (task_field(task, in_iowait))
+		return OFF_CPU_IOWAIT;
+
+	if (task_state & (TASK_INTERRUPTIBLE | TASK_NOLOAD))
+		return OFF_CPU_SLEEP;
+
+	return OFF_CPU_UNINTERRUPTIBLE;
+}
+
+/* The time that @task has spent on run queues, up to when it last left one. */
+static inline __u64 run_delay(struct task_struct *task)
+{
+	struct task_struct___wait *t = (void *)task;
+
+	return task_has(sched_info.run_delay) ? t->sched_info.run_delay : 0;
+}
+
+/* How long @task has been on a run queue by now, which is @sched_clock. */
+static inline __u64 queued_for(struct task_struct *task, __u64 sched_clock)
+{
+	struct task_struct___wait *t = (void *)task;
+	__u64 since = task_has(sched_info.last_queued) ? t->sched_info.last_queued : 0;
+
+	return since && since < sched_clock ? sched_clock - since : 0;
+}
+
+/* How much of a wait of @length was for a CPU, given the @delay on run queues meanwhile. */
+static inline __u64 runnable_part(enum off_cpu_state state, __u64 length, __u64 delay)
+{
+	if (state == OFF_CPU_PREEMPTED || state == OFF_CPU_THROTTLED)
+		return length;
+
+	if (!task_has(sched_info.run_delay))
+		return OFF_CPU_NO_RUNNABLE;
+
+	/* The scheduler has a clock of its own. */
+	return delay < length ? delay : length;
+}
+
+#endif /* __PERF_OFF_CPU_STATE_BPF_H */

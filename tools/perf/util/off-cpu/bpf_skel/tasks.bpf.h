@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Which tasks --off-cpu follows, and what perf calls them.
+ *
+ * A target carries a mark in its task storage, and passes it on at fork. The
+ * mark dies with the task, so it needs no room in a table and cannot pass to
+ * the next owner of the pid.
+ */
+#ifndef __PERF_OFF_CPU_TASKS_BPF_H
+#define __PERF_OFF_CPU_TASKS_BPF_H
+
+#include "common.bpf.h"
+
+#define PF_FORKNOEXEC	0x00000040
+
+struct task_mark {
+	/* Until its exec, the workload is still a part of perf. */
+	bool from_exec;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct task_mark);
+} marks SEC(".maps");
+
+/* The tids that perf asks mark_targets() to mark. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u8));
+	__uint(max_entries, 1);
+} task_filter SEC(".maps");
+
+struct off_cpu_marking marking;
+
+/* perf's pid namespace. */
+__u64 pid_ns;
+__u32 pid_ns_level;
+
+static struct upid *upid_at(struct pid *pid, __u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(pid->numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+/* The id of @task as perf sees it, or 0 if it cannot. */
+static __u32 visible_tid(struct task_struct *task)
+{
+	struct upid *upid;
+	struct pid *pid;
+
+	if (!pid_ns_level)
+		return task->pid;
+
+	pid = task->thread_pid;
+	if (BPF_CORE_READ(pid, level) < pid_ns_level)
+		return 0;
+
+	upid = upid_at(pid, pid_ns_level);
+	return (__u64)BPF_CORE_READ(upid, ns) == pid_ns ? BPF_CORE_READ(upid, nr) : 0;
+}
+
+static __u32 visible_pid(struct task_struct *task)
+{
+	return pid_ns_level ? visible_tid(task->group_leader) : task->tgid;
+}
+
+static bool is_marked(struct task_struct *task)
+{
+	struct task_mark *mark = bpf_task_storage_get(&marks, task, NULL, 0);
+
+	return mark && !(mark->from_exec && (task->flags & PF_FORKNOEXEC));
+}
+
+static void mark_task(struct task_struct *task, bool from_exec)
+{
+	struct task_mark *mark;
+
+	mark = bpf_task_storage_get(&marks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (mark)
+		mark->from_exec = from_exec;
+	else
+		__sync_fetch_and_add(&marking.lost_tasks, 1);
+}
+
+static bool is_requested(__u32 tid)
+{
+	return bpf_map_lookup_elem(&task_filter, &tid);
+}
+
+/* Runs once, in perf's context, for each task that perf can see. */
+SEC("iter/task")
+int mark_targets(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task)
+		return 0;
+
+	if (!pid_ns) {
+		struct pid *own = bpf_get_current_task_btf()->thread_pid;
+		struct upid *upid;
+
+		pid_ns_level = BPF_CORE_READ(own, level);
+		upid = upid_at(own, pid_ns_level);
+		pid_ns = (__u64)BPF_CORE_READ(upid, ns);
+	}
+
+	/* A process may have started threads since perf listed them. */
+	if (is_requested(visible_tid(task)) ||
+	    (marking.target_is_process && marking.inherit && is_requested(visible_pid(task))))
+		mark_task(task, marking.target_is_workload);
+
+	return 0;
+}
+
+SEC("iter/task")
+int list_marked(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	__u32 tid;
+
+	if (!task || !is_marked(task))
+		return 0;
+
+	tid = visible_tid(task);
+	bpf_seq_write(ctx->meta->seq, &tid, sizeof(tid));
+	return 0;
+}
+
+/* The new task has not run yet, so it is marked before its first sleep. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_newtask, struct task_struct *child)
+{
+	if (marking.inherit && is_marked(bpf_get_current_task_btf()))
+		mark_task(child, false);
+
+	return 0;
+}
+
+#endif /* __PERF_OFF_CPU_TASKS_BPF_H */

@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Read the user registers and stack of a task that waits, without waking it. */
+#ifndef __PERF_OFF_CPU_USER_STACK_BPF_H
+#define __PERF_OFF_CPU_USER_STACK_BPF_H
+
+#include "common.bpf.h"
+#include "output.bpf.h"
+#include "sleep_data.h"
+
+/*
+ * An architecture provides read_user_regs(), which sets regs and regs_abi or
+ * returns false, and the numbers of the three USER_REG_* registers.
+ */
+#ifdef __TARGET_ARCH_x86
+#include "regs_x86.bpf.h"
+#else
+#include "regs_none.bpf.h"
+#endif
+
+/* Start-up code pops its arguments, and then calls from above where it began. */
+#define STACK_BASE_SLACK	64
+
+struct vm_area_struct___stack {
+	unsigned long vm_end;
+	void *vm_file;
+} __attribute__((preserve_access_index));
+
+struct mm_struct___stack {
+	unsigned long start_stack;
+} __attribute__((preserve_access_index));
+
+struct stack_piece {
+	char bytes[OFF_CPU_STACK_PIECE];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct stack_piece);
+	__uint(max_entries, 1);
+} unfinished_stack SEC(".maps");
+
+struct off_cpu_unfinished_wait unfinished;
+
+struct user_stack {
+	struct task_struct *task;
+	__u64 ip, sp, fp, end;
+};
+
+/* See Documentation/userspace-api/perf_user_data.rst. */
+__u64 bpf_task_user_data_id(struct task_struct *task, void *event_ids,
+			    __u32 event_ids__sz) __weak __ksym;
+__u64 bpf_task_user_stack_base(struct task_struct *task) __weak __ksym;
+
+/* The address at which the stack of @task began, if that is known. */
+static __u64 stack_base(struct task_struct *task)
+{
+	struct mm_struct___stack *mm = (void *)task->mm;
+
+	/* Only a kernel that defers user data keeps it for threads too. */
+	if (bpf_ksym_exists(bpf_task_user_stack_base))
+		return bpf_task_user_stack_base(task);
+
+	return mm->start_stack + STACK_BASE_SLACK;
+}
+
+static long find_mapping_end(struct task_struct *task, struct vm_area_struct___stack *vma,
+			     struct user_stack *stack)
+{
+	/* The file's server may be what the task is waiting for. */
+	if (!vma->vm_file)
+		stack->end = vma->vm_end;
+	return 0;
+}
+
+static long copy_stack_piece(__u32 index, struct user_stack *stack)
+{
+	struct stack_piece *piece = bpf_map_lookup_elem(&unfinished_stack, &index);
+	__u64 done = unfinished.stack_size, size = stack->end - stack->sp;
+
+	if (size > stacks.dump_size)
+		size = stacks.dump_size;
+	if (!piece || done >= size)
+		return 1;
+
+	size -= done;
+	barrier_var(size);
+	if (size > sizeof(*piece))
+		size = sizeof(*piece);
+
+	if (bpf_copy_from_user_task(piece, size, (void *)(stack->sp + done), stack->task, 0))
+		return 1;
+
+	unfinished.stack_size += size;
+	return 0;
+}
+
+/* A stray pointer could lead into a file whose server hangs, so keep to the stack. */
+static long follow_frame_pointer(__u32 index, struct user_stack *stack)
+{
+	bool compat = unfinished.regs_abi == PERF_SAMPLE_REGS_ABI_32;
+	__u64 slot = index, fp = compat ? (__u32)stack->fp : stack->fp;
+	union {
+		__u32 word32[2];
+		__u64 word64[2];
+	} frame = {};
+
+	barrier_var(slot);
+	if (slot >= OFF_CPU_MAX_FRAMES)
+		return 1;
+
+	unfinished.user_frames[slot] = stack->ip;
+	unfinished.nr_user_frames++;
+
+	if (fp < stack->sp || fp >= stack->end ||
+	    bpf_copy_from_user_task(&frame, compat ? sizeof(frame.word32) : sizeof(frame.word64),
+				    (void *)fp, stack->task, 0))
+		return 1;
+
+	stack->fp = compat ? frame.word32[0] : frame.word64[0];
+	stack->ip = compat ? frame.word32[1] : frame.word64[1];
+	return 0;
+}
+
+/*
+ * Reading another task's memory takes its mmap lock, which a hung process may
+ * hold for ever. bpf_find_vma() only tries the lock, so it goes first. Returns 0,
+ * or an error if the user stack is missing.
+ */
+static inline int read_user_state(struct task_struct *task)
+{
+	struct user_stack stack = { .task = task };
+	__u64 base;
+	long err;
+
+	unfinished.regs_abi = PERF_SAMPLE_REGS_ABI_NONE;
+	unfinished.stack_size = 0;
+	unfinished.stack_cut = false;
+	unfinished.nr_user_frames = 0;
+
+	if (!task->mm || (!stacks.dump_size && !stacks.unfinished_user_frames))
+		return 0;
+	if (!read_user_regs(task, &unfinished))
+		return -1;
+
+	stack.ip = unfinished.regs[USER_REG_IP];
+	stack.sp = unfinished.regs[USER_REG_SP];
+	stack.fp = unfinished.regs[USER_REG_FP];
+
+	/* The threads that the kernel runs for a process have never been in user space. */
+	if (!stack.ip) {
+		unfinished.regs_abi = PERF_SAMPLE_REGS_ABI_NONE;
+		return 0;
+	}
+
+	stack.end = stack.sp;
+	err = bpf_find_vma(task, stack.sp, find_mapping_end, &stack, 0);
+	if (!err && stack.end == stack.sp)
+		err = -1;
+
+	/* Above the base is the environment, which no unwinder needs. */
+	base = stack_base(task);
+	if (stack.sp < base && base < stack.end)
+		stack.end = base;
+
+	bpf_loop(stacks.unfinished_user_frames, follow_frame_pointer, &stack, 0);
+	bpf_loop(stacks.dump_size / OFF_CPU_STACK_PIECE + 1, copy_stack_piece, &stack, 0);
+	unfinished.stack_cut = stacks.dump_size && unfinished.stack_size < stack.end - stack.sp;
+	return err;
+}
+
+/* Earlier samples may be waiting for user data that @task will not write before the file ends. */
+static inline void read_pending_user_data(struct task_struct *task)
+{
+	if (bpf_ksym_exists(bpf_task_user_data_id))
+		unfinished.user_data_id = bpf_task_user_data_id(task, unfinished.pending_events,
+								sizeof(unfinished.pending_events));
+}
+
+#endif /* __PERF_OFF_CPU_USER_STACK_BPF_H */

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Time each task's present wait, and count the part that is inside the window:
+ * the period for which the event is enabled.
+ *
+ * A wait is known by the task's number of context switches, which stays the same
+ * from when it leaves the CPU until it leaves it again. So a note of an older
+ * wait goes stale by itself, even if no program has seen that wait end.
+ *
+ * The task counts its wait when it runs again, and perf when the window ends.
+ * Either takes its share by moving counted_until forward atomically, so that no
+ * moment is counted twice.
+ */
+#ifndef __PERF_OFF_CPU_WAIT_BPF_H
+#define __PERF_OFF_CPU_WAIT_BPF_H
+
+#include "common.bpf.h"
+#include "filters.bpf.h"
+#include "sleep_data.h"
+#include "state.bpf.h"
+
+struct wait {
+	__u64 nr_switches;
+	/* When it began, or 0 if that was before the window. */
+	__u64 start;
+	/* The task's run_delay() when it was noted. */
+	__u64 run_delay;
+	enum off_cpu_state state;
+};
+
+/* The two notes have one writer each, so neither needs a lock. */
+struct task_waits {
+	/* By the task, as it leaves the CPU. */
+	struct wait seen;
+	/* By perf, as the window starts. */
+	struct wait found;
+	__u64 counted_until;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct task_waits);
+} waits SEC(".maps");
+
+/* The last switch on a CPU that on_switch_out() has timed. */
+struct last_switch {
+	__u64 time;
+	pid_t next_pid;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__type(key, __u32);
+	__type(value, struct last_switch);
+	__uint(max_entries, 1);
+} last_switch SEC(".maps");
+
+struct off_cpu_window_data window;
+
+/* Waits that were not timed for lack of memory. */
+__u64 untimed_waits;
+
+static inline struct task_waits *task_waits(struct task_struct *task)
+{
+	return has_storage(task) ? bpf_task_storage_get(&waits, task, NULL, 0) : NULL;
+}
+
+/* Returns NULL unless the wait that @task begins on @cpu is to be recorded. */
+static __always_inline struct task_waits *target_waits(struct task_struct *task, __u32 cpu)
+{
+	/* A task that has them is known to be followed. */
+	struct task_waits *w = task_waits(task);
+
+	if (!w && ((filters.has_task && !has_storage(task)) || !is_followed(task)))
+		return NULL;
+	if (!passes_filters(task, cpu))
+		return NULL;
+	if (w)
+		return w;
+
+	w = bpf_task_storage_get(&waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (!w)
+		__sync_fetch_and_add(&untimed_waits, 1);
+	return w;
+}
+
+/* The wait that a task is in, or has just come out of, after that many switches. */
+static inline struct wait *last_wait(struct task_waits *w, __u64 nr_switches)
+{
+	if (!nr_switches)
+		return NULL;
+
+	if (w->seen.nr_switches == nr_switches)
+		return &w->seen;
+
+	return w->found.nr_switches == nr_switches ? &w->found : NULL;
+}
+
+/* How much of @wait is in the window, and between @from and @end. */
+static inline __u64 wait_length(const struct wait *wait, __u64 from, __u64 end)
+{
+	__u64 start = window.start;
+
+	if (start < wait->start)
+		start = wait->start;
+	if (start < from)
+		start = from;
+
+	return end > start ? end - start : 0;
+}
+
+/*
+ * When @task, which has just got its CPU, came out of @wait. One time for both
+ * sides of a switch keeps the switch itself from counting for both tasks.
+ */
+static inline __u64 wait_end(struct task_struct *task, const struct wait *wait)
+{
+	struct last_switch *last = this_cpu(&last_switch);
+
+	/* An older switch to this task was before the wait. */
+	if (last && last->next_pid == task->pid && last->time > (wait->start ?: window.start))
+		return last->time;
+
+	return bpf_ktime_get_ns();
+}
+
+#endif /* __PERF_OFF_CPU_WAIT_BPF_H */

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_OFF_CPU_CHECK_H
+#define __PERF_OFF_CPU_CHECK_H
+
+struct btf;
+
+struct btf *off_cpu__check_requirements(void);
+void off_cpu__explain_load_error(int err);
+
+#endif /* __PERF_OFF_CPU_CHECK_H */

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Read a clock as events do.
+ *
+ * Their default one, which is also the scheduler's, has no clockid, and can be
+ * worked out from the TSC only where that is stable. And the others ignore time
+ * namespaces. So have the kernel write a record, and take the time from that.
+ */
+#include "off-cpu/clock.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <internal/lib.h>
+#include <linux/perf_event.h>
+#include <linux/ring_buffer.h>
+
+#include "perf-sys.h"
+
+/* Only the calling thread can read @clock. Returns 0 or a negative error. */
+int perf_clock__open(struct perf_clock *clock, bool use_clockid, clockid_t clockid)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.size = sizeof(attr),
+		.sample_type = PERF_SAMPLE_TIME,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.mmap_data = 1,
+		.sample_id_all = 1,
+		.use_clockid = use_clockid,
+		.clockid = use_clockid ? clockid : 0,
+	};
+	void *ring;
+	int err;
+
+	clock->fd = sys_perf_event_open(&attr, /*pid=*/0, /*cpu=*/-1, /*group_fd=*/-1,
+					PERF_FLAG_FD_CLOEXEC);
+	if (clock->fd < 0)
+		return -errno;
+
+	/* A read-only ring is overwritten, so it never fills up. */
+	ring = mmap(NULL, 2 * page_size, PROT_READ, MAP_SHARED, clock->fd, 0);
+	if (ring == MAP_FAILED) {
+		err = -errno;
+		close(clock->fd);
+		return err;
+	}
+
+	clock->ring = ring;
+	return 0;
+}
+
+void perf_clock__close(struct perf_clock *clock)
+{
+	if (!clock->ring)
+		return;
+
+	munmap(clock->ring, 2 * page_size);
+	close(clock->fd);
+	clock->ring = NULL;
+}
+
+/* Returns 0 or a negative error. */
+int perf_clock__read(struct perf_clock *clock, u64 *ns)
+{
+	u64 old_head = ring_buffer_read_head(clock->ring), head;
+	void *page;
+
+	if (ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0))
+		return -errno;
+
+	page = mmap(NULL, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (page != MAP_FAILED)
+		munmap(page, page_size);
+
+	ioctl(clock->fd, PERF_EVENT_IOC_DISABLE, 0);
+
+	head = ring_buffer_read_head(clock->ring);
+	if (head == old_head)
+		return -ENOMEM;
+
+	/* The record ends with its time. */
+	*ns = *(u64 *)((void *)clock->ring + page_size + (head - sizeof(*ns)) % page_size);
+	return 0;
+}

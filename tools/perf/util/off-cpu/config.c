@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "off-cpu/config.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <subcmd/parse-options.h>
+
+#include "util/debug.h"
+#include "util/evsel.h"
+#include "util/off_cpu.h"
+#include "util/record.h"
+
+/* What the kernel adds to a sample that the sleeper takes itself. */
+#define DWARF_TYPES	(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+
+int off_cpu__parse_rate(const struct option *opt, const char *str, int unset)
+{
+	struct record_opts *opts = opt->value;
+	unsigned long rate = OFF_CPU_DEFAULT_RATE;
+	char *end = NULL;
+
+	if (!unset)
+		rate = strtoul(str, &end, 10);
+	if ((end && *end) || rate < 1 || rate > OFF_CPU_MAX_RATE) {
+		pr_err("--off-cpu-rate takes a number of samples a second, from 1 to %d.\n",
+		       OFF_CPU_MAX_RATE);
+		return -EINVAL;
+	}
+
+	opts->off_cpu_rate = rate;
+	opts->off_cpu_rate_set = !unset;
+	return 0;
+}
+
+static int refuse(const char *option)
+{
+	pr_err("%s works only with --off-cpu, and without --off-cpu-thresh.\n", option);
+	return -EINVAL;
+}
+
+/* Refuse the options that would have no effect. @off_cpu is whether --off-cpu was given. */
+int off_cpu__check_options(const struct record_opts *opts, bool off_cpu)
+{
+	if (off_cpu && !opts->off_cpu_sum)
+		return 0;
+
+	if (opts->off_cpu_preempt)
+		return refuse("--off-cpu-preempt");
+
+	return opts->off_cpu_rate_set ? refuse("--off-cpu-rate") : 0;
+}
+
+void evsel__config_off_cpu(struct evsel *evsel, const struct record_opts *opts)
+{
+	struct perf_event_attr *attr = &evsel->core.attr;
+
+	attr->inherit = 0;
+
+	if (opts->off_cpu_sum) {
+		attr->sample_type &= OFFCPU_SAMPLE_TYPES;
+		return;
+	}
+
+	attr->sample_type &= OFFCPU_SAMPLE_TYPES | DWARF_TYPES;
+
+	/*
+	 * The frames are in the raw data, where readers look for them. But they
+	 * only show call graphs if there is a callchain, so have an empty one.
+	 */
+	evsel__set_sample_bit(evsel, CALLCHAIN);
+	attr->exclude_callchain_kernel = 1;
+	attr->defer_callchain = 0;
+
+	/* Deferred user frames are the exception. The join moves them to the raw data. */
+	attr->exclude_callchain_user = !opts->user_data || opts->kernel_callchains ||
+				       (attr->sample_type & PERF_SAMPLE_STACK_USER);
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The part of --off-cpu that is the same for all recorders. */
+#include "off-cpu/record.h"
+
+#include <stdlib.h>
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <internal/xyarray.h>
+#include <linux/time64.h>
+#include <linux/zalloc.h>
+
+#include "off-cpu/check.h"
+#include "off-cpu/filters.h"
+#include "off-cpu/recorder.h"
+#include "util/bpf_counter.h"
+#include "util/debug.h"
+#include "util/evlist.h"
+#include "util/evsel.h"
+#include "util/off_cpu.h"
+#include "util/parse-events.h"
+#include "util/record.h"
+#include "util/sample.h"
+#include "util/synthetic-events.h"
+
+static int add_event(struct evlist *evlist)
+{
+	struct evsel *evsel;
+
+	if (parse_event(evlist, "bpf-output/name=" OFFCPU_EVENT "/")) {
+		pr_err("Failed to open off-cpu event\n");
+		return -1;
+	}
+
+	evlist__for_each_entry(evlist, evsel) {
+		if (evsel__is_offcpu_event(evsel)) {
+			/* A task can wake anywhere, whatever -C or --per-thread say. */
+			perf_cpu_map__put(evsel->core.cpus);
+			evsel->core.cpus = NULL;
+			perf_evlist__go_system_wide(evlist__core(evlist), &evsel->core);
+			break;
+		}
+	}
+
+	return 0;
+}
+
+static const struct off_cpu_recorder *choose_recorder(struct record_opts *opts,
+						      const struct btf *btf)
+{
+	if (!opts->off_cpu_sum && !off_cpu_sleep_recorder__supported(btf)) {
+		pr_warning("off-cpu: this kernel has no sched_exit_tp, so sleeps are summed as with --off-cpu-thresh %llu, without kernel or DWARF stacks%s.\n",
+			   OFFCPU_THRESH / NSEC_PER_MSEC,
+			   opts->off_cpu_preempt ? ", or preemptions" : "");
+		opts->off_cpu_sum = true;
+	}
+
+	return opts->off_cpu_sum ? &off_cpu_sum_recorder : &off_cpu_sleep_recorder;
+}
+
+struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
+			     struct off_cpu_writer writer)
+{
+	struct off_cpu *off_cpu;
+	struct btf *btf;
+
+	if (add_event(evlist))
+		return NULL;
+
+	btf = off_cpu__check_requirements();
+	if (!btf)
+		return NULL;
+
+	off_cpu = zalloc(sizeof(*off_cpu));
+	if (!off_cpu) {
+		pr_err("Not enough memory for --off-cpu\n");
+		goto out;
+	}
+
+	off_cpu->evlist = evlist;
+	off_cpu->opts = opts;
+	off_cpu->writer = writer;
+	off_cpu->recorder = choose_recorder(opts, btf);
+	if (off_cpu->recorder->prepare(off_cpu, btf)) {
+		off_cpu__delete(off_cpu);
+		off_cpu = NULL;
+	}
+out:
+	btf__free(btf);
+	return off_cpu;
+}
+
+/* Select the target in a recorder's @skeleton, which has @filters and @marking, and attach it. */
+int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
+		  struct off_cpu_filters *filters, struct off_cpu_marking *marking)
+{
+	struct bpf_object *obj = *skeleton->obj;
+	int err;
+
+	off_cpu->obj = obj;
+	off_cpu_tasks__init(&off_cpu->tasks, obj, marking, off_cpu->evlist, off_cpu->opts);
+	off_cpu_filters__init(filters, obj, off_cpu->evlist, off_cpu->opts);
+	filters->has_task = off_cpu->tasks.only_marked;
+
+	set_max_rlimit();
+
+	err = bpf_object__load_skeleton(skeleton);
+	if (err) {
+		off_cpu__explain_load_error(err);
+		return err;
+	}
+
+	if (off_cpu_filters__fill(filters, obj, off_cpu->evlist))
+		return -1;
+
+	err = bpf_object__attach_skeleton(skeleton);
+	if (err)
+		pr_err("Failed to attach off-cpu BPF skeleton\n");
+	return err;
+}
+
+int off_cpu__prepare(struct off_cpu *off_cpu)
+{
+	return off_cpu ? off_cpu_tasks__mark(&off_cpu->tasks, off_cpu->evlist, off_cpu->opts) : 0;
+}
+
+static void toggle_recorder(void *arg, bool enable)
+{
+	struct off_cpu *off_cpu = arg;
+
+	if (enable == off_cpu->enabled)
+		return;
+
+	off_cpu->enabled = enable;
+	if (enable ? off_cpu->recorder->enable(off_cpu) : off_cpu->recorder->disable(off_cpu))
+		off_cpu->failed = true;
+}
+
+static int connect_output(struct off_cpu *off_cpu, struct evsel *evsel)
+{
+	struct bpf_map *map = bpf_object__find_map_by_name(off_cpu->obj, "offcpu_output");
+	struct perf_cpu cpu;
+	unsigned int i;
+
+	perf_cpu_map__for_each_cpu(cpu, i, evsel->core.cpus) {
+		int key = cpu.cpu, *fd = xyarray__entry(evsel->core.fd, i, 0);
+
+		if (bpf_map__update_elem(map, &key, sizeof(key), fd, sizeof(*fd), BPF_ANY)) {
+			pr_err("Failed to update perf event map for direct off-cpu dumping\n");
+			return -1;
+		}
+	}
+	return 0;
+}
+
+int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats)
+{
+	struct evsel *evsel;
+
+	if (!off_cpu)
+		return 0;
+
+	evsel = evlist__find_evsel_by_str(off_cpu->evlist, OFFCPU_EVENT);
+	if (!evsel) {
+		pr_err("%s evsel not found\n", OFFCPU_EVENT);
+		return -1;
+	}
+
+	if (connect_output(off_cpu, evsel))
+		return -1;
+
+	off_cpu->evsel = evlist__find_evsel_by_str(formats, OFFCPU_EVENT);
+	off_cpu->toggled = evsel;
+	evsel->toggle.cb = toggle_recorder;
+	evsel->toggle.data = off_cpu;
+
+	/* A system-wide event sees no exec that could enable it. */
+	if (!off_cpu->opts->target.initial_delay)
+		evlist__enable_evsel(off_cpu->evlist, (char *)OFFCPU_EVENT);
+
+	return 0;
+}
+
+bool off_cpu__drain(struct off_cpu *off_cpu)
+{
+	if (!off_cpu || !off_cpu->enabled || !off_cpu->recorder->drain)
+		return false;
+
+	if (off_cpu->recorder->drain(off_cpu))
+		off_cpu->failed = true;
+	return true;
+}
+
+struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu)
+{
+	return off_cpu ? off_cpu_tasks__list(&off_cpu->tasks) : NULL;
+}
+
+/* Write @sample of the off-CPU event, using @event as the room for it. */
+int off_cpu__write_sample(struct off_cpu *off_cpu, const struct perf_sample *sample,
+			  union perf_event *event)
+{
+	u64 type = off_cpu->evsel->core.attr.sample_type;
+	int err;
+
+	event->header.type = PERF_RECORD_SAMPLE;
+	event->header.misc = sample->misc;
+	event->header.size = perf_event__sample_event_size(sample, type, /*read_format=*/0,
+							   /*branch_sample_type=*/0);
+
+	err = perf_event__synthesize_sample(event, type, /*read_format=*/0,
+					    /*branch_sample_type=*/0, sample);
+	return err ?: off_cpu->writer.write(off_cpu->writer.arg, event);
+}
+
+int off_cpu__finish(struct off_cpu *off_cpu)
+{
+	/* Nothing was recorded if the events could not be opened. */
+	if (!off_cpu || !off_cpu->evsel)
+		return 0;
+
+	off_cpu->toggled->toggle.cb = NULL;
+	off_cpu_tasks__report(&off_cpu->tasks);
+	return off_cpu->recorder->finish(off_cpu) || off_cpu->failed ? -1 : 0;
+}
+
+void off_cpu__delete(struct off_cpu *off_cpu)
+{
+	if (!off_cpu)
+		return;
+
+	off_cpu->recorder->release(off_cpu);
+	free(off_cpu);
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What perf record calls for --off-cpu, in this order. Without that option it
+ * has a NULL struct off_cpu, for which all of these do nothing. Those that can
+ * fail print why.
+ */
+#ifndef __PERF_OFF_CPU_RECORD_H
+#define __PERF_OFF_CPU_RECORD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <linux/compiler.h>
+
+struct evlist;
+struct off_cpu;
+struct perf_thread_map;
+struct record_opts;
+union perf_event;
+
+/* Takes the records that perf writes itself. */
+struct off_cpu_writer {
+	/* Returns 0 or a negative error. */
+	int (*write)(void *arg, union perf_event *event);
+	void *arg;
+};
+
+#ifdef HAVE_BPF_SKEL
+
+/* Add the off-CPU event to @evlist, and load a recorder. Returns NULL if that fails. */
+struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
+			     struct off_cpu_writer writer);
+
+/* Follow the target. This comes before the events are opened, so that no child is missed. */
+int off_cpu__prepare(struct off_cpu *off_cpu);
+
+/*
+ * Start recording, once the events are open and before the workload runs. With
+ * a delay, and from then on, the recorder is enabled and disabled with its event.
+ * @formats has the events as the writer takes them.
+ */
+int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats);
+
+/*
+ * Count the waits up to now, finished or not, before the output moves to another
+ * file. Returns true if the rings may have got samples for the present file.
+ */
+bool off_cpu__drain(struct off_cpu *off_cpu);
+
+/* The threads of the target and its descendants. NULL if there are none, or all are followed. */
+struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu);
+
+/* Once the events are disabled: write what is left, and say what was missed. */
+int off_cpu__finish(struct off_cpu *off_cpu);
+
+void off_cpu__delete(struct off_cpu *off_cpu);
+
+#else
+
+static inline struct off_cpu *off_cpu__new(struct evlist *evlist __maybe_unused,
+					   struct record_opts *opts __maybe_unused,
+					   struct off_cpu_writer writer __maybe_unused)
+{
+	return NULL;
+}
+
+static inline int off_cpu__prepare(struct off_cpu *off_cpu __maybe_unused) { return 0; }
+static inline int off_cpu__enable(struct off_cpu *off_cpu __maybe_unused,
+				  struct evlist *formats __maybe_unused) { return 0; }
+static inline bool off_cpu__drain(struct off_cpu *off_cpu __maybe_unused) { return false; }
+static inline int off_cpu__finish(struct off_cpu *off_cpu __maybe_unused) { return 0; }
+static inline void off_cpu__delete(struct off_cpu *off_cpu __maybe_unused) { }
+
+static inline struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu __maybe_unused)
+{
+	return NULL;
+}
+
+#endif /* HAVE_BPF_SKEL */
+
+#endif /* __PERF_OFF_CPU_RECORD_H */

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Between record.c and the recorders, each of which has a BPF skeleton of its own. */
+#ifndef __PERF_OFF_CPU_RECORDER_H
+#define __PERF_OFF_CPU_RECORDER_H
+
+#include "off-cpu/record.h"
+#include "off-cpu/tasks.h"
+
+struct bpf_object_skeleton;
+struct btf;
+struct evsel;
+struct perf_sample;
+
+/* Those that return an int return 0, or a negative value after an error message. */
+struct off_cpu_recorder {
+	/* Open the skeleton, and pass it to off_cpu__load(). */
+	int (*prepare)(struct off_cpu *off_cpu, const struct btf *btf);
+	/* Called after the event was enabled, and before it is disabled. They alternate. */
+	int (*enable)(struct off_cpu *off_cpu);
+	int (*disable)(struct off_cpu *off_cpu);
+	/* Optional, and called only while enabled. See off_cpu__drain(). */
+	int (*drain)(struct off_cpu *off_cpu);
+	int (*finish)(struct off_cpu *off_cpu);
+	/* Free what prepare() has set up, also if that has failed. */
+	void (*release)(struct off_cpu *off_cpu);
+};
+
+struct off_cpu {
+	struct evlist *evlist;
+	struct record_opts *opts;
+	struct off_cpu_writer writer;
+	/* From off_cpu__enable() on: the off-CPU event in the writer's formats, and in evlist. */
+	struct evsel *evsel;
+	struct evsel *toggled;
+
+	const struct off_cpu_recorder *recorder;
+	/* The recorder's own state. */
+	void *priv;
+	struct bpf_object *obj;
+	struct off_cpu_tasks tasks;
+
+	bool enabled;
+	/* The recorder has failed where the caller could not be told. */
+	bool failed;
+};
+
+/* Samples the sleeps above a threshold, and sums the others. In util/bpf_off_cpu.c. */
+extern const struct off_cpu_recorder off_cpu_sum_recorder;
+
+/* Takes a sample for each sleep. In sleep.c. */
+extern const struct off_cpu_recorder off_cpu_sleep_recorder;
+bool off_cpu_sleep_recorder__supported(const struct btf *btf);
+
+int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
+		  struct off_cpu_filters *filters, struct off_cpu_marking *marking);
+int off_cpu__write_sample(struct off_cpu *off_cpu, const struct perf_sample *sample,
+			  union perf_event *event);
+
+#endif /* __PERF_OFF_CPU_RECORDER_H */

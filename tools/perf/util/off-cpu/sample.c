@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "off-cpu/sample.h"
+
+#include <linux/kernel.h>
+
+#include "off-cpu/payload.h"
+#include "util/event.h"
+#include "util/evlist.h"
+#include "util/evsel.h"
+#include "util/memswap.h"
+#include "util/sample.h"
+
+/* Fill in @sample from its raw data. Returns 0, or -EFAULT if that is too short. */
+int off_cpu_sample__parse(struct perf_sample *sample)
+{
+	struct off_cpu_payload payload;
+	struct ip_callchain *callchain;
+
+	if (off_cpu_payload__parse(&payload, &callchain, sample->raw_data, sample->raw_size))
+		return -EFAULT;
+
+	sample->pid = payload.pid;
+	sample->tid = payload.tid;
+	sample->period = payload.period;
+	sample->cgroup = payload.cgroup;
+	sample->wait_state = payload.state;
+	sample->has_runnable = payload.runnable != OFF_CPU_NO_RUNNABLE;
+	sample->runnable = sample->has_runnable ? payload.runnable : 0;
+	sample->hidden_callchain = sample->callchain;
+	sample->callchain = callchain;
+	sample->ip = callchain->nr > 1 ? callchain->ips[1] : 0;
+
+	/* The header has the mode of the BPF program, not that of the ip. */
+	if (callchain->nr && callchain->ips[0] == PERF_CONTEXT_USER)
+		sample->cpumode = PERF_RECORD_MISC_USER;
+
+	return 0;
+}
+
+/* Give a sample that is to be written the payload of @size bytes that was built in @words. */
+void off_cpu_sample__set_payload(struct perf_sample *sample, __u64 *words, size_t size)
+{
+	/* Together with its 32-bit size, raw data has to fill whole words. */
+	words[size / sizeof(*words)] = 0;
+	sample->raw_data = words;
+	sample->raw_size = size + sizeof(u32);
+}
+
+/* The index of the word in @event where its raw data begins, with the size. */
+static u64 raw_index(const struct evsel *evsel, const union perf_event *event, u64 words)
+{
+	u64 index = evsel->sample_size / sizeof(u64);
+
+	if (index < words && (evsel->core.attr.sample_type & PERF_SAMPLE_CALLCHAIN))
+		index += 1 + min_t(u64, event->sample.array[index], words);
+
+	return index;
+}
+
+/*
+ * A sample of the other byte order is swapped as an array of u64s, which
+ * scrambles its raw data. If @event is an off-CPU sample in that state, make
+ * the raw data and its size native.
+ */
+void off_cpu_sample__swap(struct evlist *evlist, union perf_event *event)
+{
+	u64 words = (event->header.size - sizeof(event->header)) / sizeof(u64), index, raw_words;
+	struct evsel *evsel;
+	u32 *size;
+
+	if (event->header.type != PERF_RECORD_SAMPLE)
+		return;
+
+	evsel = evlist__event2evsel(evlist, event);
+	if (!evsel || !evsel__is_offcpu_event(evsel))
+		return;
+
+	index = raw_index(evsel, event, words);
+	if (index >= words)
+		return;
+
+	/* Go back to the bytes of the file, and swap those by their real sizes. */
+	size = (u32 *)&event->sample.array[index];
+	mem_bswap_64(size, sizeof(u64));
+	*size = bswap_32(*size);
+
+	raw_words = min_t(u64, *size / sizeof(u64), words - index - 1);
+	mem_bswap_64(&event->sample.array[index + 1], raw_words * sizeof(u64));
+	off_cpu_payload__swap(size + 1, raw_words);
+}
+
+const char *off_cpu_state__name(unsigned int state)
+{
+	static const char * const names[OFF_CPU_NR_STATES] = {
+		[OFF_CPU_UNKNOWN]		= "unknown",
+		[OFF_CPU_SLEEP]			= "sleep",
+		[OFF_CPU_UNINTERRUPTIBLE]	= "uninterruptible",
+		[OFF_CPU_IOWAIT]		= "iowait",
+		[OFF_CPU_STOPPED]		= "stopped",
+		[OFF_CPU_PREEMPTED]		= "preempted",
+		[OFF_CPU_THROTTLED]		= "throttled",
+	};
+
+	return names[state < OFF_CPU_NR_STATES ? state : OFF_CPU_UNKNOWN];
+}

@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The recorder that takes a sample for each sleep. Only this file sees its skeleton. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <bpf/btf.h>
+#include <linux/kernel.h>
+#include <linux/time64.h>
+#include <linux/zalloc.h>
+#include <symbol/kallsyms.h>
+
+/* The skeleton uses these types. */
+#include "off-cpu/bpf_skel/sleep_data.h"
+#include "off-cpu/bpf_skel/off_cpu_sleep.skel.h"
+#include "off-cpu/recorder.h"
+#include "off-cpu/unfinished.h"
+#include "off-cpu/window.h"
+#include "util/callchain.h"
+#include "util/cpumap.h"
+#include "util/debug.h"
+#include "util/record.h"
+#include "util/util.h"
+
+/* A typical sample, apart from its stack dump. */
+#define SAMPLE_SIZE	512
+
+struct sleep_recorder {
+	struct off_cpu_sleep_bpf *skel;
+	struct off_cpu_window window;
+	struct off_cpu_unfinished unfinished;
+};
+
+/* A bare tracepoint is no ABI, so go by its type and not by the kernel's version. */
+bool off_cpu_sleep_recorder__supported(const struct btf *btf)
+{
+	return btf__find_by_name_kind(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
+}
+
+static int find_sched_text(void *arg, const char *name, char type __maybe_unused, u64 addr)
+{
+	struct off_cpu_stack_config *stacks = arg;
+
+	if (!strcmp(name, "__sched_text_start"))
+		stacks->sched_text_start = addr;
+	else if (!strcmp(name, "__sched_text_end"))
+		stacks->sched_text_end = addr;
+
+	return stacks->sched_text_start && stacks->sched_text_end;
+}
+
+static u32 dump_size(void)
+{
+	bool dwarf = callchain_param.enabled && callchain_param.record_mode == CALLCHAIN_DWARF;
+
+	return dwarf ? callchain_param.dump_size : 0;
+}
+
+static void prepare_stacks(struct off_cpu_sleep_bpf *skel, const struct record_opts *opts)
+{
+	int max_frames = callchain_param.max_stack ?: sysctl__max_stack();
+	struct off_cpu_stack_config *stacks = &skel->bss->stacks;
+
+	stacks->max_frames = max(1, min(max_frames, OFF_CPU_MAX_FRAMES));
+	stacks->walk_kernel = !opts->user_callchains;
+	stacks->walk_user = !opts->kernel_callchains && !dump_size() && !opts->user_data;
+
+	if (stacks->walk_user || opts->user_data)
+		stacks->unfinished_user_frames = stacks->max_frames;
+	stacks->dump_size = dump_size();
+	bpf_map__set_max_entries(skel->maps.unfinished_stack,
+				 dump_size() / OFF_CPU_STACK_PIECE + 1);
+
+	if (kallsyms__parse("/proc/kallsyms", stacks, find_sched_text) <= 0)
+		pr_warning("off-cpu: /proc/kallsyms shows no addresses, so BPF's own frames stay on top of each stack. It takes CAP_SYSLOG and kernel.kptr_restrict below 2.\n");
+}
+
+/*
+ * Sleeps end in bursts, and the usual ring holds only 60 stack dumps. Make room
+ * for the longest burst that the budget allows, as far as that is reasonable.
+ */
+static void prepare_rings(struct record_opts *opts)
+{
+	u64 burst_ns = OFF_CPU_FREE_DEBT_NS + OFF_CPU_DEBT_STEPS * OFF_CPU_DEBT_STEP_NS;
+	u64 burst = burst_ns * opts->off_cpu_rate / NSEC_PER_SEC * (dump_size() + SAMPLE_SIZE);
+
+	record_opts__size_rings(opts, burst, cpu__max_present_cpu().cpu);
+}
+
+static int check_window(int err)
+{
+	if (err) {
+		errno = -err;
+		pr_err("off-cpu: failed to account for the sleeping tasks: %m\n");
+	}
+	return err;
+}
+
+static int prepare_window(struct off_cpu *off_cpu)
+{
+	struct sleep_recorder *rec = off_cpu->priv;
+	struct off_cpu_sleep_bpf *skel = rec->skel;
+
+	rec->window.data = &skel->bss->window;
+	rec->window.read_clock = skel->progs.read_clock;
+	rec->window.find_waits = skel->progs.find_waits;
+	rec->window.read_unfinished = skel->progs.read_unfinished;
+	rec->window.unfinished = &rec->unfinished;
+
+	rec->unfinished.off_cpu = off_cpu;
+	rec->unfinished.config = &skel->bss->stacks;
+	rec->unfinished.wait = &skel->bss->unfinished;
+
+	/* Both lock memory, so they come before the rings use it up. */
+	return off_cpu_unfinished__init(&rec->unfinished, skel->maps.unfinished_stack) ?:
+	       off_cpu_window__init(&rec->window, off_cpu->opts);
+}
+
+static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf __maybe_unused)
+{
+	struct sleep_recorder *rec = zalloc(sizeof(*rec));
+	struct off_cpu_sleep_bpf *skel = rec ? off_cpu_sleep_bpf__open() : NULL;
+	struct record_opts *opts = off_cpu->opts;
+
+	off_cpu->priv = rec;
+	if (!skel) {
+		pr_err("Failed to open off-cpu BPF skeleton\n");
+		return -1;
+	}
+
+	rec->skel = skel;
+	skel->rodata->records_preemption = opts->off_cpu_preempt;
+	skel->bss->sample_cost_ns = NSEC_PER_SEC / opts->off_cpu_rate;
+	prepare_stacks(skel, opts);
+	prepare_rings(opts);
+
+	if (off_cpu__load(off_cpu, skel->skeleton, &skel->rodata->filters, &skel->bss->marking))
+		return -1;
+
+	return check_window(prepare_window(off_cpu));
+}
+
+static int sleep_enable(struct off_cpu *off_cpu)
+{
+	struct sleep_recorder *rec = off_cpu->priv;
+
+	return check_window(off_cpu_window__start(&rec->window));
+}
+
+static int sleep_disable(struct off_cpu *off_cpu)
+{
+	struct sleep_recorder *rec = off_cpu->priv;
+
+	return check_window(off_cpu_window__end(&rec->window));
+}
+
+static int sleep_drain(struct off_cpu *off_cpu)
+{
+	struct sleep_recorder *rec = off_cpu->priv;
+
+	return check_window(off_cpu_window__drain(&rec->window));
+}
+
+static int read_stats(struct bpf_map *map, struct off_cpu_stats *total)
+{
+	int nr_cpus = libbpf_num_possible_cpus(), err;
+	struct off_cpu_stats *stats;
+	u32 key = 0;
+
+	if (nr_cpus < 0)
+		return nr_cpus;
+
+	stats = calloc(nr_cpus, sizeof(*stats));
+	if (!stats)
+		return -ENOMEM;
+
+	err = bpf_map__lookup_elem(map, &key, sizeof(key), stats, nr_cpus * sizeof(*stats), 0);
+	for (int cpu = 0; !err && cpu < nr_cpus; cpu++) {
+		total->sleeps += stats[cpu].sleeps;
+		total->skipped_sleeps += stats[cpu].skipped_sleeps;
+		total->lost_samples += stats[cpu].lost_samples;
+		total->lost_ns += stats[cpu].lost_ns;
+		total->stray_samples += stats[cpu].stray_samples;
+		total->stray_ns += stats[cpu].stray_ns;
+		total->cut_stacks += stats[cpu].cut_stacks;
+	}
+	free(stats);
+	return err;
+}
+
+/* Say what was missed. */
+static int sleep_finish(struct off_cpu *off_cpu)
+{
+	struct sleep_recorder *rec = off_cpu->priv;
+	struct off_cpu_sleep_bpf *skel = rec->skel;
+	struct off_cpu_stats total = { .cut_stacks = rec->unfinished.cut_chains };
+
+	if (read_stats(skel->maps.sleep_stats, &total))
+		pr_warning("off-cpu: cannot read how many samples were lost.\n");
+
+	if (total.skipped_sleeps)
+		pr_info("off-cpu: sampled %llu of %llu sleeps, so the time of short ones is an estimate. See --off-cpu-rate.\n",
+			total.sleeps - total.skipped_sleeps, total.sleeps);
+	if (total.lost_samples)
+		pr_warning("off-cpu: lost %llu samples, worth %.3f ms, to a full ring. Raise --mmap-pages or lower --off-cpu-rate.\n",
+			   total.lost_samples, (double)total.lost_ns / NSEC_PER_MSEC);
+	if (total.stray_samples)
+		pr_warning("off-cpu: lost %llu samples, worth %.3f ms, on CPUs where the event was not running. Restart perf after bringing a CPU online.\n",
+			   total.stray_samples, (double)total.stray_ns / NSEC_PER_MSEC);
+	if (skel->bss->untimed_waits)
+		pr_warning("off-cpu: the kernel had no memory to time %llu sleeps.\n",
+			   skel->bss->untimed_waits);
+	if (total.cut_stacks)
+		pr_warning("off-cpu: %llu stacks reached the limit of %u frames. See --call-graph and kernel.perf_event_max_stack.\n",
+			   total.cut_stacks, skel->bss->stacks.max_frames);
+	if (skel->bss->stackless_waits)
+		pr_warning("off-cpu: %llu unfinished sleeps lack their user stack. That takes x86-64, a stack in anonymous memory, and a process that does not keep its mappings locked.\n",
+			   skel->bss->stackless_waits);
+	if (rec->unfinished.cut_dumps)
+		pr_warning("off-cpu: %llu unfinished sleeps have more stack than was dumped. If their callers are missing, raise the size in --call-graph.\n",
+			   rec->unfinished.cut_dumps);
+	return 0;
+}
+
+static void sleep_release(struct off_cpu *off_cpu)
+{
+	struct sleep_recorder *rec = off_cpu->priv;
+
+	if (!rec)
+		return;
+
+	off_cpu_window__exit(&rec->window);
+	off_cpu_unfinished__exit(&rec->unfinished);
+	off_cpu_sleep_bpf__destroy(rec->skel);
+	free(rec);
+}
+
+const struct off_cpu_recorder off_cpu_sleep_recorder = {
+	.prepare	= sleep_prepare,
+	.enable		= sleep_enable,
+	.disable	= sleep_disable,
+	.drain		= sleep_drain,
+	.finish		= sleep_finish,
+	.release	= sleep_release,
+};

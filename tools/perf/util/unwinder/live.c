@@ -1,0 +1,418 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The thread is a small reader: it sorts the events, joins the deferred ones, and
+ * keeps a machine with the threads and their maps. Only it uses those, except
+ * while the main thread knows it to be idle.
+ */
+#include "unwinder/live.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <internal/evlist.h>
+#include <linux/kernel.h>
+#include <linux/zalloc.h>
+#include <perf/cpumap.h>
+
+#include "unwinder/live-queue.h"
+#include "unwinder/object.h"
+#include "unwinder/stats.h"
+#include "unwinder/walk.h"
+#include "user-data/join.h"
+#include "user-data/strip.h"
+#include "util/callchain.h"
+#include "util/debug.h"
+#include "util/event.h"
+#include "util/evlist.h"
+#include "util/evsel.h"
+#include "util/helper-thread.h"
+#include "util/machine.h"
+#include "util/ordered-events.h"
+#include "util/sample.h"
+#include "util/thread.h"
+
+#define DEFAULT_MAX_QUEUED	(64 << 20)
+
+/* That leaves room in a sample for the kernel's frames and the other fields. */
+#define MAX_FRAMES		6000
+
+#define FLUSH_POLL_US		2000
+
+#define DUMP_TYPES		(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+
+struct live_unwinder {
+	/* The events as the kernel writes them. */
+	struct evlist *evlist;
+	struct live_queue queue;
+	pthread_t thread;
+	bool has_thread;
+	/* From the first round on, the rings keep the machine up to date. */
+	bool fed;
+
+	/* The thread's own. */
+	struct machine machine;
+	struct ordered_events ordered;
+	struct user_join *join;
+	struct unwinder_stack stack;
+	bool dropped_dumps;
+	struct strbuf unwound;
+	u64 frames[1 + MAX_FRAMES + STACK_END__NR];
+	u64 events[2][PERF_SAMPLE_MAX_SIZE / sizeof(u64)];
+
+	/* What the main thread has yet to write. */
+	struct mutex lock;
+	struct strbuf output;
+	bool output_ends_round;
+	int err;
+};
+
+static bool has_dump(const struct evsel *evsel)
+{
+	u64 needed = DUMP_TYPES | PERF_SAMPLE_CALLCHAIN;
+
+	return (evsel->core.attr.sample_type & needed) == needed;
+}
+
+static void track_task(struct live_unwinder *live, union perf_event *event,
+		       struct perf_sample *sample)
+{
+	u32 type = event->header.type;
+
+	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM ||
+	    ((type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
+	     sample->cpumode == PERF_RECORD_MISC_USER))
+		machine__process_event(&live->machine, event, sample);
+}
+
+/* Fill in @frames from the dump of @sample, and mark them if they are not all. */
+static int unwind(struct live_unwinder *live, struct perf_sample *sample,
+		  struct ip_callchain *frames)
+{
+	struct thread *thread = machine__findnew_thread(&live->machine, sample->pid, sample->tid);
+	int nr = thread ? unwinder__walk(&live->stack, thread, sample, MAX_FRAMES) : -ENOMEM;
+	enum stack_end end = live->stack.end;
+
+	thread__put(thread);
+	if (nr < 0)
+		return nr;
+
+	/* For much of an exec, the registers are those of a program that is gone. */
+	if (nr && !sample->user_stack.size && !live->stack.frames[0].map)
+		nr = 0;
+
+	for (frames->nr = 0; frames->nr < (u64)nr; frames->nr++)
+		frames->ips[frames->nr] = live->stack.frames[frames->nr].ip;
+
+	/* Without registers it is a kernel thread, unless its user data never came. */
+	if (!nr)
+		end = sample->user_stack.end;
+	else if (end && !sample->user_stack.size && live->dropped_dumps)
+		end = STACK_END__NO_ROOM;
+
+	ip_callchain__mark_end(frames, end);
+	return 0;
+}
+
+static int deliver_joined(void *arg, const struct join_event *joined)
+{
+	struct live_unwinder *live = arg;
+	struct ip_callchain *frames = (void *)live->frames;
+	union perf_event *event = joined->event;
+	struct perf_sample sample;
+	struct splice_points at;
+	int err = evlist__parse_sample(live->evlist, event, &sample);
+
+	if (err)
+		return err;
+
+	join_event__complete_sample(joined, &sample);
+	track_task(live, event, &sample);
+
+	if (event->header.type == PERF_RECORD_SAMPLE && has_dump(sample.evsel)) {
+		err = unwind(live, &sample, frames);
+		splice_points__init(&at, event, &sample);
+		event = (void *)live->events[0];
+		user_splice__frames(event, joined->event, &at, frames);
+	}
+	perf_sample__exit(&sample);
+
+	if (perf_event__strip_user_data((void *)live->events[1], event, live->evlist))
+		event = (void *)live->events[1];
+
+	return err ?: strbuf_add(&live->unwound, event, event->header.size);
+}
+
+static int join_event(struct live_unwinder *live, union perf_event *event)
+{
+	struct user_join_options options = {
+		.deliver = deliver_joined,
+		.arg = live,
+		.max_bytes = callchain_param.join_size,
+	};
+	struct join_event in = { .event = event };
+
+	if (!live->join)
+		live->join = user_join__new(&options);
+
+	return live->join ? user_join__push(live->join, live->evlist, &in) : -ENOMEM;
+}
+
+static int deliver_ordered(struct ordered_events *ordered, struct ordered_event *next)
+{
+	return join_event(ordered->data, next->event);
+}
+
+static int take_event(struct live_unwinder *live, union perf_event *event)
+{
+	u64 time = 0;
+	int err;
+
+	if (event->header.type == PERF_RECORD_FINISHED_ROUND)
+		return ordered_events__flush(&live->ordered, OE_FLUSH__ROUND);
+
+	evlist__parse_sample_timestamp(live->evlist, event, &time);
+	err = ordered_events__queue(&live->ordered, event, time, /*file_offset=*/0, NULL);
+	return err == -ETIME ? join_event(live, event) : err;
+}
+
+/* Move what has been unwound to where the main thread takes it from. */
+static void hand_over(struct live_unwinder *live, int err)
+{
+	mutex_lock(&live->lock);
+	if (!live->err)
+		live->err = err ?: strbuf_add(&live->output, live->unwound.buf, live->unwound.len);
+	live->output_ends_round = !live->join || user_join__in_order(live->join);
+	mutex_unlock(&live->lock);
+	live->unwound.len = 0;
+}
+
+static void *unwind_events(void *arg)
+{
+	struct live_unwinder *live = arg;
+	struct strbuf events = STRBUF_INIT;
+	int err = 0;
+
+	unwinder_object__survive_truncation();
+
+	while (live_queue__take(&live->queue, &events, &live->dropped_dumps)) {
+		for (size_t pos = 0; !err && pos < events.len; ) {
+			union perf_event *event = (void *)events.buf + pos;
+
+			pos += event->header.size;
+			err = take_event(live, event);
+		}
+		hand_over(live, err);
+	}
+
+	strbuf_release(&events);
+	return NULL;
+}
+
+/* Add to @evlist what it takes to parse and to synthesize the records of @evsel. */
+static int copy_event(struct evlist *evlist, struct evsel *evsel)
+{
+	struct evsel *copy = evsel__new(&evsel->core.attr);
+
+	if (!copy)
+		return -ENOMEM;
+
+	/* evsel__new() has its own ideas for some events. */
+	copy->core.attr = evsel->core.attr;
+	copy->sample_size = __evsel__sample_size(copy->core.attr.sample_type);
+	copy->name = strdup(evsel__name(evsel));
+	evsel__calc_id_pos(copy);
+	evlist__add(evlist, copy);
+
+	perf_cpu_map__put(copy->core.cpus);
+	copy->core.cpus = perf_cpu_map__get(evsel->core.cpus);
+	if (!copy->name ||
+	    (evsel->core.ids && perf_evsel__alloc_id(&copy->core, evsel->core.ids, 1)))
+		return -ENOMEM;
+
+	for (u32 i = 0; i < evsel->core.ids; i++)
+		perf_evlist__id_add(evlist__core(evlist), &copy->core, i, 0, evsel->core.id[i]);
+	return 0;
+}
+
+static void describe_output(struct evlist *evlist)
+{
+	struct evsel *evsel;
+
+	evlist__strip_user_data(evlist);
+	evlist__for_each_entry(evlist, evsel) {
+		struct perf_event_attr *attr = &evsel->core.attr;
+
+		if (has_dump(evsel)) {
+			attr->sample_type &= ~(u64)DUMP_TYPES;
+			attr->sample_regs_user = 0;
+			attr->sample_stack_user = 0;
+			attr->exclude_callchain_user = 0;
+		}
+	}
+}
+
+static int live_unwinder__init(struct live_unwinder *live, struct evlist *evlist,
+			       struct perf_env *env, size_t max_queued)
+{
+	struct evsel *evsel;
+	int err;
+
+	live->evlist = evlist__new();
+	mutex_init(&live->lock);
+	ordered_events__init(&live->ordered, deliver_ordered, live);
+	ordered_events__set_copy_on_queue(&live->ordered, true);
+
+	err = live_queue__init(&live->queue, live->evlist, max_queued ?: DEFAULT_MAX_QUEUED);
+	if (machine__init(&live->machine, "", HOST_KERNEL_ID) || err || !live->evlist)
+		return -ENOMEM;
+
+	live->machine.env = env;
+	if (!unwinder__supports(&live->machine))
+		return -EOPNOTSUPP;
+
+	evlist__for_each_entry(evlist, evsel) {
+		if (copy_event(live->evlist, evsel))
+			return -ENOMEM;
+	}
+	evlist__set_id_pos(live->evlist);
+
+	err = helper_thread__start(&live->thread, unwind_events, live);
+	live->has_thread = !err;
+	return err;
+}
+
+/*
+ * Call this once the events in @evlist are open and mapped. It changes their
+ * attributes to those of the output. @max_queued is 0 for the default.
+ */
+struct live_unwinder *live_unwinder__new(struct evlist *evlist, struct perf_env *env,
+					 size_t max_queued)
+{
+	struct live_unwinder *live = zalloc(sizeof(*live));
+	int err = live ? live_unwinder__init(live, evlist, env, max_queued) : -ENOMEM;
+
+	if (!err) {
+		describe_output(evlist);
+		return live;
+	}
+
+	if (err == -EOPNOTSUPP)
+		pr_err("--unwind needs x86 and libdw 0.188. Record without it, and use perf inject --convert-callchain.\n");
+	else
+		pr_err("Failed to start the unwinder: %s\n", strerror(-err));
+	live_unwinder__delete(live);
+	return NULL;
+}
+
+void live_unwinder__delete(struct live_unwinder *live)
+{
+	if (!live)
+		return;
+
+	live_queue__close(&live->queue);
+	if (live->has_thread)
+		pthread_join(live->thread, NULL);
+
+	user_join__delete(live->join);
+	ordered_events__free(&live->ordered);
+	unwinder_stack__exit(&live->stack);
+	machine__exit(&live->machine);
+	live_queue__exit(&live->queue);
+	strbuf_release(&live->unwound);
+	strbuf_release(&live->output);
+	mutex_destroy(&live->lock);
+	evlist__put(live->evlist);
+	free(live);
+}
+
+/* The format of the events that live_unwinder__add() takes. */
+struct evlist *live_unwinder__input_events(struct live_unwinder *live)
+{
+	return live->evlist;
+}
+
+/* Learn of a task that is already running, from an event that perf has synthesized. */
+void live_unwinder__describe(struct live_unwinder *live, union perf_event *event)
+{
+	struct perf_sample sample;
+
+	if (!live || live->fed)
+		return;
+
+	perf_sample__init(&sample, /*all=*/true);
+	sample.cpumode = event->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	track_task(live, event, &sample);
+	perf_sample__exit(&sample);
+}
+
+static int check(int err)
+{
+	if (err)
+		pr_err("Failed to unwind while recording: %s\n", strerror(-err));
+	return err;
+}
+
+/* Take the bytes of a ring, or an event that perf has made itself. */
+int live_unwinder__add(struct live_unwinder *live, const void *bytes, size_t size)
+{
+	return check(live_queue__add(&live->queue, bytes, size));
+}
+
+static int write_output(struct live_unwinder *live, live_unwinder__write_t write, void *arg)
+{
+	struct strbuf output;
+	bool ends_round;
+	int err;
+
+	mutex_lock(&live->lock);
+	output = live->output;
+	ends_round = live->output_ends_round;
+	err = live->err;
+	live->output = (struct strbuf)STRBUF_INIT;
+	mutex_unlock(&live->lock);
+
+	if (!check(err) && output.len)
+		err = write(arg, output.buf, output.len, ends_round);
+	strbuf_release(&output);
+	return err;
+}
+
+/* All rings have been read once. Pass what is ready to @write, without waiting for the thread. */
+int live_unwinder__end_round(struct live_unwinder *live, live_unwinder__write_t write, void *arg)
+{
+	live->fed = true;
+	return check(live_queue__end_round(&live->queue, /*hold=*/false)) ?:
+	       write_output(live, write, arg);
+}
+
+/*
+ * A file ends: pass all that has been added to @write. The samples that still wait
+ * get no user stack. Meanwhile @drain, if given, adds the events for the next file.
+ */
+int live_unwinder__flush(struct live_unwinder *live, live_unwinder__write_t write,
+			 int (*drain)(void *arg), void *arg)
+{
+	int err = live_unwinder__end_round(live, write, arg);
+
+	while (!err && !live_queue__is_done(&live->queue)) {
+		usleep(FLUSH_POLL_US);
+		if (drain)
+			err = drain(arg) ?:
+			      check(live_queue__end_round(&live->queue, /*hold=*/true));
+	}
+	if (err)
+		return err;
+
+	/* The final flush would let the whole of the next round through unsorted. */
+	err = ordered_events__flush(&live->ordered, OE_FLUSH__FINAL);
+	live->ordered.next_flush = 0;
+	if (!err && live->join)
+		err = user_join__finish(live->join);
+
+	user_join__delete(live->join);
+	live->join = NULL;
+	hand_over(live, err);
+	return write_output(live, write, arg);
+}

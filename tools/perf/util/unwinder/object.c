@@ -1,0 +1,383 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "unwinder/object.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
+#include <gelf.h>
+#include <internal/lib.h>
+#include <linux/kernel.h>
+#include <linux/zalloc.h>
+
+#include "unwinder/expression.h"
+#include "util/dso-open.h"
+#include "util/dso.h"
+#include "util/hashmap.h"
+#include "util/held-files.h"
+#include "util/map.h"
+#include "util/symbol.h"
+
+/* The start-up code of the dynamic linker has no table, and is shorter than this. */
+#define ENTRY_CODE_SIZE		128
+
+/* No call instruction is longer. */
+#define MAX_CALL_SIZE		8
+
+struct unwinder_object {
+	/* Its elf is NULL if the file cannot be had. */
+	struct unwinder_image image;
+	Dwarf_CFI *eh_frame;
+	/* The build id in the image, which changes if the file is written over. */
+	const void *build_id;
+	ssize_t build_id_size;
+	/* The file with the debug information, if that is another. */
+	struct unwinder_image debug;
+	bool debug_opened;
+	/* From an offset to its struct unwinder_rule. */
+	struct hashmap rules;
+	/* held_files__count() when the file was looked for. */
+	int nr_held;
+	/* CPython's _PyEval_EvalFrameDefault(), or zeros. */
+	GElf_Sym python_evaluator;
+	bool python_looked_up;
+};
+
+static const struct unwinder_rule no_rule = { .kind = RULE_NONE };
+static const struct unwinder_rule gone = { .kind = RULE_GONE };
+
+/* Map and close @fd, as there can be more objects than descriptors. libelf writes to the map. */
+static void image__open(struct unwinder_image *image, int fd)
+{
+	void *data = MAP_FAILED;
+	struct stat st;
+
+	if (fd < 0)
+		return;
+
+	if (!fstat(fd, &st))
+		data = mmap(NULL, st.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+			    fd, 0);
+	close(fd);
+	if (data == MAP_FAILED)
+		return;
+
+	image->data = data;
+	image->size = st.st_size;
+	image->elf = elf_memory(data, st.st_size);
+	if (elf_kind(image->elf) != ELF_K_ELF) {
+		elf_end(image->elf);
+		image->elf = NULL;
+	}
+}
+
+static void image__close(struct unwinder_image *image)
+{
+	unwinder_evaluator__delete(image->evaluator);
+	dwarf_end(image->dwarf);
+	elf_end(image->elf);
+	if (image->data)
+		munmap(image->data, image->size);
+}
+
+static Dwarf_CFI *image__debug_frame(struct unwinder_image *image)
+{
+	GElf_Ehdr ehdr;
+	GElf_Shdr shdr;
+
+	if (!image->dwarf && image->elf && gelf_getehdr(image->elf, &ehdr) &&
+	    (elf_section_by_name(image->elf, &ehdr, &shdr, ".debug_frame", NULL) ||
+	     elf_section_by_name(image->elf, &ehdr, &shdr, ".zdebug_frame", NULL)))
+		image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+
+	return image->dwarf ? dwarf_getcfi(image->dwarf) : NULL;
+}
+
+/* A segment's address need not be its offset, and with lld and mold it is not. */
+static u64 image__vaddr(const struct unwinder_image *image, u64 offset)
+{
+	GElf_Phdr phdr;
+
+	for (int i = 0; gelf_getphdr(image->elf, i, &phdr); i++) {
+		if (phdr.p_type == PT_LOAD && offset - phdr.p_offset < phdr.p_filesz)
+			return offset - phdr.p_offset + phdr.p_vaddr;
+	}
+	return offset;
+}
+
+/* A stripped file still has the symbols that it exports. */
+static void image__find_export(const struct unwinder_image *image, const char *name,
+			       GElf_Sym *found)
+{
+	Elf_Scn *section = NULL;
+	GElf_Ehdr ehdr;
+	GElf_Shdr shdr;
+	GElf_Sym sym;
+
+	if (gelf_getehdr(image->elf, &ehdr))
+		section = elf_section_by_name(image->elf, &ehdr, &shdr, ".dynsym", NULL);
+
+	for (int i = 0; section && gelf_getsym(elf_getdata(section, NULL), i, &sym); i++) {
+		if (!strcmp(elf_strptr(image->elf, shdr.sh_link, sym.st_name) ?: "", name))
+			*found = sym;
+	}
+}
+
+static size_t offset_hash(long offset, void *ctx __maybe_unused)
+{
+	return offset;
+}
+
+static bool offset_equal(long a, long b, void *ctx __maybe_unused)
+{
+	return a == b;
+}
+
+static struct unwinder_object *unwinder_object__new(struct dso *dso)
+{
+	struct unwinder_object *object = zalloc(sizeof(*object));
+
+	if (!object)
+		return NULL;
+
+	hashmap__init(&object->rules, offset_hash, offset_equal, /*ctx=*/NULL);
+	elf_version(EV_CURRENT);
+	object->nr_held = held_files__count();
+	image__open(&object->image, dso__open_as_mapped(dso));
+	if (!object->image.data)
+		image__open(&object->image, held_files__open(dso__bid(dso)));
+	if (object->image.elf) {
+		object->eh_frame = dwarf_getcfi_elf(object->image.elf);
+		object->build_id_size = dwelf_elf_gnu_build_id(object->image.elf,
+							       &object->build_id);
+	}
+	return object;
+}
+
+static bool is_written_over(const struct unwinder_object *object, struct dso *dso)
+{
+	return object->build_id_size > 0 &&
+	       memcmp(object->build_id, dso__bid(dso)->data,
+		      min_t(size_t, object->build_id_size, dso__bid(dso)->size));
+}
+
+static __thread bool survives_truncation;
+
+static void map_zeros(int sig, siginfo_t *info, void *context __maybe_unused)
+{
+	void *page = (void *)round_down((unsigned long)info->si_addr, page_size);
+
+	if (survives_truncation && info->si_code == BUS_ADRERR &&
+	    mmap(page, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		 -1, 0) != MAP_FAILED)
+		return;
+
+	signal(sig, SIG_DFL);
+	raise(sig);
+}
+
+/* From now on, this thread reads zeros beyond the end of a mapped file. */
+void unwinder_object__survive_truncation(void)
+{
+	struct sigaction action = { .sa_sigaction = map_zeros, .sa_flags = SA_SIGINFO };
+	sigset_t set;
+
+	survives_truncation = true;
+	sigaction(SIGBUS, &action, NULL);
+	sigemptyset(&set);
+	sigaddset(&set, SIGBUS);
+	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+void unwinder_object__delete(struct unwinder_object *object)
+{
+	struct hashmap_entry *entry;
+	size_t bucket;
+
+	if (!object)
+		return;
+
+	hashmap__for_each_entry(&object->rules, entry, bucket) {
+		if (entry->pvalue != &no_rule)
+			free(entry->pvalue);
+	}
+	hashmap__clear(&object->rules);
+	dwarf_cfi_end(object->eh_frame);
+	image__close(&object->debug);
+	image__close(&object->image);
+	free(object);
+}
+
+/* Returns NULL if the file of @dso cannot be had. Only one thread may unwind through a dso. */
+struct unwinder_object *dso__unwinder_object(struct dso *dso)
+{
+	struct unwinder_object **object = &RC_CHK_ACCESS(dso)->unwinder_object;
+
+	/* The file that one process has taken with it may have come back with another. */
+	if (*object && !(*object)->image.elf && dso__has_build_id(dso) &&
+	    (*object)->nr_held != held_files__count()) {
+		unwinder_object__delete(*object);
+		*object = NULL;
+	}
+
+	if (!*object)
+		*object = unwinder_object__new(dso);
+
+	return *object && (*object)->image.elf ? *object : NULL;
+}
+
+/* Whether @ops say that a register is saved at an @offset from the frame's address. */
+static bool is_saved_in_frame(const Dwarf_Op *ops, size_t nr, s32 *offset)
+{
+	if (nr > 2 || ops[0].atom != DW_OP_call_frame_cfa ||
+	    (nr == 2 && ops[1].atom != DW_OP_plus_uconst))
+		return false;
+
+	*offset = nr == 2 ? ops[1].number : 0;
+	return nr == 1 || *offset == (s64)ops[1].number;
+}
+
+static enum unwinder_rule_kind compile_frame(struct unwinder_rule *rule, Dwarf_Frame *frame,
+					     const struct unwinder_arch *arch)
+{
+	int return_reg = dwarf_frame_info(frame, NULL, NULL, &rule->signal_frame);
+	Dwarf_Op room[3], *ops;
+	size_t nr;
+
+	if (return_reg != arch->ip || dwarf_frame_register(frame, arch->ip, room, &ops, &nr))
+		return RULE_NONE;
+	if (!nr)
+		return RULE_OUTERMOST;
+
+	if (dwarf_frame_cfa(frame, &ops, &nr) || !nr)
+		return RULE_NONE;
+	if (nr > 1 || ops->atom != DW_OP_bregx || ops->number >= arch->nr_regs ||
+	    (s32)ops->number2 != (s64)ops->number2)
+		return RULE_COMPLEX;
+
+	rule->cfa_reg = ops->number;
+	rule->cfa_offset = ops->number2;
+
+	for (int reg = 0; reg <= arch->ip; reg++) {
+		if (dwarf_frame_register(frame, reg, room, &ops, &nr))
+			return RULE_NONE;
+
+		/* As a rule, the caller's stack pointer is the frame's address. */
+		if (!nr || (reg == arch->sp && nr == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
+			    ops[1].atom == DW_OP_stack_value))
+			continue;
+
+		if (!is_saved_in_frame(ops, nr, &rule->saved[rule->nr_saved].offset))
+			return RULE_COMPLEX;
+		rule->saved[rule->nr_saved++].reg = reg;
+	}
+	return RULE_SIMPLE;
+}
+
+/* Returns NULL if @cfi does not cover @vaddr. */
+static struct unwinder_rule *compile_rule(struct unwinder_image *image, Dwarf_CFI *cfi,
+					  const struct unwinder_arch *arch, u64 vaddr)
+{
+	struct unwinder_rule *rule;
+	Dwarf_Frame *frame;
+
+	if (!cfi || dwarf_cfi_addrframe(cfi, vaddr, &frame))
+		return NULL;
+
+	rule = zalloc(sizeof(*rule) + arch->nr_regs * sizeof(*rule->saved));
+	if (rule) {
+		rule->image = image;
+		rule->vaddr = vaddr;
+		rule->kind = compile_frame(rule, frame, arch);
+		rule = realloc(rule, sizeof(*rule) + rule->nr_saved * sizeof(*rule->saved)) ?: rule;
+	}
+	free(frame);
+	return rule;
+}
+
+/* Loading the symbols finds the file with the debug information. */
+static void open_debug_file(struct unwinder_object *object, struct map *map)
+{
+	struct dso *dso = map__dso(map);
+
+	object->debug_opened = true;
+	map__load(map);
+
+	mutex_lock(dso__lock(dso));
+	if (dso__symsrc_filename(dso) && strcmp(dso__symsrc_filename(dso), dso__long_name(dso)))
+		image__open(&object->debug, open(dso__symsrc_filename(dso), O_RDONLY | O_CLOEXEC));
+	mutex_unlock(dso__lock(dso));
+}
+
+/* The rule at @offset in @object, which @map maps. It lasts as long as the object. */
+const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object,
+						  const struct unwinder_arch *arch,
+						  struct map *map, u64 offset)
+{
+	struct unwinder_image *image = &object->image, *debug = &object->debug;
+	struct unwinder_rule *rule;
+	u64 vaddr;
+
+	if (hashmap__find(&object->rules, offset, &rule))
+		return rule;
+
+	if (is_written_over(object, map__dso(map)))
+		return &gone;
+
+	vaddr = image__vaddr(image, offset);
+	rule = compile_rule(image, object->eh_frame, arch, vaddr) ?:
+	       compile_rule(image, image__debug_frame(image), arch, vaddr);
+
+	if (!rule && !object->debug_opened && !unwinder_object__is_entry_code(object, offset))
+		open_debug_file(object, map);
+	if (!rule)
+		rule = compile_rule(debug, image__debug_frame(debug), arch, vaddr);
+
+	if (is_written_over(object, map__dso(map))) {
+		free(rule);
+		return &gone;
+	}
+
+	if (hashmap__add(&object->rules, offset, rule ?: &no_rule))
+		zfree(&rule);
+	return rule ?: &no_rule;
+}
+
+/* Whether @offset can be a return address. */
+bool unwinder_object__follows_call(struct unwinder_object *object,
+				   const struct unwinder_arch *arch, u64 offset)
+{
+	size_t size = min_t(u64, offset, MAX_CALL_SIZE);
+
+	return offset <= object->image.size &&
+	       arch->ends_with_call(object->image.data + offset - size, size);
+}
+
+/* Whether @offset is in the code that a process begins with. */
+bool unwinder_object__is_entry_code(struct unwinder_object *object, u64 offset)
+{
+	GElf_Ehdr ehdr;
+
+	/* A file of perf inject --jit has one segment, and its function as the entry. */
+	return gelf_getehdr(object->image.elf, &ehdr) && ehdr.e_entry && ehdr.e_phnum > 1 &&
+	       image__vaddr(&object->image, offset) - ehdr.e_entry < ENTRY_CODE_SIZE;
+}
+
+/* Whether @offset is in the function by which CPython runs a function of Python's. */
+bool unwinder_object__is_python_evaluator(struct unwinder_object *object, u64 offset)
+{
+	GElf_Sym *sym = &object->python_evaluator;
+
+	if (!object->python_looked_up)
+		image__find_export(&object->image, "_PyEval_EvalFrameDefault", sym);
+	object->python_looked_up = true;
+
+	return image__vaddr(&object->image, offset) - sym->st_value < sym->st_size;
+}

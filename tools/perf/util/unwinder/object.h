@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A program or library, and what its unwind tables say for each address that has
+ * been asked for. It belongs to a dso, so all processes that map it share it.
+ * Addresses are offsets in the file, which are the same in all of them.
+ */
+#ifndef __PERF_UNWINDER_OBJECT_H
+#define __PERF_UNWINDER_OBJECT_H
+
+#include <stdbool.h>
+#include <linux/compiler.h>
+#include <linux/types.h>
+
+#include "unwinder/arch.h"
+
+struct Dwarf;
+struct Elf;
+struct dso;
+struct map;
+struct unwinder_evaluator;
+struct unwinder_object;
+
+/* An ELF file in memory. */
+struct unwinder_image {
+	void *data;
+	size_t size;
+	struct Elf *elf;
+	/* For .debug_frame. Opening it uncompresses all of the debug information. */
+	struct Dwarf *dwarf;
+	struct unwinder_evaluator *evaluator;
+};
+
+enum unwinder_rule_kind {
+	/* No table covers the address. */
+	RULE_NONE,
+	/* The function has no caller. */
+	RULE_OUTERMOST,
+	/* The frame's address is a register plus an offset, and registers are saved beside it. */
+	RULE_SIMPLE,
+	/* It takes an expression, or something else that is rare. */
+	RULE_COMPLEX,
+	/* The file has been written over, and its tables are lost. */
+	RULE_GONE,
+};
+
+/* How to get from a function's registers to those of its caller. */
+struct unwinder_rule {
+	u8 kind;
+	/* The caller was interrupted, so its address is no return address. */
+	bool signal_frame;
+	u8 cfa_reg;
+	u8 nr_saved;
+	s32 cfa_offset;
+	/* For RULE_COMPLEX: the image that has the table, and the address in that. */
+	struct unwinder_image *image;
+	u64 vaddr;
+	/* For RULE_SIMPLE. The return address is the last. */
+	struct {
+		u32 reg;
+		s32 offset;
+	} saved[];
+};
+
+#ifdef HAVE_LIBDW_SUPPORT
+void unwinder_object__delete(struct unwinder_object *object);
+#else
+static inline void unwinder_object__delete(struct unwinder_object *object __maybe_unused) { }
+#endif
+
+struct unwinder_object *dso__unwinder_object(struct dso *dso);
+void unwinder_object__survive_truncation(void);
+
+const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object,
+						  const struct unwinder_arch *arch,
+						  struct map *map, u64 offset);
+bool unwinder_object__follows_call(struct unwinder_object *object,
+				   const struct unwinder_arch *arch, u64 offset);
+bool unwinder_object__is_entry_code(struct unwinder_object *object, u64 offset);
+bool unwinder_object__is_python_evaluator(struct unwinder_object *object, u64 offset);
+
+#endif /* __PERF_UNWINDER_OBJECT_H */

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "unwinder/stats.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <linux/err.h>
+#include <linux/kernel.h>
+
+#include "util/debug.h"
+#include "util/dso.h"
+#include "util/event.h"
+#include "util/hashmap.h"
+#include "util/map.h"
+#include "util/maps.h"
+#include "util/sample.h"
+#include "util/strbuf.h"
+#include "util/thread.h"
+
+/* How many objects a message names. */
+#define MAX_NAMED	5
+
+static const struct {
+	const char *what;
+	const char *remedy;
+} messages[STACK_END__NR] = {
+	[STACK_END__NO_FILE] = {
+		"a stack that stops in a file that is gone or has changed",
+		"Add the file that ran with perf buildid-cache -a, or record without -N",
+	},
+	[STACK_END__NO_TABLE] = {
+		"a stack that stops in code without unwind tables or frame pointers",
+		"Build that with -fasynchronous-unwind-tables, or have its runtime keep frame pointers",
+	},
+	[STACK_END__BAD_FRAME] = {
+		"a stack that stops where the unwind tables lead to no caller",
+		"The code may switch stacks there, or the records of its mappings may have been lost",
+	},
+	[STACK_END__MAX_FRAMES] = {
+		"a stack that was cut at the limit on frames",
+		"Raise --max-stack, on a recording that was made without --unwind",
+	},
+	[STACK_END__OTHER_STACK] = {
+		"a stack that stops at a signal, as its handler ran on another stack",
+		"Record with --call-graph dwarf,defer, on a kernel that can dump both",
+	},
+	[STACK_END__DUMP_SIZE] = {
+		"a stack that was cut at the dump size",
+		"Record with a larger SIZE in --call-graph dwarf,SIZE,defer",
+	},
+	[STACK_END__DUMP_FAULT] = {
+		"a stack that was cut at a page that the kernel could not read",
+		"--call-graph dwarf,defer reads all but those that user space has to supply",
+	},
+	[STACK_END__DUMP_LOSS] = {
+		"a stack that was cut, as part of it was lost",
+		"Record with a larger --mmap-pages, or fewer samples",
+	},
+	[STACK_END__DUMP_INLINE] = {
+		"a stack that was cut at 8 KiB, as its dump could not be deferred",
+		"That is so at a uprobe and in an exiting thread, where dwarf,65528 without defer gets more",
+	},
+	[STACK_END__DUMP_UNKNOWN_BASE] = {
+		"a stack that was cut at 8 KiB, as it is a coroutine's",
+		"Give a SIZE in --call-graph dwarf,SIZE,defer",
+	},
+	[STACK_END__DUMP_THROTTLED] = {
+		"a stack that was cut at 8 KiB, as the dumps took too much of their thread's time",
+		"Take fewer samples, or raise kernel.perf_cpu_time_max_percent",
+	},
+	[STACK_END__NO_ROOM] = {
+		"no callers in user space, as the unwinder could not keep up",
+		"Take fewer samples, or raise record.unwind-queue-size with perf config",
+	},
+	[STACK_END__LOST] = {
+		"no user stack, as its record was lost",
+		"Record with a larger --mmap-pages, or fewer samples",
+	},
+	[STACK_END__UNFINISHED] = {
+		"no user stack, as their threads stayed in the kernel for too long",
+		"Record with --off-cpu, or without deferral",
+	},
+};
+
+/* A process reads one session at a time, and unwinds in one thread. */
+static struct {
+	u64 samples[STACK_END__NR];
+	/* For the ends that are an object's fault: from its name to the number of samples. */
+	struct hashmap *objects[STACK_END__BAD_FRAME + 1];
+	/* A reader may unwind a sample several times in a row. */
+	u64 last_time, last_offset;
+	u32 last_tid;
+	bool used;
+} stats;
+
+static size_t name_hash(long name, void *ctx __maybe_unused)
+{
+	return str_hash((const char *)name);
+}
+
+static bool name_equal(long a, long b, void *ctx __maybe_unused)
+{
+	return !strcmp((const char *)a, (const char *)b);
+}
+
+static void count_object(struct hashmap **objects, const char *name)
+{
+	long samples;
+	char *copy;
+
+	if (!*objects)
+		*objects = hashmap__new(name_hash, name_equal, /*ctx=*/NULL);
+	if (IS_ERR(*objects)) {
+		*objects = NULL;
+		return;
+	}
+
+	/* This keeps the copy of the name that is there. */
+	if (hashmap__delete(*objects, name, &copy, &samples)) {
+		samples++;
+	} else {
+		copy = strdup(name);
+		samples = 1;
+	}
+
+	if (copy && hashmap__add(*objects, copy, samples))
+		free(copy);
+}
+
+/* The stack of @sample has ended for this reason, with its last frame in the map @last. */
+void unwinder_stats__count(const struct perf_sample *sample, enum stack_end end, struct map *last)
+{
+	bool repeated = stats.used && sample->time == stats.last_time &&
+			sample->file_offset == stats.last_offset && sample->tid == stats.last_tid;
+
+	stats.used = true;
+	stats.last_time = sample->time;
+	stats.last_offset = sample->file_offset;
+	stats.last_tid = sample->tid;
+	if (repeated || end == STACK_END__WHOLE)
+		return;
+
+	stats.samples[end]++;
+	if (end < ARRAY_SIZE(stats.objects))
+		count_object(&stats.objects[end],
+			     last ? dso__long_name(map__dso(last)) : "[unknown]");
+}
+
+/* Take the object with the most samples out of @objects, and add it to @list. */
+static void name_worst(struct strbuf *list, struct hashmap *objects)
+{
+	struct hashmap_entry *entry, *worst = NULL;
+	long samples;
+	size_t bucket;
+	char *name;
+
+	hashmap__for_each_entry(objects, entry, bucket) {
+		if (!worst || entry->value > worst->value)
+			worst = entry;
+	}
+	hashmap__delete(objects, worst->pkey, &name, &samples);
+
+	/* The name is whatever the program chose, and goes to a terminal. */
+	strbuf_addf(list, "%s%ld in ", list->len ? ", " : " (", samples);
+	for (const char *c = name; *c; c++)
+		strbuf_addch(list, (u8)*c < ' ' || *c == '\x7f' ? '?' : *c);
+	free(name);
+}
+
+static void name_objects(struct strbuf *list, struct hashmap *objects)
+{
+	struct hashmap_entry *entry;
+	size_t bucket;
+
+	for (int i = 0; i < MAX_NAMED && hashmap__size(objects); i++)
+		name_worst(list, objects);
+
+	if (hashmap__size(objects))
+		strbuf_addf(list, ", the rest in %zu others", hashmap__size(objects));
+	if (list->len)
+		strbuf_addch(list, ')');
+
+	hashmap__for_each_entry(objects, entry, bucket)
+		free((void *)entry->pkey);
+	hashmap__free(objects);
+}
+
+/* Give one line for each cause, and begin anew. Returns whether any stack was unwound. */
+bool unwinder_stats__report(bool print)
+{
+	bool used = stats.used;
+
+	for (size_t end = 0; end < STACK_END__NR; end++) {
+		struct strbuf list = STRBUF_INIT;
+
+		if (end < ARRAY_SIZE(stats.objects) && stats.objects[end])
+			name_objects(&list, stats.objects[end]);
+		if (print && stats.samples[end])
+			pr_warning("unwinding: %llu samples have %s%.*s. %s.\n",
+				   (unsigned long long)stats.samples[end], messages[end].what,
+				   (int)list.len, list.buf, messages[end].remedy);
+		strbuf_release(&list);
+	}
+
+	memset(&stats, 0, sizeof(stats));
+	return used;
+}
+
+/*
+ * perf record --unwind says why a stack is not whole in the callchain itself, in
+ * a way that other readers pass over: PERF_CONTEXT_USER once, and again as often
+ * as the enum stack_end says. There has to be room for STACK_END__NR more entries.
+ */
+void ip_callchain__mark_end(struct ip_callchain *user_frames, enum stack_end end)
+{
+	/* Without frames, the marker that comes before them is the first. */
+	for (int i = !user_frames->nr; end && i <= (int)end; i++)
+		user_frames->ips[user_frames->nr++] = PERF_CONTEXT_USER;
+}
+
+/* Count @sample if its callchain has that mark. */
+void unwinder_stats__count_marked(struct thread *thread, const struct perf_sample *sample)
+{
+	const struct ip_callchain *chain = sample->callchain;
+	u64 nr = chain ? chain->nr : 0, markers = 0;
+	struct map *last;
+
+	while (markers < nr && chain->ips[nr - 1 - markers] == PERF_CONTEXT_USER)
+		markers++;
+	if (markers < 2 || markers > STACK_END__NR)
+		return;
+
+	last = markers < nr ? maps__find(thread__maps(thread), chain->ips[nr - 1 - markers]) : NULL;
+	unwinder_stats__count(sample, markers - 1, last);
+	map__put(last);
+}

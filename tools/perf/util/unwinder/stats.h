@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Count the stacks that do not reach their outermost frame, and say why. */
+#ifndef __PERF_UNWINDER_STATS_H
+#define __PERF_UNWINDER_STATS_H
+
+#include <stdbool.h>
+
+#include "unwinder/end.h"
+
+struct ip_callchain;
+struct map;
+struct perf_sample;
+struct thread;
+
+void unwinder_stats__count(const struct perf_sample *sample, enum stack_end end, struct map *last);
+bool unwinder_stats__report(bool print);
+
+void ip_callchain__mark_end(struct ip_callchain *user_frames, enum stack_end end);
+void unwinder_stats__count_marked(struct thread *thread, const struct perf_sample *sample);
+
+#endif /* __PERF_UNWINDER_STATS_H */

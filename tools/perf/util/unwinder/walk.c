@@ -1,0 +1,503 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A missing frame is better than a wrong one. So each step has to read only from
+ * the dump, move up the stack, and land in executable memory.
+ */
+#include "unwinder/walk.h"
+
+#include <elf.h>
+#include <endian.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include <linux/bits.h>
+#include <linux/kernel.h>
+#include <linux/string.h>
+
+#include "unwinder/expression.h"
+#include "unwinder/object.h"
+#include "unwinder/stats.h"
+#include "util/callchain.h"
+#include "util/dso.h"
+#include "util/env.h"
+#include "util/event.h"
+#include "util/evsel.h"
+#include "util/machine.h"
+#include "util/map.h"
+#include "util/maps.h"
+#include "util/sample.h"
+#include "util/thread.h"
+
+/* The steps return this, or why they cannot go on. */
+#define STEPPED		STACK_END__NR
+
+struct walk {
+	const struct unwinder_arch *arch;
+	struct maps *maps;
+	struct unwinder_regs regs;
+	/* Whether the ip is a return address, and not where the thread was interrupted. */
+	bool is_caller;
+	/* Where the frame before was, if that was in a file. */
+	struct unwinder_object *callee;
+	u64 callee_offset;
+
+	/* The part of the dump that is being read, and the address of its first byte. */
+	const char *dump;
+	u64 dump_size;
+	u64 dump_start;
+	/* Why the dump is shorter than the stack, or STACK_END__WHOLE. */
+	enum stack_end dump_end;
+	/* A step has asked for something beyond it. */
+	bool ran_out;
+};
+
+static bool read_word(void *arg, u64 addr, u64 *word)
+{
+	struct walk *walk = arg;
+	u64 offset = addr - walk->dump_start;
+
+	if (offset >= walk->dump_size || walk->dump_size - offset < walk->arch->word) {
+		walk->ran_out |= addr >= walk->dump_start;
+		return false;
+	}
+
+	*word = 0;
+	if (walk->arch->word == sizeof(u64))
+		memcpy(word, walk->dump + offset, sizeof(u64));
+	else
+		memcpy(word, walk->dump + offset, sizeof(u32));
+	*word = le64toh(*word);
+	return true;
+}
+
+static enum stack_end failed(const struct walk *walk, enum stack_end otherwise)
+{
+	return walk->ran_out && walk->dump_end ? walk->dump_end : otherwise;
+}
+
+/* perf inject --jit gives its maps the mode of their files, in place of a protection. */
+static bool is_code(struct map *map)
+{
+	return (map__prot(map) & PROT_EXEC) || strstarts(dso__short_name(map__dso(map)), "jitted-");
+}
+
+/* A reference to the executable mapping at @ip, or NULL. That is often the @last one. */
+static struct map *find_code(const struct walk *walk, u64 ip, struct map *last)
+{
+	struct map *map;
+
+	if (last && ip >= map__start(last) && ip < map__end(last))
+		return map__get(last);
+
+	map = maps__find(walk->maps, ip);
+	if (map && !is_code(map))
+		map__zput(map);
+	return map;
+}
+
+static u64 file_offset(struct map *map, u64 ip)
+{
+	return ip - map__start(map) + map__pgoff(map);
+}
+
+static enum stack_end step_by_rule(struct walk *walk, const struct unwinder_rule *rule)
+{
+	const struct unwinder_arch *arch = walk->arch;
+	struct unwinder_regs *regs = &walk->regs;
+	u64 cfa, sp = regs->value[arch->sp];
+
+	if (!(regs->valid & BIT(rule->cfa_reg)))
+		return STACK_END__BAD_FRAME;
+
+	cfa = regs->value[rule->cfa_reg] + rule->cfa_offset;
+	regs->value[arch->sp] = cfa;
+	regs->valid = (regs->valid & arch->callee_saved) | BIT(arch->sp);
+
+	for (int i = 0; i < rule->nr_saved; i++) {
+		u64 addr = cfa + rule->saved[i].offset;
+		u32 reg = rule->saved[i].reg;
+
+		/* The table of an epilogue still lists the registers that it has popped. */
+		if (read_word(walk, addr, &regs->value[reg]))
+			regs->valid |= BIT(reg);
+		else if (walk->is_caller || addr >= sp)
+			regs->valid &= ~BIT(reg);
+	}
+
+	return regs->valid & BIT(arch->ip) ? STEPPED : failed(walk, STACK_END__BAD_FRAME);
+}
+
+/* Go on with the stack that the kernel has put after the signal stack, if it is at the new sp. */
+static bool find_next_stack(struct walk *walk, u64 signal_frame)
+{
+	u64 mark[] = { PERF_USER_DATA_NEXT_STACK, walk->regs.value[walk->arch->sp] };
+	u64 offset = round_down(signal_frame - walk->dump_start, sizeof(u64));
+
+	for (; offset < walk->dump_size && walk->dump_size - offset >= sizeof(mark);
+	     offset += sizeof(u64)) {
+		if (!memcmp(walk->dump + offset, mark, sizeof(mark))) {
+			walk->dump += offset + sizeof(mark);
+			walk->dump_size -= offset + sizeof(mark);
+			walk->dump_start = mark[1];
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Whether a call can have left @addr on the stack. Generated code cannot be looked at. */
+static bool is_return_address(const struct walk *walk, u64 addr, bool *certain)
+{
+	struct map *map = find_code(walk, addr - 1, /*last=*/NULL);
+	struct unwinder_object *object = map ? dso__unwinder_object(map__dso(map)) : NULL;
+	bool good = map;
+
+	if (object) {
+		u64 offset = file_offset(map, addr);
+
+		good = unwinder_object__follows_call(object, walk->arch, offset) ||
+		       unwinder_object__rule(object, walk->arch, map, offset - 1)->signal_frame;
+	}
+
+	*certain = good && object;
+	map__put(map);
+	return good;
+}
+
+/* Leave a stub that has saved no register, and has @size bytes below its return address. */
+static bool step_out_of_stub(struct walk *walk, u64 size)
+{
+	const struct unwinder_arch *arch = walk->arch;
+	struct unwinder_regs *regs = &walk->regs;
+	bool certain;
+	u64 addr;
+
+	if (!read_word(walk, regs->value[arch->sp] + size, &addr) ||
+	    !is_return_address(walk, addr, &certain) || !certain)
+		return false;
+
+	regs->value[arch->ip] = addr;
+	regs->value[arch->sp] += size + arch->word;
+	regs->valid &= arch->callee_saved | BIT(arch->sp) | BIT(arch->ip);
+	return true;
+}
+
+static enum stack_end step_by_frame_pointer(struct walk *walk)
+{
+	const struct unwinder_arch *arch = walk->arch;
+	struct unwinder_regs *regs = &walk->regs;
+	u64 fp = regs->value[arch->fp], next_fp, addr;
+	bool certain;
+
+	if (!(regs->valid & BIT(arch->fp)) || fp < regs->value[arch->sp] || fp % arch->word)
+		return STACK_END__NO_TABLE;
+
+	/* A value far above the dump is no frame pointer, and a larger dump would not help. */
+	if (!read_word(walk, fp, &next_fp) || !read_word(walk, fp + arch->word, &addr))
+		return fp - regs->value[arch->sp] < PERF_USER_DATA_MAX_STACK ?
+		       failed(walk, STACK_END__NO_TABLE) : STACK_END__NO_TABLE;
+
+	if (!is_return_address(walk, addr, &certain))
+		return STACK_END__NO_TABLE;
+
+	regs->value[arch->fp] = next_fp;
+	regs->value[arch->ip] = addr;
+	regs->value[arch->sp] = fp + 2 * arch->word;
+	regs->valid = BIT(arch->fp) | BIT(arch->sp) | BIT(arch->ip);
+	return STEPPED;
+}
+
+/* Some runtimes generate their code into shared memory, so that they can map it twice. */
+static bool is_generated(struct dso *dso)
+{
+	const char *name = dso__long_name(dso);
+
+	return is_perf_pid_map_name(name) ||
+	       (!dso__has_build_id(dso) && strstarts(name, "/memfd:"));
+}
+
+/*
+ * With -X perf, CPython calls its evaluator through a generated trampoline. That of
+ * 3.12 keeps no frame pointer, and only takes a word to align the stack.
+ */
+static bool is_frameless_python_trampoline(const struct walk *walk)
+{
+	const struct unwinder_arch *arch = walk->arch;
+
+	return walk->is_caller && walk->callee &&
+	       walk->regs.value[arch->fp] != walk->regs.value[arch->sp] &&
+	       unwinder_object__is_python_evaluator(walk->callee, walk->callee_offset);
+}
+
+static enum stack_end step_in_generated_code(struct walk *walk)
+{
+	if (!is_frameless_python_trampoline(walk))
+		return step_by_frame_pointer(walk);
+
+	return step_out_of_stub(walk, walk->arch->word) ? STEPPED :
+	       failed(walk, STACK_END__NO_TABLE);
+}
+
+static enum stack_end step_in_object(struct walk *walk, struct unwinder_object *object,
+				     struct map *map, u64 offset, bool *signal_frame)
+{
+	const struct unwinder_rule *rule = unwinder_object__rule(object, walk->arch, map, offset);
+
+	*signal_frame = rule->signal_frame;
+	switch (rule->kind) {
+	case RULE_SIMPLE:
+		return step_by_rule(walk, rule);
+	case RULE_COMPLEX:
+		if (unwinder_rule__evaluate(rule, walk->arch, &walk->regs, read_word, walk))
+			return STEPPED;
+		return failed(walk, STACK_END__BAD_FRAME);
+	case RULE_OUTERMOST:
+		return STACK_END__WHOLE;
+	case RULE_GONE:
+		return STACK_END__NO_FILE;
+	default:
+		if (unwinder_object__is_entry_code(object, offset))
+			return STACK_END__WHOLE;
+		/* The innermost frame is then mostly a PLT, or the system call of clone3(). */
+		if (!walk->is_caller && step_out_of_stub(walk, /*size=*/0))
+			return STEPPED;
+		return step_by_frame_pointer(walk);
+	}
+}
+
+/* Go from @frame to its caller. */
+static enum stack_end step(struct walk *walk, struct unwinder_frame *frame)
+{
+	const struct unwinder_arch *arch = walk->arch;
+	u64 old_sp = walk->regs.value[arch->sp], sp, offset;
+	struct unwinder_object *object;
+	bool signal_frame = false;
+	enum stack_end end;
+
+	if (!frame->map)
+		return STACK_END__NO_FILE;
+
+	walk->ran_out = false;
+	object = dso__unwinder_object(map__dso(frame->map));
+	offset = file_offset(frame->map, frame->ip);
+	if (object)
+		end = step_in_object(walk, object, frame->map, offset, &signal_frame);
+	else if (is_generated(map__dso(frame->map)))
+		end = step_in_generated_code(walk);
+	else
+		end = STACK_END__NO_FILE;
+
+	walk->callee = object;
+	walk->callee_offset = offset;
+
+	/* The kernel returns to the first instruction of a signal trampoline, not after a call. */
+	if (signal_frame && walk->is_caller)
+		frame->ip++;
+	if (end != STEPPED)
+		return end;
+
+	/* Only the caller of an interrupted function, such as vfork(), can have the same sp. */
+	sp = walk->regs.value[arch->sp];
+	if (!signal_frame && (sp < old_sp || (sp == old_sp && walk->is_caller)))
+		return STACK_END__BAD_FRAME;
+
+	/* What the signal has interrupted is known even if its stack is not in the dump. */
+	if (signal_frame && !find_next_stack(walk, old_sp) &&
+	    (sp <= old_sp || sp - old_sp > PERF_USER_DATA_MAX_STACK)) {
+		walk->dump_start = sp;
+		walk->dump_size = 0;
+		walk->dump_end = STACK_END__OTHER_STACK;
+	}
+
+	walk->is_caller = !signal_frame;
+	return walk->regs.value[arch->ip] ? STEPPED : STACK_END__WHOLE;
+}
+
+/*
+ * makecontext() and Go begin a stack with the address of a function that never
+ * returns, in place of a return address. There is nothing beyond such a frame.
+ */
+static bool is_planted(const struct walk *walk, const struct unwinder_frame *frame)
+{
+	struct unwinder_object *object = dso__unwinder_object(map__dso(frame->map));
+
+	return object && !unwinder_object__follows_call(object, walk->arch,
+							file_offset(frame->map, frame->ip + 1));
+}
+
+static enum stack_end why_dump_ends(const struct perf_sample *sample)
+{
+	if (sample->user_stack.deferred)
+		return sample->user_stack.end;
+
+	if (sample->evsel && sample->evsel->core.attr.user_data &&
+	    sample->user_stack.size < sample->evsel->core.attr.sample_stack_user)
+		return STACK_END__DUMP_INLINE;
+
+	/* The kernel shortens the largest dumps, to make room for the rest of the sample. */
+	if (!sample->evsel || sample->user_stack.size > PERF_SAMPLE_MAX_SIZE / 2 ||
+	    sample->user_stack.size >= sample->evsel->core.attr.sample_stack_user)
+		return STACK_END__DUMP_SIZE;
+
+	return STACK_END__DUMP_FAULT;
+}
+
+static const struct unwinder_arch *find_arch(struct machine *machine, u64 abi)
+{
+	u16 e_machine = perf_env__e_machine(machine->env, /*e_flags=*/NULL);
+
+	if (!unwinder_evaluator__supported())
+		return NULL;
+
+	if (e_machine == EM_X86_64 && abi != PERF_SAMPLE_REGS_ABI_32)
+		return &unwinder_x86_64;
+
+	return e_machine == EM_X86_64 || e_machine == EM_386 ? &unwinder_i386 : NULL;
+}
+
+bool unwinder__supports(struct machine *machine)
+{
+	return find_arch(machine, PERF_SAMPLE_REGS_ABI_NONE);
+}
+
+static bool walk__init(struct walk *walk, struct thread *thread, struct perf_sample *sample)
+{
+	struct regs_dump *dump = sample->user_regs;
+	const struct unwinder_arch *arch;
+
+	*walk = (struct walk){
+		.maps = thread__maps(thread),
+		.dump = sample->user_stack.data,
+		.dump_size = sample->user_stack.size,
+		.dump_end = why_dump_ends(sample),
+	};
+
+	arch = dump && dump->regs ? find_arch(maps__machine(walk->maps), dump->abi) : NULL;
+	if (!arch)
+		return false;
+
+	for (int reg = 0; reg < arch->nr_regs; reg++) {
+		u64 bit = BIT_ULL(arch->perf_regs[reg]);
+
+		if (dump->mask & bit) {
+			u64 value = dump->regs[__builtin_popcountll(dump->mask & (bit - 1))];
+
+			walk->regs.value[reg] = arch->word == sizeof(u32) ? (u32)value : value;
+			walk->regs.valid |= BIT(reg);
+		}
+	}
+
+	walk->arch = arch;
+	walk->dump_start = walk->regs.value[arch->sp];
+	return (walk->regs.valid & BIT(arch->sp)) && (walk->regs.valid & BIT(arch->ip));
+}
+
+static void unwinder_stack__clear(struct unwinder_stack *stack)
+{
+	while (stack->nr)
+		map__put(stack->frames[--stack->nr].map);
+}
+
+void unwinder_stack__exit(struct unwinder_stack *stack)
+{
+	unwinder_stack__clear(stack);
+	free(stack->frames);
+}
+
+static struct unwinder_frame *unwinder_stack__add(struct unwinder_stack *stack)
+{
+	if (stack->nr == stack->room) {
+		int room = 2 * stack->room ?: 64;
+		struct unwinder_frame *frames = reallocarray(stack->frames, room, sizeof(*frames));
+
+		if (!frames)
+			return NULL;
+		stack->frames = frames;
+		stack->room = room;
+	}
+	return &stack->frames[stack->nr++];
+}
+
+/*
+ * Fill in @stack from the registers and the dump of @sample. Returns the number
+ * of frames, which is 0 for a sample that this unwinder cannot take, or -ENOMEM.
+ */
+int unwinder__walk(struct unwinder_stack *stack, struct thread *thread, struct perf_sample *sample,
+		   int max_frames)
+{
+	struct unwinder_frame *frame = NULL;
+	bool frame_is_caller = false;
+	struct walk walk;
+
+	unwinder_stack__clear(stack);
+	stack->end = STACK_END__WHOLE;
+	if (!walk__init(&walk, thread, sample))
+		return 0;
+
+	do {
+		u64 ip = walk.regs.value[walk.arch->ip] - walk.is_caller;
+		struct map *map = find_code(&walk, ip, frame ? frame->map : NULL);
+
+		/* An interrupted thread was where it was, but a return address has to be code. */
+		if (!map && walk.is_caller) {
+			stack->end = STACK_END__BAD_FRAME;
+			break;
+		}
+
+		if (stack->nr >= max_frames) {
+			map__put(map);
+			stack->end = STACK_END__MAX_FRAMES;
+			return stack->nr;
+		}
+
+		frame = unwinder_stack__add(stack);
+		if (!frame) {
+			map__put(map);
+			return -ENOMEM;
+		}
+
+		*frame = (struct unwinder_frame){ .ip = ip, .map = map };
+		frame_is_caller = walk.is_caller;
+		stack->end = step(&walk, frame);
+		frame_is_caller &= frame->ip == ip;
+	} while (stack->end == STEPPED);
+
+	if (stack->end != STACK_END__WHOLE && stack->end != STACK_END__NO_FILE &&
+	    frame_is_caller && is_planted(&walk, frame))
+		stack->end = STACK_END__WHOLE;
+
+	return stack->nr;
+}
+
+/* For unwind__get_entries(). Returns the number of frames, or a negative error. */
+int unwinder__get_entries(unwind_entry_cb_t cb, void *arg, struct thread *thread,
+			  struct perf_sample *sample, int max_stack, bool best_effort)
+{
+	struct unwinder_stack stack = {};
+	int nr = unwinder__walk(&stack, thread, sample, max_stack), err = 0;
+
+	for (int i = 0; i < nr && !err; i++) {
+		int index = callchain_param.order == ORDER_CALLER ? nr - 1 - i : i;
+		struct unwinder_frame *frame = &stack.frames[index];
+		struct unwind_entry entry = {
+			.ip = frame->ip,
+			.ms = { .thread = thread, .map = frame->map },
+		};
+
+		if (frame->map && !map__load(frame->map))
+			entry.ms.sym = map__find_symbol(frame->map,
+							map__map_ip(frame->map, frame->ip));
+		err = cb(&entry, arg);
+	}
+
+	/* Whoever has set a lower limit knows of it. */
+	if (stack.end == STACK_END__MAX_FRAMES && max_stack < PERF_READ_STACK_DEPTH)
+		stack.end = STACK_END__WHOLE;
+	if (nr > 0 && !best_effort)
+		unwinder_stats__count(sample, stack.end, stack.frames[nr - 1].map);
+
+	unwinder_stack__exit(&stack);
+	return err == -ENOMEM ? err : nr;
+}

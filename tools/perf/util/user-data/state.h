@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The user state of one entry into the kernel, put together from its records. */
+#ifndef __PERF_USER_DATA_STATE_H
+#define __PERF_USER_DATA_STATE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <linux/list.h>
+
+#include "user-data/record.h"
+
+struct user_state {
+	/* In the list of its thread, until that moves on to another entry. */
+	struct list_head node;
+	/* The event that it is for. NULL for CALLCHAIN_DEFERRED, which serves all. */
+	struct evsel *source;
+	struct user_data data;
+	void *record_copy;
+	/* Once there is a second chunk. */
+	char *stack_copy;
+	size_t stack_room;
+	/* The memory that it takes. */
+	size_t bytes;
+	/* How many queued samples hold it. */
+	unsigned int samples;
+};
+
+void user_state__parse_record(struct user_data *data, struct evsel *evsel, union perf_event *event);
+
+struct user_state *user_state__new(struct evsel *evsel, union perf_event *event, bool copy);
+struct user_state *user_state__from_frames(const struct ip_callchain *marked);
+int user_state__append(struct user_state *state, const struct user_data *chunk);
+void user_state__release(struct user_state *state);
+
+static inline bool user_state__complete(const struct user_state *state)
+{
+	return !(state->data.flags & PERF_USER_DATA_MORE);
+}
+
+#endif /* __PERF_USER_DATA_STATE_H */
