@@ -23,10 +23,12 @@
 #define PERIOD	0x1112131415161718ULL
 #define IP	0x2122232425262728ULL
 #define CGROUP	0x3132333435363738ULL
+#define LENGTH	0x4142434445464748ULL
+#define FLAGS	(OFF_CPU_WEIGHTED | OFF_CPU_BEGAN_BEFORE)
 
 struct words {
 	size_t nr;
-	u64 word[8];
+	u64 word[10];
 };
 
 /* What follows the ids. */
@@ -81,7 +83,7 @@ static int check_whole(bool foreign)
 
 	TEST_ASSERT_VAL("refused", !parse(&sample, foreign,
 					  WORDS(PERIOD, 2, PERF_CONTEXT_KERNEL, IP, CGROUP,
-						OFF_CPU_IOWAIT, 1234)));
+						OFF_CPU_IOWAIT, 1234, LENGTH, FLAGS)));
 	TEST_ASSERT_VAL("ids", sample.pid == PID && sample.tid == TID);
 	TEST_ASSERT_VAL("period", sample.period == PERIOD);
 	TEST_ASSERT_VAL("callchain", sample.callchain->nr == 2 && sample.callchain->ips[1] == IP);
@@ -89,6 +91,8 @@ static int check_whole(bool foreign)
 	TEST_ASSERT_VAL("cgroup", sample.cgroup == CGROUP);
 	TEST_ASSERT_VAL("state", sample.wait_state == OFF_CPU_IOWAIT);
 	TEST_ASSERT_VAL("runnable", sample.has_runnable && sample.runnable == 1234);
+	TEST_ASSERT_VAL("length", sample.has_wait_length && sample.wait_length == LENGTH);
+	TEST_ASSERT_VAL("flags", sample.wait_flags == FLAGS);
 	return TEST_OK;
 }
 
@@ -100,6 +104,7 @@ static int check_sparse(bool foreign)
 			!parse(&sample, foreign, WORDS(PERIOD, 2, PERF_CONTEXT_USER, IP, CGROUP)));
 	TEST_ASSERT_VAL("user ip", sample.ip == IP && sample.cpumode == PERF_RECORD_MISC_USER);
 	TEST_ASSERT_VAL("no state", !sample.wait_state && !sample.has_runnable);
+	TEST_ASSERT_VAL("no length in version 0", !sample.has_wait_length && !sample.wait_flags);
 
 	TEST_ASSERT_VAL("refused without frames",
 			!parse(&sample, foreign, WORDS(PERIOD, 1, PERF_CONTEXT_USER, CGROUP)));
@@ -109,6 +114,11 @@ static int check_sparse(bool foreign)
 			!parse(&sample, foreign,
 			       WORDS(PERIOD, 0, CGROUP, 256 + OFF_CPU_SLEEP, OFF_CPU_NO_RUNNABLE)));
 	TEST_ASSERT_VAL("unknown state", !sample.wait_state && !sample.has_runnable);
+	TEST_ASSERT_VAL("no length in version 1", !sample.has_wait_length && !sample.wait_flags);
+
+	TEST_ASSERT_VAL("refused without flags",
+			!parse(&sample, foreign, WORDS(PERIOD, 0, CGROUP, 0, 1234, LENGTH)));
+	TEST_ASSERT_VAL("no length without flags", !sample.has_wait_length && !sample.wait_length);
 	return TEST_OK;
 }
 
@@ -118,9 +128,11 @@ static int check_later_version(bool foreign)
 	struct perf_sample sample;
 
 	TEST_ASSERT_VAL("refused", !parse(&sample, foreign,
-					  WORDS(PERIOD, 0, CGROUP, OFF_CPU_STOPPED, 1234, 5, 6)));
+					  WORDS(PERIOD, 0, CGROUP, OFF_CPU_STOPPED, 1234, LENGTH,
+						FLAGS, 5, 6)));
 	TEST_ASSERT_VAL("cgroup", sample.cgroup == CGROUP);
 	TEST_ASSERT_VAL("state", sample.wait_state == OFF_CPU_STOPPED && sample.runnable == 1234);
+	TEST_ASSERT_VAL("length", sample.wait_length == LENGTH && sample.wait_flags == FLAGS);
 	return TEST_OK;
 }
 
@@ -145,8 +157,10 @@ static int check_builder(void)
 		.cgroup = CGROUP,
 		.state = OFF_CPU_IOWAIT,
 		.runnable = 1234,
+		.length = LENGTH,
+		.flags = FLAGS,
 	};
-	const __u64 after_ids[] = { PERIOD, 1, IP, CGROUP, OFF_CPU_IOWAIT, 1234 };
+	const __u64 after_ids[] = { PERIOD, 1, IP, CGROUP, OFF_CPU_IOWAIT, 1234, LENGTH, 5 };
 	__u64 words[OFF_CPU_PAYLOAD_WORDS(1)];
 	const u32 ids[] = { PID, TID };
 
@@ -154,6 +168,8 @@ static int check_builder(void)
 	TEST_ASSERT_VAL("size", off_cpu_payload__build(words, 1, &payload) == 5 * sizeof(u64));
 	payload.version = 1;
 	TEST_ASSERT_VAL("size", off_cpu_payload__build(words, 1, &payload) == 7 * sizeof(u64));
+	payload.version = 2;
+	TEST_ASSERT_VAL("size", off_cpu_payload__build(words, 1, &payload) == 9 * sizeof(u64));
 	TEST_ASSERT_VAL("ids", !memcmp(words, ids, sizeof(ids)));
 	TEST_ASSERT_VAL("the rest", !memcmp(words + 1, after_ids, sizeof(after_ids)));
 	return TEST_OK;

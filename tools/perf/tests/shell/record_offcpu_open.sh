@@ -63,10 +63,10 @@ test_frame_pointers() {
 
 	record --call-graph fp,20 -p $target -- true
 	expect "frames" "$(sleeps '{ print gsub(/;/, "", stack) - 1 }')" 20
-	expect_message " 1 stacks reached the limit of 20 frames"
+	expect_message " 1 stack reached the limit of 20 frames"
 
 	record --call-graph dwarf,512 -p $target -- true
-	expect_message " 1 unfinished sleeps have more stack than was dumped"
+	expect_message " 1 unfinished sleep had more stack than was dumped"
 }
 
 test_edges() {

@@ -10,6 +10,8 @@
  *	u64	cgroup;
  *	u64	state;		since version 1
  *	u64	runnable;	since version 1
+ *	u64	length;		since version 2
+ *	u64	flags;		since version 2
  *
  * A new version only appends words, so a reader tells the version from the
  * number of words after the callchain, and ignores those that it does not know.
@@ -28,7 +30,7 @@
 #include <linux/types.h>
 #endif
 
-#define OFF_CPU_PAYLOAD_VERSION	1
+#define OFF_CPU_PAYLOAD_VERSION	2
 
 /* Why a task is off the CPU. These numbers are in perf.data. */
 enum off_cpu_state {
@@ -45,17 +47,37 @@ enum off_cpu_state {
 /* In place of the runnable time, on a kernel without CONFIG_SCHED_INFO. */
 #define OFF_CPU_NO_RUNNABLE	(~0ULL)
 
+/* How a sample relates to its wait. These bits are in perf.data. */
+enum off_cpu_flag {
+	/* The period is not the length: it stands for other, skipped waits too. */
+	OFF_CPU_WEIGHTED	= 1 << 0,
+	/* The wait went on after the recording, the file or the enabled period had ended. */
+	OFF_CPU_UNFINISHED	= 1 << 1,
+	/* The wait began before the recording, the file or the enabled period did. */
+	OFF_CPU_BEGAN_BEFORE	= 1 << 2,
+	/*
+	 * No wait of its own, only the skipped time that a thread had left at this
+	 * call site when it exited or the recording ended. Weighted, with length 0.
+	 */
+	OFF_CPU_REMAINDER	= 1 << 3,
+};
+
 /* All of a payload but its callchain. */
 struct off_cpu_payload {
 	__u32 version;
 	__u32 pid;
 	__u32 tid;
+	/* The time that the sample stands for. */
 	__u64 period;
 	__u64 cgroup;
 	/* An enum off_cpu_state. */
 	__u64 state;
 	/* The part of the period that was spent waiting for a CPU. */
 	__u64 runnable;
+	/* How long this one wait lasted, within the recording. */
+	__u64 length;
+	/* Bits of enum off_cpu_flag. */
+	__u64 flags;
 };
 
 /* The words before the callchain's entries, and after them. Private to this header. */
@@ -65,6 +87,9 @@ enum {
 	__OFF_CPU_TAIL_V0,
 	__OFF_CPU_STATE = __OFF_CPU_TAIL_V0,
 	__OFF_CPU_RUNNABLE,
+	__OFF_CPU_TAIL_V1,
+	__OFF_CPU_LENGTH = __OFF_CPU_TAIL_V1,
+	__OFF_CPU_FLAGS,
 	__OFF_CPU_TAIL
 };
 
@@ -93,6 +118,11 @@ static inline __u64 off_cpu_payload__build(__u64 *words, __u64 nr_ips,
 
 	tail[__OFF_CPU_STATE] = payload->state;
 	tail[__OFF_CPU_RUNNABLE] = payload->runnable;
+	if (payload->version == 1)
+		return (__OFF_CPU_HEAD + nr_ips + __OFF_CPU_TAIL_V1) * sizeof(__u64);
+
+	tail[__OFF_CPU_LENGTH] = payload->length;
+	tail[__OFF_CPU_FLAGS] = payload->flags;
 	return (__OFF_CPU_HEAD + nr_ips + __OFF_CPU_TAIL) * sizeof(__u64);
 }
 
@@ -132,7 +162,7 @@ static inline int off_cpu_payload__parse(struct off_cpu_payload *payload,
 		.cgroup = __off_cpu_payload__word(tail, __OFF_CPU_CGROUP),
 		.runnable = OFF_CPU_NO_RUNNABLE,
 	};
-	if (words - __OFF_CPU_HEAD - nr_ips < __OFF_CPU_TAIL)
+	if (words - __OFF_CPU_HEAD - nr_ips < __OFF_CPU_TAIL_V1)
 		return 0;
 
 	payload->version = 1;
@@ -140,6 +170,12 @@ static inline int off_cpu_payload__parse(struct off_cpu_payload *payload,
 	payload->runnable = __off_cpu_payload__word(tail, __OFF_CPU_RUNNABLE);
 	if (payload->state >= OFF_CPU_NR_STATES)
 		payload->state = OFF_CPU_UNKNOWN;
+	if (words - __OFF_CPU_HEAD - nr_ips < __OFF_CPU_TAIL)
+		return 0;
+
+	payload->version = 2;
+	payload->length = __off_cpu_payload__word(tail, __OFF_CPU_LENGTH);
+	payload->flags = __off_cpu_payload__word(tail, __OFF_CPU_FLAGS);
 	return 0;
 }
 

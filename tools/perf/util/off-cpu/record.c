@@ -3,6 +3,7 @@
 #include "off-cpu/record.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
@@ -22,6 +23,10 @@
 #include "util/record.h"
 #include "util/sample.h"
 #include "util/synthetic-events.h"
+#include "util/time-utils.h"
+
+/* How far the misses in the file may be behind, should perf be killed. */
+#define UPDATE_INTERVAL_MS	1000
 
 static int add_event(struct evlist *evlist)
 {
@@ -213,6 +218,69 @@ int off_cpu__write_sample(struct off_cpu *off_cpu, const struct perf_sample *sam
 	return err ?: off_cpu->writer.write(off_cpu->writer.arg, event);
 }
 
+/* For a recorder's read_misses(). A file that cannot admit to its losses is a failure. */
+void off_cpu__cannot_read_misses(struct off_cpu *off_cpu)
+{
+	if (!off_cpu->failed)
+		pr_err("off-cpu: cannot read how many samples were lost: %m\n");
+	off_cpu->failed = true;
+}
+
+static void read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *totals)
+{
+	memset(totals, 0, sizeof(*totals));
+	off_cpu_tasks__read_misses(&off_cpu->tasks, totals);
+	off_cpu->recorder->read_misses(off_cpu, totals);
+}
+
+/* Write the present file's share of @totals. Unless it is the @last time, only if that is news. */
+static void write_misses(struct off_cpu *off_cpu, const struct off_cpu_misses *totals, bool last)
+{
+	struct off_cpu_misses share = *totals;
+	union perf_event *event;
+
+	off_cpu_misses__subtract(&share, &off_cpu->earlier_misses);
+	if (!last && !memcmp(share.of, off_cpu->written_misses.of, sizeof(share.of)))
+		return;
+
+	event = off_cpu_misses__new_event(&share, off_cpu->evsel->core.id[0]);
+	if (!event || off_cpu->writer.write(off_cpu->writer.arg, event)) {
+		pr_err("off-cpu: failed to write what was missed: %m\n");
+		off_cpu->failed = true;
+	}
+	free(event);
+	off_cpu->written_misses = share;
+}
+
+int off_cpu__update(struct off_cpu *off_cpu)
+{
+	struct off_cpu_misses totals;
+
+	/* With --overwrite nothing is written until it is asked for. */
+	if (!off_cpu || off_cpu->opts->overwrite)
+		return -1;
+
+	if (rdclock() >= off_cpu->next_update) {
+		read_misses(off_cpu, &totals);
+		write_misses(off_cpu, &totals, /*last=*/false);
+		off_cpu->next_update = rdclock() + UPDATE_INTERVAL_MS * NSEC_PER_MSEC;
+	}
+	return UPDATE_INTERVAL_MS;
+}
+
+void off_cpu__end_file(struct off_cpu *off_cpu)
+{
+	struct off_cpu_misses totals;
+
+	if (!off_cpu)
+		return;
+
+	read_misses(off_cpu, &totals);
+	write_misses(off_cpu, &totals, /*last=*/true);
+	off_cpu->earlier_misses = totals;
+	memset(&off_cpu->written_misses, 0, sizeof(off_cpu->written_misses));
+}
+
 int off_cpu__finish(struct off_cpu *off_cpu)
 {
 	/* Nothing was recorded if the events could not be opened. */
@@ -220,8 +288,12 @@ int off_cpu__finish(struct off_cpu *off_cpu)
 		return 0;
 
 	off_cpu->toggled->toggle.cb = NULL;
-	off_cpu_tasks__report(&off_cpu->tasks);
-	return off_cpu->recorder->finish(off_cpu) || off_cpu->failed ? -1 : 0;
+	if (off_cpu->recorder->finish && off_cpu->recorder->finish(off_cpu))
+		off_cpu->failed = true;
+
+	off_cpu__end_file(off_cpu);
+	off_cpu_misses__print(&off_cpu->earlier_misses);
+	return off_cpu->failed ? -1 : 0;
 }
 
 void off_cpu__delete(struct off_cpu *off_cpu)

@@ -41,10 +41,19 @@ int off_cpu__prepare(struct off_cpu *off_cpu);
 int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats);
 
 /*
+ * Call this after reading the rings. Now and then it writes what has been missed
+ * so far. Returns in how many milliseconds to call it again at the latest, or -1.
+ */
+int off_cpu__update(struct off_cpu *off_cpu);
+
+/*
  * Count the waits up to now, finished or not, before the output moves to another
  * file. Returns true if the rings may have got samples for the present file.
  */
 bool off_cpu__drain(struct off_cpu *off_cpu);
+
+/* The output is about to move to another file: write what this one has missed. */
+void off_cpu__end_file(struct off_cpu *off_cpu);
 
 /* The threads of the target and its descendants. NULL if there are none, or all are followed. */
 struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu);
@@ -66,7 +75,9 @@ static inline struct off_cpu *off_cpu__new(struct evlist *evlist __maybe_unused,
 static inline int off_cpu__prepare(struct off_cpu *off_cpu __maybe_unused) { return 0; }
 static inline int off_cpu__enable(struct off_cpu *off_cpu __maybe_unused,
 				  struct evlist *formats __maybe_unused) { return 0; }
+static inline int off_cpu__update(struct off_cpu *off_cpu __maybe_unused) { return -1; }
 static inline bool off_cpu__drain(struct off_cpu *off_cpu __maybe_unused) { return false; }
+static inline void off_cpu__end_file(struct off_cpu *off_cpu __maybe_unused) { }
 static inline int off_cpu__finish(struct off_cpu *off_cpu __maybe_unused) { return 0; }
 static inline void off_cpu__delete(struct off_cpu *off_cpu __maybe_unused) { }
 

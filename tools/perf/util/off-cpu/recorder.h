@@ -3,6 +3,7 @@
 #ifndef __PERF_OFF_CPU_RECORDER_H
 #define __PERF_OFF_CPU_RECORDER_H
 
+#include "off-cpu/misses.h"
 #include "off-cpu/record.h"
 #include "off-cpu/tasks.h"
 
@@ -20,7 +21,10 @@ struct off_cpu_recorder {
 	int (*disable)(struct off_cpu *off_cpu);
 	/* Optional, and called only while enabled. See off_cpu__drain(). */
 	int (*drain)(struct off_cpu *off_cpu);
+	/* Optional: write what is left, once the event is disabled. */
 	int (*finish)(struct off_cpu *off_cpu);
+	/* Add the totals since the start to @misses. Called at any time, and after finish(). */
+	void (*read_misses)(struct off_cpu *off_cpu, struct off_cpu_misses *misses);
 	/* Free what prepare() has set up, also if that has failed. */
 	void (*release)(struct off_cpu *off_cpu);
 };
@@ -39,6 +43,11 @@ struct off_cpu {
 	struct bpf_object *obj;
 	struct off_cpu_tasks tasks;
 
+	/* The totals when this file began, its share as last written, and when to look again. */
+	struct off_cpu_misses earlier_misses;
+	struct off_cpu_misses written_misses;
+	u64 next_update;
+
 	bool enabled;
 	/* The recorder has failed where the caller could not be told. */
 	bool failed;
@@ -53,6 +62,7 @@ bool off_cpu_sleep_recorder__supported(const struct btf *btf);
 
 int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
 		  struct off_cpu_filters *filters, struct off_cpu_marking *marking);
+void off_cpu__cannot_read_misses(struct off_cpu *off_cpu);
 int off_cpu__write_sample(struct off_cpu *off_cpu, const struct perf_sample *sample,
 			  union perf_event *event);
 

@@ -26,6 +26,9 @@ int off_cpu_sample__parse(struct perf_sample *sample)
 	sample->wait_state = payload.state;
 	sample->has_runnable = payload.runnable != OFF_CPU_NO_RUNNABLE;
 	sample->runnable = sample->has_runnable ? payload.runnable : 0;
+	sample->has_wait_length = payload.version >= 2;
+	sample->wait_length = payload.length;
+	sample->wait_flags = payload.flags;
 	sample->hidden_callchain = sample->callchain;
 	sample->callchain = callchain;
 	sample->ip = callchain->nr > 1 ? callchain->ips[1] : 0;

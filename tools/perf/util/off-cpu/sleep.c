@@ -161,7 +161,7 @@ static int sleep_drain(struct off_cpu *off_cpu)
 	return check_window(off_cpu_window__drain(&rec->window));
 }
 
-static int read_stats(struct bpf_map *map, struct off_cpu_stats *total)
+static int read_stats(struct bpf_map *map, struct off_cpu_misses *misses)
 {
 	int nr_cpus = libbpf_num_possible_cpus(), err;
 	struct off_cpu_stats *stats;
@@ -176,50 +176,30 @@ static int read_stats(struct bpf_map *map, struct off_cpu_stats *total)
 
 	err = bpf_map__lookup_elem(map, &key, sizeof(key), stats, nr_cpus * sizeof(*stats), 0);
 	for (int cpu = 0; !err && cpu < nr_cpus; cpu++) {
-		total->sleeps += stats[cpu].sleeps;
-		total->skipped_sleeps += stats[cpu].skipped_sleeps;
-		total->lost_samples += stats[cpu].lost_samples;
-		total->lost_ns += stats[cpu].lost_ns;
-		total->stray_samples += stats[cpu].stray_samples;
-		total->stray_ns += stats[cpu].stray_ns;
-		total->cut_stacks += stats[cpu].cut_stacks;
+		misses->sleeps += stats[cpu].sleeps;
+		misses->of[OFF_CPU_MISS_SKIPPED].count += stats[cpu].skipped_sleeps;
+		misses->of[OFF_CPU_MISS_SKIPPED].ns += stats[cpu].skipped_ns;
+		misses->of[OFF_CPU_MISS_LOST].count += stats[cpu].lost_samples;
+		misses->of[OFF_CPU_MISS_LOST].ns += stats[cpu].lost_ns;
+		misses->of[OFF_CPU_MISS_CUT_FRAMES].count += stats[cpu].cut_stacks;
 	}
 	free(stats);
 	return err;
 }
 
-/* Say what was missed. */
-static int sleep_finish(struct off_cpu *off_cpu)
+static void sleep_read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *misses)
 {
 	struct sleep_recorder *rec = off_cpu->priv;
 	struct off_cpu_sleep_bpf *skel = rec->skel;
-	struct off_cpu_stats total = { .cut_stacks = rec->unfinished.cut_chains };
 
-	if (read_stats(skel->maps.sleep_stats, &total))
-		pr_warning("off-cpu: cannot read how many samples were lost.\n");
+	if (read_stats(skel->maps.sleep_stats, misses))
+		off_cpu__cannot_read_misses(off_cpu);
 
-	if (total.skipped_sleeps)
-		pr_info("off-cpu: sampled %llu of %llu sleeps, so the time of short ones is an estimate. See --off-cpu-rate.\n",
-			total.sleeps - total.skipped_sleeps, total.sleeps);
-	if (total.lost_samples)
-		pr_warning("off-cpu: lost %llu samples, worth %.3f ms, to a full ring. Raise --mmap-pages or lower --off-cpu-rate.\n",
-			   total.lost_samples, (double)total.lost_ns / NSEC_PER_MSEC);
-	if (total.stray_samples)
-		pr_warning("off-cpu: lost %llu samples, worth %.3f ms, on CPUs where the event was not running. Restart perf after bringing a CPU online.\n",
-			   total.stray_samples, (double)total.stray_ns / NSEC_PER_MSEC);
-	if (skel->bss->untimed_waits)
-		pr_warning("off-cpu: the kernel had no memory to time %llu sleeps.\n",
-			   skel->bss->untimed_waits);
-	if (total.cut_stacks)
-		pr_warning("off-cpu: %llu stacks reached the limit of %u frames. See --call-graph and kernel.perf_event_max_stack.\n",
-			   total.cut_stacks, skel->bss->stacks.max_frames);
-	if (skel->bss->stackless_waits)
-		pr_warning("off-cpu: %llu unfinished sleeps lack their user stack. That takes x86-64, a stack in anonymous memory, and a process that does not keep its mappings locked.\n",
-			   skel->bss->stackless_waits);
-	if (rec->unfinished.cut_dumps)
-		pr_warning("off-cpu: %llu unfinished sleeps have more stack than was dumped. If their callers are missing, raise the size in --call-graph.\n",
-			   rec->unfinished.cut_dumps);
-	return 0;
+	misses->max_frames = skel->bss->stacks.max_frames;
+	misses->of[OFF_CPU_MISS_UNTIMED].count += skel->bss->untimed_waits;
+	misses->of[OFF_CPU_MISS_CUT_FRAMES].count += rec->unfinished.cut_chains;
+	misses->of[OFF_CPU_MISS_STACKLESS_UNFINISHED].count += skel->bss->stackless_waits;
+	misses->of[OFF_CPU_MISS_CUT_DUMP].count += rec->unfinished.cut_dumps;
 }
 
 static void sleep_release(struct off_cpu *off_cpu)
@@ -240,6 +220,6 @@ const struct off_cpu_recorder off_cpu_sleep_recorder = {
 	.enable		= sleep_enable,
 	.disable	= sleep_disable,
 	.drain		= sleep_drain,
-	.finish		= sleep_finish,
+	.read_misses	= sleep_read_misses,
 	.release	= sleep_release,
 };

@@ -8,6 +8,7 @@
 #include <bpf/libbpf.h>
 
 #include "off-cpu/iter.h"
+#include "off-cpu/misses.h"
 #include "util/debug.h"
 #include "util/evlist.h"
 #include "util/record.h"
@@ -100,10 +101,7 @@ struct perf_thread_map *off_cpu_tasks__list(struct off_cpu_tasks *tasks)
 	return threads;
 }
 
-void off_cpu_tasks__report(const struct off_cpu_tasks *tasks)
+void off_cpu_tasks__read_misses(const struct off_cpu_tasks *tasks, struct off_cpu_misses *misses)
 {
-	unsigned long long lost = tasks->marking->lost_tasks;
-
-	if (lost)
-		pr_warning("off-cpu: the kernel had no memory to follow %llu tasks.\n", lost);
+	misses->of[OFF_CPU_MISS_TASK].count += tasks->marking->lost_tasks;
 }

@@ -7,6 +7,7 @@
 
 struct bpf_object;
 struct evlist;
+struct off_cpu_misses;
 struct perf_thread_map;
 struct record_opts;
 
@@ -23,6 +24,6 @@ void off_cpu_tasks__init(struct off_cpu_tasks *tasks, struct bpf_object *obj,
 int off_cpu_tasks__mark(struct off_cpu_tasks *tasks, struct evlist *evlist,
 			const struct record_opts *opts);
 struct perf_thread_map *off_cpu_tasks__list(struct off_cpu_tasks *tasks);
-void off_cpu_tasks__report(const struct off_cpu_tasks *tasks);
+void off_cpu_tasks__read_misses(const struct off_cpu_tasks *tasks, struct off_cpu_misses *misses);
 
 #endif /* __PERF_OFF_CPU_TASKS_H */

@@ -68,7 +68,7 @@ int BPF_PROG(on_switch_in, bool is_switch)
 	struct off_cpu_stats *stats;
 	struct task_waits *w;
 	struct wait *wait;
-	__u64 now, length;
+	__u64 now, from, length;
 	__u64 delay;
 	__u64 end;
 
@@ -85,7 +85,8 @@ int BPF_PROG(on_switch_in, bool is_switch)
 	if (end > now)
 		end = now;
 
-	length = wait_length(wait, __sync_lock_test_and_set(&w->counted_until, end), end);
+	from = __sync_lock_test_and_set(&w->counted_until, end);
+	length = wait_length(wait, from, end);
 	if (!length)
 		return 0;
 
@@ -98,6 +99,7 @@ int BPF_PROG(on_switch_in, bool is_switch)
 	payload.period = budget_weigh(budget, now, length);
 	if (!payload.period) {
 		stats->skipped_sleeps++;
+		stats->skipped_ns += length;
 		return 0;
 	}
 
@@ -109,6 +111,13 @@ int BPF_PROG(on_switch_in, bool is_switch)
 	/* Both are below a second then, so this cannot overflow. */
 	if (payload.period > length && payload.runnable != OFF_CPU_NO_RUNNABLE)
 		payload.runnable = payload.runnable * payload.period / length;
+
+	payload.length = length;
+	payload.flags = wait_start_flag(wait, from);
+	if (payload.period != length)
+		payload.flags |= OFF_CPU_WEIGHTED;
+	if (end < now)
+		payload.flags |= OFF_CPU_UNFINISHED;
 
 	describe_wait(&payload, task, wait);
 	output_sample(ctx, &payload, stats);
@@ -189,6 +198,8 @@ int read_unfinished(struct bpf_iter__task *ctx)
 
 	describe_wait(&unfinished.payload, task, wait);
 	unfinished.payload.period = length;
+	unfinished.payload.length = length;
+	unfinished.payload.flags = OFF_CPU_UNFINISHED | wait_start_flag(wait, from);
 	unfinished.payload.runnable = runnable_part(wait->state, length, delay);
 	unfinished.cpu = task_cpu(task);
 	unfinished.nr_kernel_frames =

@@ -6,8 +6,6 @@
 #include "common.bpf.h"
 #include "sleep_data.h"
 
-#define ENOSPC	28
-
 /* The most frames that BPF and the tracepoint put on top of __schedule(). */
 #define MAX_TRACING_FRAMES	8
 
@@ -94,12 +92,9 @@ static __always_inline void output_sample(void *ctx, const struct off_cpu_payloa
 
 	ret = bpf_perf_event_output(ctx, &offcpu_output, BPF_F_CURRENT_CPU, words,
 				    off_cpu_payload__build(words, nr, payload));
-	if (ret == -ENOSPC) {
+	if (ret) {
 		stats->lost_samples++;
 		stats->lost_ns += payload->period;
-	} else if (ret) {
-		stats->stray_samples++;
-		stats->stray_ns += payload->period;
 	} else if (kernel + user >= max) {
 		stats->cut_stacks++;
 	}

@@ -73,12 +73,10 @@ struct off_cpu_stats {
 	/* Sleeps that ended, and those of them that the budget left out. */
 	__u64 sleeps;
 	__u64 skipped_sleeps;
-	/* Samples that found the ring full, and the time that they stood for. */
+	__u64 skipped_ns;
+	/* Samples that found the ring full or missing, and the time that they stood for. */
 	__u64 lost_samples;
 	__u64 lost_ns;
-	/* The same for those on a CPU where the event was not running. */
-	__u64 stray_samples;
-	__u64 stray_ns;
 	/* Samples with as many frames as were allowed. */
 	__u64 cut_stacks;
 };

@@ -111,6 +111,12 @@ static inline __u64 wait_length(const struct wait *wait, __u64 from, __u64 end)
 	return end > start ? end - start : 0;
 }
 
+/* OFF_CPU_BEGAN_BEFORE, if wait_length() leaves out the beginning of @wait. */
+static inline __u64 wait_start_flag(const struct wait *wait, __u64 from)
+{
+	return wait->start < window.start || wait->start < from ? OFF_CPU_BEGAN_BEFORE : 0;
+}
+
 /*
  * When @task, which has just got its CPU, came out of @wait. One time for both
  * sides of a switch keeps the switch itself from counting for both tasks.

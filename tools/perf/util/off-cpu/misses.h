@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What an off-CPU recording has skipped, lost or cut, and how the file and the tools say so. */
+#ifndef __PERF_OFF_CPU_MISSES_H
+#define __PERF_OFF_CPU_MISSES_H
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <linux/types.h>
+
+union perf_event;
+
+/* These numbers are in perf.data, so a new kind goes at the end. */
+enum off_cpu_miss {
+	/* Sleeps for which the budget took no sample. Their time is in other samples. */
+	OFF_CPU_MISS_SKIPPED,
+	/* Samples that could not be written. Their time is in no total. */
+	OFF_CPU_MISS_LOST,
+	/* Samples that found the ring full or missing, and were saved with a shorter stack. */
+	OFF_CPU_MISS_SHORTENED,
+	/* Skipped time that is in its thread's total, but has no stack. */
+	OFF_CPU_MISS_STACKLESS_REMAINDER,
+	/* Runs of the BPF programs that the kernel skipped. */
+	OFF_CPU_MISS_PROGRAM,
+	/* Tasks that were not followed, and sleeps that were not timed, for lack of memory. */
+	OFF_CPU_MISS_TASK,
+	OFF_CPU_MISS_UNTIMED,
+	/* Samples with as many frames as were allowed. */
+	OFF_CPU_MISS_CUT_FRAMES,
+	/* Unfinished sleeps without their user stack, and with only a part of its dump. */
+	OFF_CPU_MISS_STACKLESS_UNFINISHED,
+	OFF_CPU_MISS_CUT_DUMP,
+	/* When summing: sleeps that found the table of sums full, or no place for their stack. */
+	OFF_CPU_MISS_SUM_FULL,
+	OFF_CPU_MISS_SUM_STACKLESS,
+	/* When summing: sleeps with as many frames as were allowed, and those that did not end. */
+	OFF_CPU_MISS_SUM_CUT_FRAMES,
+	OFF_CPU_MISS_SUM_UNFINISHED,
+	OFF_CPU_NR_MISSES
+};
+
+struct off_cpu_miss_total {
+	u64 count;
+	/* The time that they stood for, or 0 if that is not known. */
+	u64 ns;
+};
+
+struct off_cpu_misses {
+	struct off_cpu_miss_total of[OFF_CPU_NR_MISSES];
+	/* The kinds that a later perf has written. */
+	struct off_cpu_miss_total unknown;
+	/* The sleeps that the budget has looked at, sampled or not. */
+	u64 sleeps;
+	/* The limit on the frames of a sample. */
+	u64 max_frames;
+};
+
+void off_cpu_misses__subtract(struct off_cpu_misses *misses, const struct off_cpu_misses *earlier);
+void off_cpu_misses__print(const struct off_cpu_misses *misses);
+
+/* They are in a PERF_RECORD_EVENT_UPDATE. The last one in a file has that file's totals. */
+union perf_event *off_cpu_misses__new_event(const struct off_cpu_misses *misses, u64 id);
+int off_cpu_misses__parse(struct off_cpu_misses *misses, const union perf_event *event);
+size_t off_cpu_misses__fprintf_event(const union perf_event *event, FILE *fp);
+
+#endif /* __PERF_OFF_CPU_MISSES_H */
