@@ -15,8 +15,7 @@ test_default_budget() {
 test_exact_under_the_budget() {
 	need_sample_per_sleep
 	record -- perf test -w offcpu paths 300 700
-	# The program's start may have used up the budget for the first few.
-	expect_at_least "samples of 600 sleeps" "$(count 'stack ~ /nanosleep/')" 590
+	expect "samples of 600 sleeps" "$(count 'stack ~ /nanosleep/')" 600
 }
 
 # Both kinds of sleep are shorter than the threshold, and take turns.

@@ -181,7 +181,7 @@ test_nothing_counted_twice() {
 	local tid
 
 	need_sample_per_sleep
-	perf test -w offcpu threads 100000 30000 >"$dir/roles" &
+	perf test -w offcpu threads 100000 5000 >"$dir/roles" &
 	target=$!
 	wait_until threads_asleep $target 3
 	attach -p $target

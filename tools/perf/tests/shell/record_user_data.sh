@@ -17,10 +17,13 @@ test_frame_pointers() {
 		!match($0, /(data|id): [0-9a-f]+/) { next }
 		{ id = substr($0, RSTART, RLENGTH); sub(/.* /, "", id) }
 		/user data:/ && /sys_read/ { samples[id]++ }
-		/USER DATA/ && /known_calls_faults/ { records[id]++ }
-		END { for (id in samples) if (id in records) print samples[id], records[id] }' \
-		"$dir/raw" | sort | uniq -c | xargs >"$dir/shared"
-	expect "reads, samples and records" "$(cat "$dir/shared")" "20 8 1"
+		/USER DATA/ { records[id]++; known[id] += /known_calls_faults/ }
+		END { for (id in samples) print known[id] + 0, samples[id], records[id] + 0 }' \
+		"$dir/raw" >"$dir/reads"
+	expect "reads, samples and records" \
+		"$(sed -n 's/^1 //p' "$dir/reads" | sort | uniq -c | xargs)" "20 8 1"
+	# The start of the program has reads too.
+	expect "reads without exactly one record" "$(awk '$3 != 1' "$dir/reads")" ""
 }
 
 test_dwarf() {

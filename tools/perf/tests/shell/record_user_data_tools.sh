@@ -81,6 +81,8 @@ test_time_order() {
 	PERF_CONFIG=$dir/config perf script -i "$dir/data" -G -F time 2>"$dir/err" >"$dir/late"
 	expect_message "samples waited so long.*out of time order.*call-graph.join-size"
 	expect "samples" "$(wc -l <"$dir/late")" "$(wc -l <"$dir/times")"
+	PERF_CONFIG=$dir/config stacks | sort | diff "$dir/expected" - | head -n 5 ||
+		fail "the stacks differ"
 }
 
 # These work on a kernel without PERF_RECORD_USER_DATA too.

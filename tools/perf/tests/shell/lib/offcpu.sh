@@ -82,12 +82,14 @@ expect_within_budget() {
 		/offcpu-time/ { if (!n[$1]++) first[$1] = $2 + 0; last[$1] = $2 + 0 }
 		END {
 			for (cpu in n) {
+				cpus++
 				seconds = last[cpu] - first[cpu]
 				print "CPU", cpu, n[cpu], "samples in", seconds, "s"
 				if (n[cpu] > rate * (seconds + 0.4) + 20)
 					exit 1
 			}
-		}' || fail "over the budget"
+			exit !cpus
+		}' || fail "no samples, or more than the budget"
 }
 
 # pipe_loops MS: the loops that perf bench sched pipe does in that time, unobserved
