@@ -12,6 +12,7 @@
 
 #include "ui/ui.h"
 #include "util/debug.h"
+#include "util/time-utils.h"
 
 #define MAX_SENTENCE	256
 
@@ -43,7 +44,7 @@ static const struct miss_text texts[OFF_CPU_NR_MISSES] = {
 	},
 	[OFF_CPU_MISS_TASK] = {
 		"task", "the kernel had no memory to follow ", "task",
-		"or any children. Free some memory, or record with -a",
+		"or their children. Free some memory, or record with -a",
 	},
 	[OFF_CPU_MISS_UNTIMED] = {
 		"untimed", "left out ", "sleep",
@@ -76,6 +77,14 @@ static const struct miss_text texts[OFF_CPU_NR_MISSES] = {
 	[OFF_CPU_MISS_SUM_UNFINISHED] = {
 		"sum_unfinished", "left out ", "sleep",
 		"that had not ended when the recording did. Record without --off-cpu-thresh to see such sleeps",
+	},
+	[OFF_CPU_MISS_SUM_BEGAN_BEFORE] = {
+		"sum_began_before", "left out ", "sleep",
+		"that had begun before the recording. Record without --off-cpu-thresh to see such sleeps",
+	},
+	[OFF_CPU_MISS_WRAPPED_RING] = {
+		"wrapped_ring", "", "ring",
+		"wrapped, so threads cover different spans of time. Raise --mmap-pages",
 	},
 };
 
@@ -120,14 +129,22 @@ static int describe(const struct off_cpu_misses *misses, int kind, char *buf, si
 		len += scnprintf(buf + len, size - len, " reached the limit of %" PRIu64 " frames.",
 				 misses->max_frames);
 
-	return len + scnprintf(buf + len, size - len, " %s.\n", text->rest);
+	len += scnprintf(buf + len, size - len, " %s", text->rest);
+	if (kind == OFF_CPU_MISS_WRAPPED_RING && misses->complete_from) {
+		char from[32];
+
+		timestamp__scnprintf_nsec(misses->complete_from, from, sizeof(from));
+		len += scnprintf(buf + len, size - len,
+				 ", or select the span that is complete with --time '%s,'", from);
+	}
+	return len + scnprintf(buf + len, size - len, ".\n");
 }
 
 /* Print a line for each kind that there is any of. */
 void off_cpu_misses__print(const struct off_cpu_misses *misses)
 {
 	u64 skipped = misses->of[OFF_CPU_MISS_SKIPPED].count;
-	char lines[OFF_CPU_NR_MISSES * MAX_SENTENCE];
+	char lines[(OFF_CPU_NR_MISSES + 1) * MAX_SENTENCE];
 	int len = 0;
 
 	/* The budget is meant to skip sleeps, so this is no warning. */
@@ -162,6 +179,7 @@ union perf_event *off_cpu_misses__new_event(const struct off_cpu_misses *misses,
 	update->id = id;
 	update->misses.sleeps = misses->sleeps;
 	update->misses.max_frames = misses->max_frames;
+	update->misses.complete_from = misses->complete_from;
 	update->misses.nr = OFF_CPU_NR_MISSES;
 	for (int kind = 0; kind < OFF_CPU_NR_MISSES; kind++) {
 		update->misses.entries[kind].count = misses->of[kind].count;
@@ -179,7 +197,11 @@ int off_cpu_misses__parse(struct off_cpu_misses *misses, const union perf_event 
 	if (size < ENTRIES_OFFSET || in->nr > (size - ENTRIES_OFFSET) / sizeof(in->entries[0]))
 		return -EFAULT;
 
-	*misses = (struct off_cpu_misses){ .sleeps = in->sleeps, .max_frames = in->max_frames };
+	*misses = (struct off_cpu_misses){
+		.sleeps = in->sleeps,
+		.max_frames = in->max_frames,
+		.complete_from = in->complete_from,
+	};
 	for (u64 kind = 0; kind < in->nr; kind++) {
 		struct off_cpu_miss_total *total =
 			kind < OFF_CPU_NR_MISSES ? &misses->of[kind] : &misses->unknown;
@@ -209,6 +231,8 @@ size_t off_cpu_misses__fprintf_event(const union perf_event *event, FILE *fp)
 
 	ret = fprintf(fp, "... off-cpu misses: of %" PRIu64 " sleeps, with up to %" PRIu64 " frames\n",
 		      misses.sleeps, misses.max_frames);
+	if (misses.complete_from)
+		ret += fprintf(fp, "... complete from: %" PRIu64 "\n", misses.complete_from);
 	for (int kind = 0; kind < OFF_CPU_NR_MISSES; kind++)
 		ret += fprintf_total(&misses.of[kind], texts[kind].name, fp);
 

@@ -11,7 +11,7 @@ union perf_event;
 
 /* These numbers are in perf.data, so a new kind goes at the end. */
 enum off_cpu_miss {
-	/* Sleeps for which the budget took no sample. Their time is in other samples. */
+	/* Sleeps for which the budget took no sample. Other samples stand for them. */
 	OFF_CPU_MISS_SKIPPED,
 	/* Samples that could not be written. Their time is in no total. */
 	OFF_CPU_MISS_LOST,
@@ -35,6 +35,10 @@ enum off_cpu_miss {
 	/* When summing: sleeps with as many frames as were allowed, and those that did not end. */
 	OFF_CPU_MISS_SUM_CUT_FRAMES,
 	OFF_CPU_MISS_SUM_UNFINISHED,
+	/* When summing: sleeps that had begun when the event was enabled. */
+	OFF_CPU_MISS_SUM_BEGAN_BEFORE,
+	/* Rings of --overwrite that have dropped their oldest records. */
+	OFF_CPU_MISS_WRAPPED_RING,
 	OFF_CPU_NR_MISSES
 };
 
@@ -52,6 +56,8 @@ struct off_cpu_misses {
 	u64 sleeps;
 	/* The limit on the frames of a sample. */
 	u64 max_frames;
+	/* If rings have wrapped: the time of the events from which on all rings are whole. */
+	u64 complete_from;
 };
 
 void off_cpu_misses__subtract(struct off_cpu_misses *misses, const struct off_cpu_misses *earlier);

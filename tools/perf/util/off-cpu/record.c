@@ -13,6 +13,7 @@
 
 #include "off-cpu/check.h"
 #include "off-cpu/filters.h"
+#include "off-cpu/overwrite.h"
 #include "off-cpu/recorder.h"
 #include "util/bpf_counter.h"
 #include "util/debug.h"
@@ -85,6 +86,7 @@ struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
 	off_cpu->evlist = evlist;
 	off_cpu->opts = opts;
 	off_cpu->writer = writer;
+	mutex_init(&off_cpu->rings_lock);
 	off_cpu->recorder = choose_recorder(opts, btf);
 	if (off_cpu->recorder->prepare(off_cpu, btf)) {
 		off_cpu__delete(off_cpu);
@@ -186,6 +188,23 @@ int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats)
 	return 0;
 }
 
+void off_cpu__see_overwrite_ring(struct off_cpu *off_cpu, struct perf_mmap *ring)
+{
+	u64 oldest;
+
+	/* It may be only other events that are overwritten. */
+	if (!off_cpu || !off_cpu->evsel || !off_cpu->evsel->core.attr.write_backward ||
+	    !overwrite_ring__wrapped(ring))
+		return;
+
+	oldest = overwrite_ring__oldest_time(ring, off_cpu->evlist);
+
+	mutex_lock(&off_cpu->rings_lock);
+	off_cpu->wrapped_rings++;
+	off_cpu->complete_from = max(off_cpu->complete_from, oldest);
+	mutex_unlock(&off_cpu->rings_lock);
+}
+
 bool off_cpu__drain(struct off_cpu *off_cpu)
 {
 	if (!off_cpu || !off_cpu->enabled || !off_cpu->recorder->drain)
@@ -231,6 +250,11 @@ static void read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *totals)
 	memset(totals, 0, sizeof(*totals));
 	off_cpu_tasks__read_misses(&off_cpu->tasks, totals);
 	off_cpu->recorder->read_misses(off_cpu, totals);
+
+	mutex_lock(&off_cpu->rings_lock);
+	totals->of[OFF_CPU_MISS_WRAPPED_RING].count = off_cpu->wrapped_rings;
+	totals->complete_from = off_cpu->complete_from;
+	mutex_unlock(&off_cpu->rings_lock);
 }
 
 /* Write the present file's share of @totals. Unless it is the @last time, only if that is news. */
@@ -240,6 +264,8 @@ static void write_misses(struct off_cpu *off_cpu, const struct off_cpu_misses *t
 	union perf_event *event;
 
 	off_cpu_misses__subtract(&share, &off_cpu->earlier_misses);
+	if (!share.of[OFF_CPU_MISS_WRAPPED_RING].count)
+		share.complete_from = 0;
 	if (!last && !memcmp(share.of, off_cpu->written_misses.of, sizeof(share.of)))
 		return;
 
@@ -302,5 +328,6 @@ void off_cpu__delete(struct off_cpu *off_cpu)
 		return;
 
 	off_cpu->recorder->release(off_cpu);
+	mutex_destroy(&off_cpu->rings_lock);
 	free(off_cpu);
 }

@@ -13,6 +13,7 @@
 
 struct evlist;
 struct off_cpu;
+struct perf_mmap;
 struct perf_thread_map;
 struct record_opts;
 union perf_event;
@@ -46,6 +47,9 @@ int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats);
  */
 int off_cpu__update(struct off_cpu *off_cpu);
 
+/* Call this before an overwritable @ring is read, to note whether it has wrapped. */
+void off_cpu__see_overwrite_ring(struct off_cpu *off_cpu, struct perf_mmap *ring);
+
 /*
  * Count the waits up to now, finished or not, before the output moves to another
  * file. Returns true if the rings may have got samples for the present file.
@@ -76,6 +80,8 @@ static inline int off_cpu__prepare(struct off_cpu *off_cpu __maybe_unused) { ret
 static inline int off_cpu__enable(struct off_cpu *off_cpu __maybe_unused,
 				  struct evlist *formats __maybe_unused) { return 0; }
 static inline int off_cpu__update(struct off_cpu *off_cpu __maybe_unused) { return -1; }
+static inline void off_cpu__see_overwrite_ring(struct off_cpu *off_cpu __maybe_unused,
+					       struct perf_mmap *ring __maybe_unused) { }
 static inline bool off_cpu__drain(struct off_cpu *off_cpu __maybe_unused) { return false; }
 static inline void off_cpu__end_file(struct off_cpu *off_cpu __maybe_unused) { }
 static inline int off_cpu__finish(struct off_cpu *off_cpu __maybe_unused) { return 0; }

@@ -6,6 +6,7 @@
 #include "off-cpu/misses.h"
 #include "off-cpu/record.h"
 #include "off-cpu/tasks.h"
+#include "util/mutex.h"
 
 struct bpf_object_skeleton;
 struct btf;
@@ -47,6 +48,11 @@ struct off_cpu {
 	struct off_cpu_misses earlier_misses;
 	struct off_cpu_misses written_misses;
 	u64 next_update;
+
+	/* Of --overwrite. With --threads, several threads read the rings. */
+	struct mutex rings_lock;
+	u64 wrapped_rings;
+	u64 complete_from;
 
 	bool enabled;
 	/* The recorder has failed where the caller could not be told. */

@@ -106,3 +106,28 @@ const char *off_cpu_state__name(unsigned int state)
 
 	return names[state < OFF_CPU_NR_STATES ? state : OFF_CPU_UNKNOWN];
 }
+
+const char *off_cpu_flag__name(unsigned int bit)
+{
+	static const char * const names[] = {
+		"weighted", "unfinished", "began_before", "remainder",
+	};
+
+	return bit < ARRAY_SIZE(names) ? names[bit] : NULL;
+}
+
+/* The flags of @sample as one word, which may be in @buf. */
+const char *off_cpu_sample__flags(const struct perf_sample *sample, char buf[OFF_CPU_FLAGS_SIZE])
+{
+	int len = 0;
+
+	if (!sample->has_wait_length)
+		return "unknown";
+
+	for (unsigned int bit = 0; off_cpu_flag__name(bit); bit++) {
+		if (sample->wait_flags & (1ULL << bit))
+			len += scnprintf(buf + len, OFF_CPU_FLAGS_SIZE - len, "%s%s",
+					 len ? "," : "", off_cpu_flag__name(bit));
+	}
+	return len ? buf : "none";
+}

@@ -16,4 +16,10 @@ void off_cpu_sample__set_payload(struct perf_sample *sample, __u64 *words, size_
 
 const char *off_cpu_state__name(unsigned int state);
 
+/* The name of the flag 1 << @bit, or NULL from the first one on that this perf does not know. */
+const char *off_cpu_flag__name(unsigned int bit);
+
+#define OFF_CPU_FLAGS_SIZE	64
+const char *off_cpu_sample__flags(const struct perf_sample *sample, char buf[OFF_CPU_FLAGS_SIZE]);
+
 #endif /* __PERF_OFF_CPU_SAMPLE_H */
