@@ -80,6 +80,49 @@ test_we_read_stock() {
 	expect_same_sums
 }
 
+test_stock_reads_lbr() {
+	stock_reads_ours --call-graph lbr -- sh -c 'perf test -w offcpu_tree 10 4; sleep 0.2'
+}
+
+# Its off-CPU event claims to have LBR call stacks, and has none.
+test_we_read_stock_lbr() {
+	perf-stock record --off-cpu --call-graph lbr -q -e dummy -N -o "$dir/data" -- \
+		perf test -w offcpu_tree 10 4
+	perf evlist -v -i "$dir/data" >"$dir/err"
+	expect_message "^offcpu-time.*CALL_STACK"
+	read_sleeps
+	expect "call paths" "$(count 'stack ~ /offcpu_way.*;main;/')" 10
+	perf report -i "$dir/data" --stdio >"$dir/err"
+	expect_message offcpu_tree
+	perf report -i "$dir/data" -D >/dev/null
+}
+
+# attaches PERF LIMIT OPTIONS...: whether it does with no more descriptors than that
+attaches() {
+	prlimit "--nofile=$2" setpriv --bounding-set=-sys_resource \
+		"$1" record -N -o "$dir/data" -e task-clock -p "$target" "${@:3}" true 2>"$dir/err" &&
+		! grep -q "Couldn't\|Fail" "$dir/err"
+}
+
+test_no_more_descriptors_than_stock() {
+	local options low high middle
+
+	perf test -w target sleep 0 50 >"$dir/target" &
+	target=$!
+	wait_until grep -qs ready "$dir/target"
+	mkfifo "$dir/ctl"
+	for options in "" "--call-graph dwarf" "--control fifo:$dir/ctl"; do
+		low=50 high=$((200 * $(nproc)))
+		# shellcheck disable=SC2086
+		while middle=$(((low + high) / 2)); [ $middle != $low ]; do
+			if attaches perf-stock $middle $options; then high=$middle; else low=$middle; fi
+		done
+		expect_between "perf-stock's descriptors with '$options'" $high 51 $((51 * $(nproc) + 32))
+		# shellcheck disable=SC2086
+		attaches perf $high $options || fail "perf needs more: $(cat "$dir/err")"
+	done
+}
+
 # stock_reads_injected MARKER LEAST: as a file and through a pipe, without a word
 stock_reads_injected() {
 	local joined

@@ -247,6 +247,37 @@ test_library_loaded_during_attach() {
 	expect_late_mapping
 }
 
+# There is one descriptor for each thread and CPU, but not a second.
+test_few_descriptors() {
+	local limit=$((400 * $(getconf _NPROCESSORS_ONLN) + 224))
+
+	need setpriv
+	start_target sleep 20000 400
+	wrapper=(prlimit "--nofile=$limit" setpriv "--bounding-set=-sys_resource")
+	output=- try_attach -p $pid "${all_maps[@]}" true | {
+		dd bs=4K count=100 iflag=fullblock status=none
+		kill -USR1 $pid
+		wait_for mapped "$dir/target"
+		cat
+	} >"$dir/data" || fail "perf record failed: $(cat "$dir/err")"
+	expect_late_mapping
+	expect "names" "$(synthesized | grep -c "COMM: perf:$pid/")" 401
+	expect "events" "$(perf evlist -i "$dir/data")" task-clock:u
+}
+
+# At one of these limits the events fit, and nothing else does.
+test_soft_limit_on_descriptors() {
+	local spare events=$((2 * 20 * $(getconf _NPROCESSORS_ONLN)))
+
+	need prlimit
+	start_target sleep 0 19
+	for spare in $(seq 4 12); do
+		wrapper=(prlimit "--nofile=$((events + spare)):")
+		try_attach -p $pid -e task-clock:u true || fail "with $spare: $(cat "$dir/err")"
+		expect "names" "$(synthesized | grep -c "COMM: perf:$pid/")" 20
+	done
+}
+
 test_library_loaded_during_delay() {
 	start_target sleep
 	try_attach -p $pid -D -1 -e task-clock:u -- \

@@ -59,6 +59,15 @@ test_frame_pointers() {
 	grep -q -- '--.*%--' "$dir/report" || fail "perf report shows no call graph"
 }
 
+# There is no LBR at a context switch, so the sleeps have their frames by frame pointer.
+test_lbr() {
+	need_sample_per_sleep
+	record --call-graph lbr -- perf test -w offcpu_tree 10 4
+	expect "sleeps" "$(count 'stack ~ /futex.*offcpu_way.*;main;/')" 10
+	expect "off-CPU events that claim to have branches" \
+		"$(perf evlist -v -i "$dir/data" | grep -c '^offcpu-time.*branch_sample_type')" 0
+}
+
 test_choice_of_frames() {
 	need_sample_per_sleep
 	record --user-callchains -- perf test -w offcpu_tree

@@ -268,6 +268,36 @@ test_options() {
 	expect_message "defer only works with fp and dwarf"
 }
 
+# A command that prints the KiB of each of perf's rings, with its control page.
+# shellcheck disable=SC2016
+print_rings=(sh -c 'grep -A 1 perf_event /proc/$PPID/smaps | sed -n "s/^Size: *\(.*\) kB/\1/p"')
+
+test_rings_of_many_threads() {
+	local rings=$((301 + $(getconf _NPROCESSORS_ONLN)))
+
+	need_user_data
+	need_open_stacks
+	perf test -w target sleep 0 300 >"$dir/target" &
+	wait_until grep -qs ready "$dir/target"
+	record --call-graph dwarf,defer --per-thread -p $! -- "${print_rings[@]}"
+	expect "rings" "$(wc -l <"$dir/out")" $rings
+	expect_between "their MiB" "$(awk '{ kb += $1 } END { print int(kb / 1024) }' "$dir/out")" \
+		$((rings / 8)) 256
+	expect "threads with a stack" \
+		"$(sleeps 'stack ~ /;target_sleep;/ { print tid }' | sort -u | wc -l)" 301
+}
+
+# The root of a user namespace has CAP_IPC_LOCK, but that does not count for the rings.
+test_user_namespace() {
+	need_user_data
+	unshare -Ur true || skip "needs user namespaces"
+	wrapper=(prlimit "--memlock=$((8 << 20))" unshare -Ur)
+	sample -e task-clock:u -F 100 --user-callchains --call-graph dwarf,defer \
+		"${deep_stack[@]}" spin 500 20 2000
+	read_deep_stacks
+	expect_whole 20
+}
+
 test_trace_refuses() {
 	local options
 

@@ -57,6 +57,9 @@ void evsel__config_off_cpu(struct evsel *evsel, const struct record_opts *opts)
 
 	attr->inherit = 0;
 
+	/* Its samples have no branches, and older readers would look for them. */
+	attr->branch_sample_type = 0;
+
 	if (opts->off_cpu_sum) {
 		attr->sample_type &= OFFCPU_SAMPLE_TYPES;
 		return;

@@ -17,7 +17,6 @@
 #include "off-cpu/unfinished.h"
 #include "off-cpu/window.h"
 #include "util/callchain.h"
-#include "util/cpumap.h"
 #include "util/debug.h"
 #include "util/record.h"
 #include "util/util.h"
@@ -79,12 +78,12 @@ static void prepare_stacks(struct off_cpu_sleep_bpf *skel, const struct record_o
  * Sleeps end in bursts, and the usual ring holds only 60 stack dumps. Make room
  * for the longest burst that the budget allows, as far as that is reasonable.
  */
-static void prepare_rings(struct record_opts *opts)
+static void prepare_rings(struct record_opts *opts, struct evlist *evlist)
 {
 	u64 burst_ns = OFF_CPU_FREE_DEBT_NS + OFF_CPU_DEBT_STEPS * OFF_CPU_DEBT_STEP_NS;
 	u64 burst = burst_ns * opts->off_cpu_rate / NSEC_PER_SEC * (dump_size() + SAMPLE_SIZE);
 
-	record_opts__size_rings(opts, burst, cpu__max_present_cpu().cpu);
+	record_opts__size_rings(opts, evlist, burst);
 }
 
 static int check_window(int err)
@@ -132,7 +131,7 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf __maybe_
 	skel->rodata->records_preemption = opts->off_cpu_preempt;
 	skel->bss->sample_cost_ns = NSEC_PER_SEC / opts->off_cpu_rate;
 	prepare_stacks(skel, opts);
-	prepare_rings(opts);
+	prepare_rings(opts, off_cpu->evlist);
 
 	if (off_cpu__load(off_cpu, skel->skeleton, &skel->rodata->filters, &skel->bss->marking))
 		return -1;

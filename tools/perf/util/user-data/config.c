@@ -6,13 +6,10 @@
 #include <unistd.h>
 
 #include <linux/kernel.h>
-#include <perf/cpumap.h>
-#include <perf/threadmap.h>
 
 #include "perf-sys.h"
 #include "user-data/record.h"
 #include "util/callchain.h"
-#include "util/cpumap.h"
 #include "util/debug.h"
 #include "util/evlist.h"
 #include "util/evsel.h"
@@ -106,16 +103,8 @@ void record_opts__config_user_data(struct record_opts *opts, struct callchain_pa
 void record_opts__size_user_data_rings(struct record_opts *opts, struct evlist *evlist,
 				       const struct callchain_param *callchain)
 {
-	struct perf_evlist *core = evlist__core(evlist);
-	int nr_rings = cpu__max_present_cpu().cpu;
-
-	if (!opts->user_data || callchain->record_mode != CALLCHAIN_DWARF)
-		return;
-
-	if (perf_cpu_map__has_any_cpu_or_is_empty(core->user_requested_cpus))
-		nr_rings += perf_thread_map__nr(core->threads);
-
-	record_opts__size_rings(opts, (u64)DUMPS_IN_A_BURST * callchain->dump_size, nr_rings);
+	if (opts->user_data && callchain->record_mode == CALLCHAIN_DWARF)
+		record_opts__size_rings(opts, evlist, (u64)DUMPS_IN_A_BURST * callchain->dump_size);
 }
 
 void evsel__config_user_data(struct evsel *evsel, const struct record_opts *opts)
