@@ -5,7 +5,8 @@
 set -o pipefail
 
 perf test --sequential --verbose "Join deferred user data" "Sample parsing" "Status-only fork" \
-	"Lookup mmap thread" "Off-CPU sample parsing" "Off-CPU record of misses" \
+	"Lookup mmap thread" "Off-CPU sample parsing" \
+	"Off-CPU sample budget" "Off-CPU record of misses" \
 	"Size of the rings" 2>&1 |
 	awk -F ' *: ' '
 		NF == 3 && $1 ~ /^ *[0-9.]+$/ && $3 !~ /^Running/ {

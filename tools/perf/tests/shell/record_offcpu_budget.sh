@@ -38,21 +38,20 @@ test_burst_fits_in_the_ring() {
 	# On one CPU and at a higher priority, so that perf cannot read meanwhile.
 	wrapper=(taskset -c 0)
 	try_record --call-graph dwarf -- chrt -f 1 perf test -w offcpu burst 200
-	expect_no_message "lost"
+	expect_no_message "lost|shorter stack"
 	expect_at_least "samples" "$(script -F event | grep -c offcpu-time)" 200
 }
 
-test_loss_is_counted() {
-	local lost_ms
-
-	need_sample_per_sleep
+test_ring_too_small() {
+	need_open_stacks
 	need_dwarf
 	# No sample fits in this ring.
 	[ "$(getconf PAGESIZE)" -le 16384 ] || skip "needs small pages"
-	try_record --call-graph dwarf,32768 -m 1 -- perf test -w offcpu paths 10 50000
-	expect_message "lost [0-9]+ samples, worth .* Raise --mmap-pages"
-	lost_ms=$(sed -n 's/.*worth \([0-9]*\).*/\1/p' "$dir/err")
-	expect_at_least "lost milliseconds" "$lost_ms" 1990
+	record --call-graph dwarf,32768 -m 1 -- perf test -w offcpu paths 10 50000
+	expect_no_message "off-cpu: lost"
+	expect "sleeps in offcpu_long" "$(count 'stack ~ /;offcpu_long;/')" 10
+	expect_near "time in offcpu_long" "$(total 'stack ~ /;offcpu_long;/')" \
+		"$(printed offcpu_long)"
 }
 
 run_cases "$@"

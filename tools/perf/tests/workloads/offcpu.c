@@ -148,6 +148,97 @@ static int burst(int nr, int usecs)
 	return 0;
 }
 
+/* With small stacks, as there are thousands. */
+static pthread_t *start_threads(int nr, void *(*fn)(void *))
+{
+	pthread_t *all = calloc(nr, sizeof(*all));
+	pthread_attr_t attr;
+
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, 256 << 10);
+	for (long i = 0; i < nr; i++) {
+		if (!all || pthread_create(&all[i], &attr, fn, (void *)i)) {
+			fprintf(stderr, "Cannot start %d threads\n", nr);
+			exit(1);
+		}
+	}
+	return all;
+}
+
+static void join_threads(pthread_t *all, int nr)
+{
+	for (int i = 0; i < nr; i++)
+		pthread_join(all[i], NULL);
+	free(all);
+}
+
+static struct {
+	pid_t tid;
+	unsigned long long off_cpu;
+} *reports;
+
+static bool stop_polling;
+
+static void *offcpu_poller(void *index)
+{
+	u64 start = off_cpu_clock();
+
+	while (!READ_ONCE(stop_polling))
+		offcpu_wait(100000);
+
+	reports[(long)index].off_cpu = off_cpu_clock() - start;
+	reports[(long)index].tid = gettid();
+	return NULL;
+}
+
+/* The two call paths, of 5 and 15 ms, beside threads that poll every 100 ms. */
+static int crowd(int nr, int rounds)
+{
+	pthread_t *all;
+
+	reports = calloc(nr, sizeof(*reports));
+	if (!reports)
+		return 1;
+
+	all = start_threads(nr, offcpu_poller);
+	paths(rounds, 5000);
+	WRITE_ONCE(stop_polling, true);
+	join_threads(all, nr);
+
+	for (int i = 0; i < nr; i++)
+		printf("poller %d %llu\n", reports[i].tid, reports[i].off_cpu);
+	return 0;
+}
+
+static u64 herd_total;
+
+static noinline void offcpu_herd(void)
+{
+	__sync_fetch_and_add(&herd_total, offcpu_wait(thread_usecs));
+}
+
+static void *deep_thread(void *unused __maybe_unused)
+{
+	char frame[20 << 10];
+
+	memset(frame, 0, sizeof(frame));
+	pthread_barrier_wait(&barrier);
+	offcpu_herd();
+	/* This keeps the frame. */
+	asm volatile("" : : "r" (frame) : "memory");
+	return NULL;
+}
+
+/* Threads with 20 KiB of stack that fall asleep together, and so wake up together. */
+static int herd(int nr, int usecs)
+{
+	thread_usecs = usecs;
+	pthread_barrier_init(&barrier, NULL, nr);
+	join_threads(start_threads(nr, deep_thread), nr);
+	printf("offcpu_herd %llu\n", (unsigned long long)herd_total);
+	return 0;
+}
+
 static noinline pid_t start_child(int usecs)
 {
 	/* perf is large, and thousands of copies of it would take their time. */
@@ -212,9 +303,12 @@ static int family(int unused1 __maybe_unused, int unused2 __maybe_unused)
 }
 
 /* Sleep, then become sleep(1). */
-static int exec(int usecs, int unused __maybe_unused)
+static int exec(int usecs, int rounds)
 {
-	offcpu_short(usecs);
+	while (rounds--)
+		offcpu_short(usecs);
+	printf("offcpu_short %llu\n", short_total);
+	fflush(stdout);
 	return execlp("sleep", "sleep", "0.01", NULL);
 }
 
@@ -228,7 +322,9 @@ static const struct {
 	{ "burst",	burst,		200,	200000 },
 	{ "children",	children,	6000,	3000 },
 	{ "family",	family,		0,	0 },
-	{ "exec",	exec,		200000,	0 },
+	{ "exec",	exec,		200000,	1 },
+	{ "crowd",	crowd,		1000,	500 },
+	{ "herd",	herd,		5000,	1000000 },
 };
 
 static int offcpu(int argc, const char **argv)
@@ -241,7 +337,7 @@ static int offcpu(int argc, const char **argv)
 			return scenarios[i].run(arg1, arg2);
 	}
 
-	fprintf(stderr, "Arguments: paths|threads|burst|children|family|exec [n [n]]\n");
+	fprintf(stderr, "Arguments: paths|threads|burst|children|family|exec|crowd|herd [n [n]]\n");
 	return 1;
 }
 

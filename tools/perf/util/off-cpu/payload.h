@@ -44,7 +44,7 @@ enum off_cpu_state {
 	OFF_CPU_NR_STATES
 };
 
-/* In place of the runnable time, on a kernel without CONFIG_SCHED_INFO. */
+/* In place of the runnable time, if the scheduler does not know it. */
 #define OFF_CPU_NO_RUNNABLE	(~0ULL)
 
 /* How a sample relates to its wait. These bits are in perf.data. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <internal/xyarray.h>
@@ -205,6 +206,12 @@ void off_cpu__see_overwrite_ring(struct off_cpu *off_cpu, struct perf_mmap *ring
 	mutex_unlock(&off_cpu->rings_lock);
 }
 
+void off_cpu__read(struct off_cpu *off_cpu)
+{
+	if (off_cpu && off_cpu->recorder->read && off_cpu->recorder->read(off_cpu))
+		off_cpu->failed = true;
+}
+
 bool off_cpu__drain(struct off_cpu *off_cpu)
 {
 	if (!off_cpu || !off_cpu->enabled || !off_cpu->recorder->drain)
@@ -218,6 +225,25 @@ bool off_cpu__drain(struct off_cpu *off_cpu)
 struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu)
 {
 	return off_cpu ? off_cpu_tasks__list(&off_cpu->tasks) : NULL;
+}
+
+u64 off_cpu__id_on_cpu(const struct evsel *evsel, u32 cpu)
+{
+	int idx = perf_cpu_map__idx(evsel->core.cpus, (struct perf_cpu){ .cpu = cpu });
+
+	if (!evsel->core.ids)
+		return 0;
+
+	return evsel->core.id[idx > 0 && (u32)idx < evsel->core.ids ? idx : 0];
+}
+
+/* Store the registers in @mask one after the other. Those beyond the @nr in @regs are 0. */
+void off_cpu__pick_regs(u64 *picked, u64 mask, const __u64 *regs, unsigned int nr)
+{
+	for (unsigned int reg = 0; mask; reg++, mask >>= 1) {
+		if (mask & 1)
+			*picked++ = reg < nr ? regs[reg] : 0;
+	}
 }
 
 /* Write @sample of the off-CPU event, using @event as the room for it. */
@@ -245,10 +271,31 @@ void off_cpu__cannot_read_misses(struct off_cpu *off_cpu)
 	off_cpu->failed = true;
 }
 
+/* The kernel does not run a program on a CPU where another task is in the middle of it. */
+static void read_skipped_runs(struct off_cpu *off_cpu, struct off_cpu_misses *misses)
+{
+	const struct off_cpu_recorder *recorder = off_cpu->recorder;
+	struct bpf_program *prog;
+
+	bpf_object__for_each_program(prog, off_cpu->obj) {
+		struct bpf_prog_info info = {};
+		__u32 size = sizeof(info);
+
+		if (!bpf_program__autoload(prog) ||
+		    (recorder->may_be_skipped && recorder->may_be_skipped(off_cpu, prog)))
+			continue;
+
+		if (bpf_obj_get_info_by_fd(bpf_program__fd(prog), &info, &size))
+			off_cpu__cannot_read_misses(off_cpu);
+		misses->of[OFF_CPU_MISS_PROGRAM].count += info.recursion_misses;
+	}
+}
+
 static void read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *totals)
 {
 	memset(totals, 0, sizeof(*totals));
 	off_cpu_tasks__read_misses(&off_cpu->tasks, totals);
+	read_skipped_runs(off_cpu, totals);
 	off_cpu->recorder->read_misses(off_cpu, totals);
 
 	mutex_lock(&off_cpu->rings_lock);

@@ -22,6 +22,8 @@ union perf_event;
 struct off_cpu_writer {
 	/* Returns 0 or a negative error. */
 	int (*write)(void *arg, union perf_event *event);
+	/* The same. Writes what is in the rings, in a way that older records can still follow. */
+	int (*read_rings)(void *arg);
 	void *arg;
 };
 
@@ -40,6 +42,9 @@ int off_cpu__prepare(struct off_cpu *off_cpu);
  * @formats has the events as the writer takes them.
  */
 int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats);
+
+/* Call this before reading the rings. It writes the samples that have not gone through them. */
+void off_cpu__read(struct off_cpu *off_cpu);
 
 /*
  * Call this after reading the rings. Now and then it writes what has been missed
@@ -79,6 +84,7 @@ static inline struct off_cpu *off_cpu__new(struct evlist *evlist __maybe_unused,
 static inline int off_cpu__prepare(struct off_cpu *off_cpu __maybe_unused) { return 0; }
 static inline int off_cpu__enable(struct off_cpu *off_cpu __maybe_unused,
 				  struct evlist *formats __maybe_unused) { return 0; }
+static inline void off_cpu__read(struct off_cpu *off_cpu __maybe_unused) { }
 static inline int off_cpu__update(struct off_cpu *off_cpu __maybe_unused) { return -1; }
 static inline void off_cpu__see_overwrite_ring(struct off_cpu *off_cpu __maybe_unused,
 					       struct perf_mmap *ring __maybe_unused) { }

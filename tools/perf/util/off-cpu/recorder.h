@@ -9,6 +9,7 @@
 #include "util/mutex.h"
 
 struct bpf_object_skeleton;
+struct bpf_program;
 struct btf;
 struct evsel;
 struct perf_sample;
@@ -20,10 +21,14 @@ struct off_cpu_recorder {
 	/* Called after the event was enabled, and before it is disabled. They alternate. */
 	int (*enable)(struct off_cpu *off_cpu);
 	int (*disable)(struct off_cpu *off_cpu);
+	/* Optional. See off_cpu__read(). */
+	int (*read)(struct off_cpu *off_cpu);
 	/* Optional, and called only while enabled. See off_cpu__drain(). */
 	int (*drain)(struct off_cpu *off_cpu);
 	/* Optional: write what is left, once the event is disabled. */
 	int (*finish)(struct off_cpu *off_cpu);
+	/* Optional: whether nothing is missed if the kernel skips a run of @prog. */
+	bool (*may_be_skipped)(struct off_cpu *off_cpu, const struct bpf_program *prog);
 	/* Add the totals since the start to @misses. Called at any time, and after finish(). */
 	void (*read_misses)(struct off_cpu *off_cpu, struct off_cpu_misses *misses);
 	/* Free what prepare() has set up, also if that has failed. */
@@ -69,6 +74,8 @@ bool off_cpu_sleep_recorder__supported(const struct btf *btf);
 int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
 		  struct off_cpu_filters *filters, struct off_cpu_marking *marking);
 void off_cpu__cannot_read_misses(struct off_cpu *off_cpu);
+u64 off_cpu__id_on_cpu(const struct evsel *evsel, u32 cpu);
+void off_cpu__pick_regs(u64 *picked, u64 mask, const __u64 *regs, unsigned int nr);
 int off_cpu__write_sample(struct off_cpu *off_cpu, const struct perf_sample *sample,
 			  union perf_event *event);
 

@@ -14,6 +14,7 @@
 #include "off-cpu/bpf_skel/sleep_data.h"
 #include "off-cpu/bpf_skel/off_cpu_sleep.skel.h"
 #include "off-cpu/recorder.h"
+#include "off-cpu/spill.h"
 #include "off-cpu/unfinished.h"
 #include "off-cpu/window.h"
 #include "util/callchain.h"
@@ -24,10 +25,15 @@
 /* A typical sample, apart from its stack dump. */
 #define SAMPLE_SIZE	512
 
+/* Either takes about 7,000 samples. */
+#define SPILL_SIZE		(2 << 20)
+#define SPILL_SIZE_WITH_DUMPS	(8 << 20)
+
 struct sleep_recorder {
 	struct off_cpu_sleep_bpf *skel;
 	struct off_cpu_window window;
 	struct off_cpu_unfinished unfinished;
+	struct off_cpu_spill spill;
 };
 
 /* A bare tracepoint is no ABI, so go by its type and not by the kernel's version. */
@@ -62,13 +68,17 @@ static void prepare_stacks(struct off_cpu_sleep_bpf *skel, const struct record_o
 
 	stacks->max_frames = max(1, min(max_frames, OFF_CPU_MAX_FRAMES));
 	stacks->walk_kernel = !opts->user_callchains;
-	stacks->walk_user = !opts->kernel_callchains && !dump_size() && !opts->user_data;
+	stacks->walk_spilled = !opts->kernel_callchains && !dump_size();
+	stacks->walk_user = stacks->walk_spilled && !opts->user_data;
 
 	if (stacks->walk_user || opts->user_data)
 		stacks->unfinished_user_frames = stacks->max_frames;
 	stacks->dump_size = dump_size();
 	bpf_map__set_max_entries(skel->maps.unfinished_stack,
 				 dump_size() / OFF_CPU_STACK_PIECE + 1);
+
+	skel->bss->spill_state.size = dump_size() ? SPILL_SIZE_WITH_DUMPS : SPILL_SIZE;
+	bpf_map__set_max_entries(skel->maps.spill, skel->bss->spill_state.size);
 
 	if (kallsyms__parse("/proc/kallsyms", stacks, find_sched_text) <= 0)
 		pr_warning("off-cpu: /proc/kallsyms shows no addresses, so BPF's own frames stay on top of each stack. It takes CAP_SYSLOG and kernel.kptr_restrict below 2.\n");
@@ -104,14 +114,20 @@ static int prepare_window(struct off_cpu *off_cpu)
 	rec->window.read_clock = skel->progs.read_clock;
 	rec->window.find_waits = skel->progs.find_waits;
 	rec->window.read_unfinished = skel->progs.read_unfinished;
+	rec->window.take_remainders = skel->progs.take_remainders;
 	rec->window.unfinished = &rec->unfinished;
+	rec->window.spill = &rec->spill;
+
+	rec->spill.off_cpu = off_cpu;
+	rec->spill.window = &rec->window;
 
 	rec->unfinished.off_cpu = off_cpu;
 	rec->unfinished.config = &skel->bss->stacks;
 	rec->unfinished.wait = &skel->bss->unfinished;
 
-	/* Both lock memory, so they come before the rings use it up. */
+	/* These lock memory, so they come before the rings use it up. */
 	return off_cpu_unfinished__init(&rec->unfinished, skel->maps.unfinished_stack) ?:
+	       off_cpu_spill__init(&rec->spill, skel->maps.spill) ?:
 	       off_cpu_window__init(&rec->window, off_cpu->opts);
 }
 
@@ -129,7 +145,7 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf __maybe_
 
 	rec->skel = skel;
 	skel->rodata->records_preemption = opts->off_cpu_preempt;
-	skel->bss->sample_cost_ns = NSEC_PER_SEC / opts->off_cpu_rate;
+	skel->bss->rate = off_cpu_rate__of(opts->off_cpu_rate);
 	prepare_stacks(skel, opts);
 	prepare_rings(opts, off_cpu->evlist);
 
@@ -151,6 +167,19 @@ static int sleep_disable(struct off_cpu *off_cpu)
 	struct sleep_recorder *rec = off_cpu->priv;
 
 	return check_window(off_cpu_window__end(&rec->window));
+}
+
+static int sleep_read(struct off_cpu *off_cpu)
+{
+	struct sleep_recorder *rec = off_cpu->priv;
+	int err = off_cpu_spill__read(&rec->spill);
+
+	rec->skel->data->ring_reading++;
+	if (err && !off_cpu->failed) {
+		errno = -err;
+		pr_err("off-cpu: failed to write the samples that had no room in a ring: %m\n");
+	}
+	return err;
 }
 
 static int sleep_drain(struct off_cpu *off_cpu)
@@ -186,6 +215,13 @@ static int read_stats(struct bpf_map *map, struct off_cpu_misses *misses)
 	return err;
 }
 
+static bool sleep_may_be_skipped(struct off_cpu *off_cpu, const struct bpf_program *prog)
+{
+	struct sleep_recorder *rec = off_cpu->priv;
+
+	return prog == rec->skel->progs.on_exec || prog == rec->skel->progs.on_exit;
+}
+
 static void sleep_read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *misses)
 {
 	struct sleep_recorder *rec = off_cpu->priv;
@@ -195,8 +231,13 @@ static void sleep_read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *mi
 		off_cpu__cannot_read_misses(off_cpu);
 
 	misses->max_frames = skel->bss->stacks.max_frames;
+	misses->of[OFF_CPU_MISS_SHORTENED] = rec->spill.shortened;
+	misses->of[OFF_CPU_MISS_STACKLESS_REMAINDER] = rec->spill.stackless;
+	misses->of[OFF_CPU_MISS_LOST].count += skel->bss->spill_state.lost_remainders;
+	misses->of[OFF_CPU_MISS_LOST].ns += skel->bss->spill_state.lost_ns;
 	misses->of[OFF_CPU_MISS_UNTIMED].count += skel->bss->untimed_waits;
 	misses->of[OFF_CPU_MISS_CUT_FRAMES].count += rec->unfinished.cut_chains;
+	misses->of[OFF_CPU_MISS_CUT_FRAMES].count += rec->spill.cut_chains;
 	misses->of[OFF_CPU_MISS_STACKLESS_UNFINISHED].count += skel->bss->stackless_waits;
 	misses->of[OFF_CPU_MISS_CUT_DUMP].count += rec->unfinished.cut_dumps;
 }
@@ -208,6 +249,7 @@ static void sleep_release(struct off_cpu *off_cpu)
 	if (!rec)
 		return;
 
+	off_cpu_spill__exit(&rec->spill);
 	off_cpu_window__exit(&rec->window);
 	off_cpu_unfinished__exit(&rec->unfinished);
 	off_cpu_sleep_bpf__destroy(rec->skel);
@@ -218,7 +260,10 @@ const struct off_cpu_recorder off_cpu_sleep_recorder = {
 	.prepare	= sleep_prepare,
 	.enable		= sleep_enable,
 	.disable	= sleep_disable,
+	.read		= sleep_read,
 	.drain		= sleep_drain,
+	.finish		= sleep_read,
+	.may_be_skipped	= sleep_may_be_skipped,
 	.read_misses	= sleep_read_misses,
 	.release	= sleep_release,
 };

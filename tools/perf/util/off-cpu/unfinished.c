@@ -9,7 +9,6 @@
 #include <bpf/libbpf.h>
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
-#include <perf/cpumap.h>
 
 #include "off-cpu/recorder.h"
 #include "off-cpu/sample.h"
@@ -83,12 +82,8 @@ static void set_payload(struct off_cpu_unfinished *unfinished, struct perf_sampl
 /* Returns the registers in @mask, one after the other. */
 static u64 *pick_regs(struct off_cpu_unfinished *unfinished, u64 mask)
 {
-	u64 *next = unfinished->scratch->regs;
-
-	for (unsigned int reg = 0; reg < OFF_CPU_MAX_REGS; reg++) {
-		if (mask & (1ULL << reg))
-			*next++ = unfinished->wait->regs[reg];
-	}
+	off_cpu__pick_regs(unfinished->scratch->regs, mask, unfinished->wait->regs,
+			   OFF_CPU_MAX_REGS);
 	return unfinished->scratch->regs;
 }
 
@@ -107,16 +102,6 @@ static void set_user_stack(struct off_cpu_unfinished *unfinished, struct perf_sa
 	sample->user_stack.data = unfinished->stack;
 	sample->user_stack.size = round_down(min_t(u64, wait->stack_size, room), sizeof(u64));
 	unfinished->cut_dumps += wait->stack_cut || wait->stack_size > room;
-}
-
-static u64 id_on_cpu(const struct evsel *evsel, u32 cpu)
-{
-	int idx = perf_cpu_map__idx(evsel->core.cpus, (struct perf_cpu){ .cpu = cpu });
-
-	if (!evsel->core.ids)
-		return 0;
-
-	return evsel->core.id[idx > 0 && (u32)idx < evsel->core.ids ? idx : 0];
 }
 
 /* Write the records that @evsel would get if the task of @sample left the kernel now. */
@@ -144,7 +129,7 @@ static int write_user_data(struct off_cpu_unfinished *unfinished, struct evsel *
 	memcpy(data.callchain->ips, wait->user_frames, wait->nr_user_frames * sizeof(u64));
 
 	sample.evsel = evsel;
-	sample.id = id_on_cpu(evsel, wait->cpu);
+	sample.id = off_cpu__id_on_cpu(evsel, wait->cpu);
 	return user_data__write(&data, &sample, (union perf_event *)unfinished->scratch->event,
 				writer->write, writer->arg);
 }
@@ -184,10 +169,9 @@ static u64 user_data_id(struct off_cpu_unfinished *unfinished)
 	return unfinished->last_tool_id;
 }
 
-/* Write the present wait of the struct off_cpu_unfinished @arg. Returns 0 or a negative error. */
-int off_cpu_unfinished__write(void *arg)
+/* Write the wait that the iterator has stopped at. Returns 0 or a negative error. */
+int off_cpu_unfinished__write(struct off_cpu_unfinished *unfinished)
 {
-	struct off_cpu_unfinished *unfinished = arg;
 	const struct off_cpu_unfinished_wait *wait = unfinished->wait;
 	union perf_event *event = (void *)unfinished->scratch->event;
 	struct evsel *evsel = unfinished->off_cpu->evsel;
@@ -201,7 +185,7 @@ int off_cpu_unfinished__write(void *arg)
 	struct perf_sample sample = {
 		.evsel = evsel,
 		.misc = PERF_RECORD_MISC_KERNEL,
-		.id = id_on_cpu(evsel, wait->cpu),
+		.id = off_cpu__id_on_cpu(evsel, wait->cpu),
 		.ip = wait->kernel_frames[0],
 		.pid = wait->payload.pid,
 		.tid = wait->payload.tid,

@@ -32,6 +32,6 @@ struct off_cpu_unfinished {
 
 int off_cpu_unfinished__init(struct off_cpu_unfinished *unfinished, struct bpf_map *stack_map);
 void off_cpu_unfinished__exit(struct off_cpu_unfinished *unfinished);
-int off_cpu_unfinished__write(void *arg);
+int off_cpu_unfinished__write(struct off_cpu_unfinished *unfinished);
 
 #endif /* __PERF_OFF_CPU_UNFINISHED_H */

@@ -8,12 +8,19 @@
 #include <linux/compiler.h>
 
 #include "off-cpu/iter.h"
+#include "off-cpu/recorder.h"
+#include "off-cpu/spill.h"
 #include "off-cpu/unfinished.h"
 #include "util/record.h"
 
 /* How long to wait for a process that has its address space locked. */
 #define BUSY_TRIES	20
 #define BUSY_PAUSE_US	5000
+
+/* How many tasks to write between two readings of the rings. */
+#define TASKS_PER_READING	32
+
+#define CLOCK_TRIES	3
 
 #define NEVER	(~0ULL)
 
@@ -44,6 +51,29 @@ static int read_clock(struct off_cpu_window *window, __u64 *time)
 	return err;
 }
 
+/*
+ * What to add to a time of BPF's to get that of the events. It errs towards earlier,
+ * so that a sample does not pass its task's exec or exit. Returns 0 or a negative error.
+ */
+int off_cpu_window__clock_offset(struct off_cpu_window *window, u64 *offset)
+{
+	struct perf_clock *clock = window->event_clock.ring ? &window->event_clock :
+							      &window->sched_clock;
+
+	/* perf may be preempted between the two readings. */
+	for (int try = 0; try < CLOCK_TRIES; try++) {
+		__u64 bpf_time;
+		u64 time;
+		int err = perf_clock__read(clock, &time) ?: read_clock(window, &bpf_time);
+
+		if (err)
+			return err;
+		if (!try || (s64)(time - bpf_time - *offset) > 0)
+			*offset = time - bpf_time;
+	}
+	return 0;
+}
+
 /* Call this once the event is enabled. Returns 0 or a negative error. */
 int off_cpu_window__start(struct off_cpu_window *window)
 {
@@ -70,7 +100,29 @@ static int read_sample_time(struct off_cpu_window *window, u64 *time)
 	return window->event_clock.ring ? perf_clock__read(&window->event_clock, time) : 0;
 }
 
-/* Write a sample for each wait that is not over, with its length up to count_until. */
+/* Writing thousands of stacks takes long enough for the tasks that run to fill the rings. */
+static int keep_rings_empty(void *arg)
+{
+	struct off_cpu_window *window = arg;
+	const struct off_cpu_writer *writer = &window->unfinished->off_cpu->writer;
+
+	if (++window->tasks_written % TASKS_PER_READING)
+		return 0;
+
+	return off_cpu_spill__read(window->spill) ?: writer->read_rings(writer->arg);
+}
+
+static int write_one_unfinished(void *arg)
+{
+	struct off_cpu_window *window = arg;
+
+	return off_cpu_unfinished__write(window->unfinished) ?: keep_rings_empty(window);
+}
+
+/*
+ * Write a sample for each wait that is not over, with its length up to count_until, and
+ * for the time that each thread carries.
+ */
 static int write_unfinished(struct off_cpu_window *window)
 {
 	struct off_cpu_window_data *data = window->data;
@@ -81,14 +133,14 @@ static int write_unfinished(struct off_cpu_window *window)
 		data->last_try = try == BUSY_TRIES;
 		data->busy_waits = 0;
 
-		err = off_cpu_iter__run(window->read_unfinished, off_cpu_unfinished__write,
-					window->unfinished);
+		err = off_cpu_iter__run(window->read_unfinished, write_one_unfinished, window);
 		if (!data->busy_waits)
 			break;
 
 		usleep(BUSY_PAUSE_US);
 	}
-	return err;
+	return err ?: off_cpu_iter__run(window->take_remainders, keep_rings_empty, window) ?:
+	       off_cpu_spill__read(window->spill);
 }
 
 /* Count the unfinished waits up to now, and go on. Returns 0 or a negative error. */

@@ -7,6 +7,7 @@
 #include "off-cpu/clock.h"
 
 struct bpf_program;
+struct off_cpu_spill;
 struct off_cpu_unfinished;
 struct record_opts;
 
@@ -16,15 +17,20 @@ struct off_cpu_window {
 	struct bpf_program *read_clock;
 	struct bpf_program *find_waits;
 	struct bpf_program *read_unfinished;
+	struct bpf_program *take_remainders;
 	struct off_cpu_unfinished *unfinished;
+	struct off_cpu_spill *spill;
 
 	struct perf_clock sched_clock;
 	/* Used only if the events have another clock than the scheduler's. */
 	struct perf_clock event_clock;
+	unsigned int tasks_written;
 };
 
 int off_cpu_window__init(struct off_cpu_window *window, const struct record_opts *opts);
 void off_cpu_window__exit(struct off_cpu_window *window);
+
+int off_cpu_window__clock_offset(struct off_cpu_window *window, u64 *offset);
 
 int off_cpu_window__start(struct off_cpu_window *window);
 int off_cpu_window__drain(struct off_cpu_window *window);

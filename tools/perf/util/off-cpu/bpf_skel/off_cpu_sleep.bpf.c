@@ -7,13 +7,24 @@
  * registers are as they were when it began. So the kernel can add a stack dump
  * as it does for any sample. In sched_switch it would dump the previous task.
  */
-#include "budget.bpf.h"
 #include "common.bpf.h"
 #include "output.bpf.h"
+#include "remainder.bpf.h"
+#include "site.bpf.h"
+#include "spill.bpf.h"
 #include "user_stack.bpf.h"
 #include "wait.bpf.h"
 
 #define EBUSY	16
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__type(key, __u32);
+	__type(value, struct off_cpu_budget);
+	__uint(max_entries, 1);
+} sleep_budget SEC(".maps");
+
+struct off_cpu_rate rate;
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_struct *next,
@@ -28,6 +39,10 @@ int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_
 
 	if (!window.enabled)
 		return 0;
+
+	/* The task may have slept since on_exit(), or the kernel may have skipped that. */
+	if (prev_state & TASK_DEAD)
+		spill_remainders(prev, /*last=*/true);
 
 	w = is_wait(prev_state) ? target_waits(prev, bpf_get_smp_processor_id()) : NULL;
 	if (!w && !has_storage(next))
@@ -45,29 +60,37 @@ int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_
 	w->seen.start = last->time;
 	w->seen.run_delay = run_delay(prev);
 	w->seen.state = wait_state(prev, prev_state);
+	w->seen.proxied = lends_its_turn(prev);
 	w->seen.nr_switches = nr_switches(prev);
 	return 0;
 }
 
-static __always_inline void describe_wait(struct off_cpu_payload *payload,
-					  struct task_struct *task, const struct wait *wait)
+/* A sample that has no room anywhere becomes a skipped sleep. */
+static __always_inline void put_back(struct task_waits *w, __u32 site,
+				     const struct off_cpu_payload *payload,
+				     struct off_cpu_stats *stats)
 {
-	payload->version = OFF_CPU_PAYLOAD_VERSION;
-	payload->pid = visible_pid(task);
-	payload->tid = visible_tid(task);
-	payload->cgroup = sample_cgroup(task);
-	payload->state = wait->state;
+	if (window.enabled) {
+		off_cpu_account__add(off_cpu_carry__account(&w->carry, site), payload->period);
+		stats->skipped_sleeps++;
+		stats->skipped_ns += payload->length;
+	} else {
+		stats->lost_samples++;
+		stats->lost_ns += payload->period;
+	}
 }
 
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(on_switch_in, bool is_switch)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct off_cpu_account *skipped = NULL;
 	struct off_cpu_payload payload;
 	struct off_cpu_budget *budget;
 	struct off_cpu_stats *stats;
 	struct task_waits *w;
 	struct wait *wait;
+	__u32 site, example_of = 0;
 	__u64 now, from, length;
 	__u64 delay;
 	__u64 end;
@@ -96,21 +119,26 @@ int BPF_PROG(on_switch_in, bool is_switch)
 		return 0;
 
 	stats->sleeps++;
-	payload.period = budget_weigh(budget, now, length);
-	if (!payload.period) {
+	site = wait_site(task, wait->state);
+
+	/* After the window, perf may have taken the remainders already. */
+	payload.period = length;
+	if (window.enabled)
+		skipped = off_cpu_carry__weigh(&w->carry, budget, &rate, site, now, &payload.period);
+	if (skipped) {
 		stats->skipped_sleeps++;
 		stats->skipped_ns += length;
-		return 0;
+		if (!wants_example(skipped, budget, task))
+			return 0;
+
+		example_of = skipped->site;
 	}
 
 	/* The wait for a CPU comes last, so that is what the end of the window cuts off first. */
 	delay = run_delay(task) - wait->run_delay;
 	delay = delay > now - end ? delay - (now - end) : 0;
-	payload.runnable = runnable_part(wait->state, length, delay);
-
-	/* Both are below a second then, so this cannot overflow. */
-	if (payload.period > length && payload.runnable != OFF_CPU_NO_RUNNABLE)
-		payload.runnable = payload.runnable * payload.period / length;
+	payload.runnable = runnable_part(wait, length, delay);
+	payload.runnable = off_cpu_runnable__scale(payload.runnable, length, payload.period);
 
 	payload.length = length;
 	payload.flags = wait_start_flag(wait, from);
@@ -119,8 +147,46 @@ int BPF_PROG(on_switch_in, bool is_switch)
 	if (end < now)
 		payload.flags |= OFF_CPU_UNFINISHED;
 
-	describe_wait(&payload, task, wait);
-	output_sample(ctx, &payload, stats);
+	describe_wait(&payload, task, wait->state);
+	if (!example_of && output_sample(ctx, &payload, stats))
+		return 0;
+
+	if (!spill_wait(ctx, task, &payload, example_of)) {
+		if (!example_of)
+			put_back(w, site, &payload, stats);
+	} else if (example_of) {
+		off_cpu_carry__account(&w->carry, example_of)->example_program = task_program(task);
+	}
+	return 0;
+}
+
+/*
+ * A remainder has to come before the records that end its task's mappings. These two
+ * can be preempted, and so skipped. The time then stays in the accounts until later.
+ */
+SEC("tp_btf/sched_prepare_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+	spill_remainders(task, /*last=*/true);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+	spill_remainders(task, /*last=*/true);
+	return 0;
+}
+
+/* It pauses after each task that has any, so that perf can keep the spill buffer empty. */
+SEC("iter/task")
+int take_remainders(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	char byte = 0;
+
+	if (task && spill_remainders(task, /*last=*/false))
+		bpf_seq_write(ctx->meta->seq, &byte, 1);
 	return 0;
 }
 
@@ -155,6 +221,7 @@ int find_waits(struct bpf_iter__task *ctx)
 
 	w->found.run_delay = run_delay(task);
 	w->found.state = wait_state(task, task_state);
+	w->found.proxied = lends_its_turn(task);
 	/* The exchange orders this after the rest. */
 	__sync_lock_test_and_set(&w->found.nr_switches, switches);
 	return 0;
@@ -196,11 +263,11 @@ int read_unfinished(struct bpf_iter__task *ctx)
 
 	delay = run_delay(task) - wait->run_delay + queued_for(task, window.sched_clock);
 
-	describe_wait(&unfinished.payload, task, wait);
+	describe_wait(&unfinished.payload, task, wait->state);
 	unfinished.payload.period = length;
 	unfinished.payload.length = length;
 	unfinished.payload.flags = OFF_CPU_UNFINISHED | wait_start_flag(wait, from);
-	unfinished.payload.runnable = runnable_part(wait->state, length, delay);
+	unfinished.payload.runnable = runnable_part(wait, length, delay);
 	unfinished.cpu = task_cpu(task);
 	unfinished.nr_kernel_frames =
 		nr_frames(bpf_get_task_stack(task, unfinished.kernel_frames,

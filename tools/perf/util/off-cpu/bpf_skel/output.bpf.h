@@ -6,6 +6,8 @@
 #include "common.bpf.h"
 #include "sleep_data.h"
 
+#define ENOSPC	28
+
 /* The most frames that BPF and the tracepoint put on top of __schedule(). */
 #define MAX_TRACING_FRAMES	8
 
@@ -53,9 +55,15 @@ static __u64 nr_tracing_frames(const __u64 *frames)
 	return 0;
 }
 
-/* Write a sample with @payload and the current task's frames. */
-static __always_inline void output_sample(void *ctx, const struct off_cpu_payload *payload,
-					  struct off_cpu_stats *stats)
+struct built_payload {
+	__u64 *words;
+	__u64 size;
+	bool frames_cut;
+};
+
+/* Build @payload with the current task's frames. It is good until the next call. */
+static __always_inline bool build_payload(void *ctx, const struct off_cpu_payload *payload,
+					  bool walk_user, struct built_payload *built)
 {
 	struct sleep_buffer *buffer = this_cpu(&sleep_buffer);
 	__u64 max = stacks.max_frames, skip, kernel, room, user = 0, nr;
@@ -63,7 +71,7 @@ static __always_inline void output_sample(void *ctx, const struct off_cpu_payloa
 	long ret;
 
 	if (!buffer || max > OFF_CPU_MAX_FRAMES)
-		return;
+		return false;
 
 	ips = off_cpu_payload__ips(buffer->words);
 	ret = bpf_get_stack(ctx, ips + 1, (MAX_TRACING_FRAMES + max) * sizeof(__u64), 0);
@@ -81,7 +89,7 @@ static __always_inline void output_sample(void *ctx, const struct off_cpu_payloa
 	/* The verifier cannot tell that this is small, so keep the test for it. */
 	room = max - kernel;
 	barrier_var(room);
-	if (stacks.walk_user && room && room <= OFF_CPU_MAX_FRAMES) {
+	if (walk_user && room && room <= OFF_CPU_MAX_FRAMES) {
 		ret = bpf_get_stack(ctx, ips + nr + 1, room * sizeof(__u64), BPF_F_USER_STACK);
 		user = nr_frames(ret, room);
 		if (user) {
@@ -90,14 +98,35 @@ static __always_inline void output_sample(void *ctx, const struct off_cpu_payloa
 		}
 	}
 
-	ret = bpf_perf_event_output(ctx, &offcpu_output, BPF_F_CURRENT_CPU, words,
-				    off_cpu_payload__build(words, nr, payload));
-	if (ret) {
-		stats->lost_samples++;
-		stats->lost_ns += payload->period;
-	} else if (kernel + user >= max) {
-		stats->cut_stacks++;
-	}
+	built->words = words;
+	built->size = off_cpu_payload__build(words, nr, payload);
+	built->frames_cut = kernel + user >= max;
+	return true;
+}
+
+/* perf counts this up from 1 each time that it is about to read the rings. */
+__u64 ring_reading = 1;
+
+/* Write a sample with @payload and the current task's frames. Returns false if it cannot. */
+static __always_inline bool output_sample(void *ctx, const struct off_cpu_payload *payload,
+					  struct off_cpu_stats *stats)
+{
+	struct built_payload built;
+	long err;
+
+	/* The kernel would count each further try as a lost sample. */
+	if (stats->full_at_reading == ring_reading ||
+	    !build_payload(ctx, payload, stacks.walk_user, &built))
+		return false;
+
+	err = bpf_perf_event_output(ctx, &offcpu_output, BPF_F_CURRENT_CPU, built.words,
+				    built.size);
+	if (err == -ENOSPC)
+		stats->full_at_reading = ring_reading;
+	else if (!err)
+		stats->cut_stacks += built.frames_cut;
+
+	return !err;
 }
 
 #endif /* __PERF_OFF_CPU_OUTPUT_BPF_H */

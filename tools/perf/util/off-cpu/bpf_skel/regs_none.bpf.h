@@ -4,13 +4,18 @@
 #define __PERF_OFF_CPU_REGS_NONE_BPF_H
 
 #include "common.bpf.h"
-#include "sleep_data.h"
 
 #define USER_REG_IP	0
 #define USER_REG_SP	0
 #define USER_REG_FP	0
+#define USER_NR_REGS	0
 
-static inline bool read_user_regs(struct task_struct *task, struct off_cpu_unfinished_wait *wait)
+static inline __u32 read_user_regs(struct task_struct *task, __u64 *out)
+{
+	return PERF_SAMPLE_REGS_ABI_NONE;
+}
+
+static inline bool read_syscall_place(struct task_struct *task, __u64 *ip, __u64 *sp)
 {
 	return false;
 }

@@ -4,7 +4,6 @@
 #define __PERF_OFF_CPU_REGS_X86_BPF_H
 
 #include "common.bpf.h"
-#include "sleep_data.h"
 
 /* A generated vmlinux.h has the register numbers already. */
 #ifndef __VMLINUX_H__
@@ -16,20 +15,20 @@
 #define USER_REG_IP	PERF_REG_X86_IP
 #define USER_REG_SP	PERF_REG_X86_SP
 #define USER_REG_FP	PERF_REG_X86_BP
+#define USER_NR_REGS	(PERF_REG_X86_R15 + 1)
 
 struct pt_regs___x86_64 {
 	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-	unsigned long ip, cs, flags, sp, ss;
+	unsigned long orig_ax, ip, cs, flags, sp, ss;
 } __attribute__((preserve_access_index));
 
-static inline bool read_user_regs(struct task_struct *task, struct off_cpu_unfinished_wait *wait)
+static inline __u32 read_user_regs(struct task_struct *task, __u64 *out)
 {
 	struct pt_regs___x86_64 *regs = (void *)bpf_task_pt_regs(task);
-	__u64 *out = wait->regs;
 
 	/* A 32-bit kernel. */
 	if (!bpf_core_field_exists(regs->r15))
-		return false;
+		return PERF_SAMPLE_REGS_ABI_NONE;
 
 	out[PERF_REG_X86_AX] = regs->ax;
 	out[PERF_REG_X86_BX] = regs->bx;
@@ -52,8 +51,19 @@ static inline bool read_user_regs(struct task_struct *task, struct off_cpu_unfin
 	out[PERF_REG_X86_R14] = regs->r14;
 	out[PERF_REG_X86_R15] = regs->r15;
 
-	wait->regs_abi = out[PERF_REG_X86_CS] == USER32_CS ? PERF_SAMPLE_REGS_ABI_32 :
-							     PERF_SAMPLE_REGS_ABI_64;
+	return out[PERF_REG_X86_CS] == USER32_CS ? PERF_SAMPLE_REGS_ABI_32 :
+						   PERF_SAMPLE_REGS_ABI_64;
+}
+
+static inline bool read_syscall_place(struct task_struct *task, __u64 *ip, __u64 *sp)
+{
+	struct pt_regs___x86_64 *regs = (void *)bpf_task_pt_regs(task);
+
+	if (!bpf_core_field_exists(regs->r15) || (long)regs->orig_ax < 0)
+		return false;
+
+	*ip = regs->ip;
+	*sp = regs->sp;
 	return true;
 }
 

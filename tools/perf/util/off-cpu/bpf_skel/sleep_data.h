@@ -3,16 +3,12 @@
 #ifndef __PERF_OFF_CPU_SLEEP_DATA_H
 #define __PERF_OFF_CPU_SLEEP_DATA_H
 
+#include "../budget.h"
 #include "../payload.h"
 #include "target_data.h"
 
 /* The most frames in a sample, whatever kernel.perf_event_max_stack allows. */
 #define OFF_CPU_MAX_FRAMES	1024
-
-/* See budget.bpf.h. Together they limit a burst to the samples of 0.4 seconds. */
-#define OFF_CPU_FREE_DEBT_NS	125000000ULL
-#define OFF_CPU_DEBT_STEP_NS	16000000ULL
-#define OFF_CPU_DEBT_STEPS	17
 
 /* What goes into the stacks of a sample. Set by perf. */
 struct off_cpu_stack_config {
@@ -21,6 +17,8 @@ struct off_cpu_stack_config {
 	__u32 max_frames;
 	bool walk_kernel;
 	bool walk_user;
+	/* A spilled sample cannot defer its user frames. */
+	bool walk_spilled;
 	/* For an unfinished wait: how many user frames to walk, and how many bytes to dump. */
 	__u32 unfinished_user_frames;
 	__u32 dump_size;
@@ -68,17 +66,54 @@ struct off_cpu_unfinished_wait {
 	__u64 user_frames[OFF_CPU_MAX_FRAMES];
 };
 
+/* What a spilled record is. With neither of the first two it is a sample. See carry.h. */
+enum off_cpu_spill_flag {
+	/* No sample, but the stack for the account's remainders. */
+	OFF_CPU_SPILL_EXAMPLE		= 1 << 0,
+	/* A sample without a stack. */
+	OFF_CPU_SPILL_REMAINDER		= 1 << 1,
+	/* With a remainder: the account's example is valid, and it is needed no more. */
+	OFF_CPU_SPILL_HAS_EXAMPLE	= 1 << 2,
+	OFF_CPU_SPILL_LAST		= 1 << 3,
+};
+
+/* A record in the spill buffer. Its registers, its payload and its stack dump follow. */
+struct off_cpu_spill_head {
+	/* By BPF's clock. */
+	__u64 time;
+	__u32 flags;
+	/* Together these name an account. The tid is that of the initial namespace. */
+	__u32 tid;
+	__u32 site;
+	__u32 cpu;
+	__u32 payload_size;
+	__u32 stack_size;
+	__u8 regs_abi;
+	__u8 nr_regs;
+	bool frames_cut;
+	bool stack_cut;
+};
+
+struct off_cpu_spill_state {
+	__u64 size;
+	/* Remainders that found the buffer full, and their time. */
+	__u64 lost_remainders;
+	__u64 lost_ns;
+};
+
 /* Kept for each CPU. */
 struct off_cpu_stats {
 	/* Sleeps that ended, and those of them that the budget left out. */
 	__u64 sleeps;
 	__u64 skipped_sleeps;
 	__u64 skipped_ns;
-	/* Samples that found the ring full or missing, and the time that they stood for. */
+	/* Samples that could not be written, spilled or carried, and the time that they stood for. */
 	__u64 lost_samples;
 	__u64 lost_ns;
 	/* Samples with as many frames as were allowed. */
 	__u64 cut_stacks;
+	/* The value of ring_reading when the ring was last found full. */
+	__u64 full_at_reading;
 };
 
 #endif /* __PERF_OFF_CPU_SLEEP_DATA_H */

@@ -78,6 +78,18 @@ static inline unsigned int effective_state(struct task_struct *task)
 	return get_task_state(task);
 }
 
+/*
+ * With proxy execution, a task that is blocked on a mutex stays on a run queue and
+ * follows the owner from CPU to CPU. The scheduler counts that as run delay.
+ */
+static inline bool lends_its_turn(struct task_struct *task)
+{
+	struct task_struct___wait *t = (void *)task;
+
+	return task_has(blocked_on) && t->blocked_on && task_field(task, on_rq) &&
+	       !t->se.sched_delayed;
+}
+
 /* The CPU that @task ran on last, or is queued on. */
 static inline __u32 task_cpu(struct task_struct *task)
 {
@@ -133,19 +145,6 @@ static inline __u64 queued_for(struct task_struct *task, __u64 sched_clock)
 	__u64 since = task_has(sched_info.last_queued) ? t->sched_info.last_queued : 0;
 
 	return since && since < sched_clock ? sched_clock - since : 0;
-}
-
-/* How much of a wait of @length was for a CPU, given the @delay on run queues meanwhile. */
-static inline __u64 runnable_part(enum off_cpu_state state, __u64 length, __u64 delay)
-{
-	if (state == OFF_CPU_PREEMPTED || state == OFF_CPU_THROTTLED)
-		return length;
-
-	if (!task_has(sched_info.run_delay))
-		return OFF_CPU_NO_RUNNABLE;
-
-	/* The scheduler has a clock of its own. */
-	return delay < length ? delay : length;
 }
 
 #endif /* __PERF_OFF_CPU_STATE_BPF_H */

@@ -13,6 +13,12 @@
 
 #define PF_FORKNOEXEC	0x00000040
 
+#define MAX_PENDING_MARKS	1024
+
+struct task_struct___start {
+	__u64 start_time;
+} __attribute__((preserve_access_index));
+
 struct task_mark {
 	/* Until its exec, the workload is still a part of perf. */
 	bool from_exec;
@@ -24,6 +30,21 @@ struct {
 	__type(key, int);
 	__type(value, struct task_mark);
 } marks SEC(".maps");
+
+struct task_id {
+	__u64 pid;
+	__u64 start_time;
+};
+
+/* Marks for which there was no memory. This table is allocated in advance. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, struct task_id);
+	__type(value, struct task_mark);
+	__uint(max_entries, MAX_PENDING_MARKS);
+} pending_marks SEC(".maps");
+
+__u64 nr_pending_marks;
 
 /* The tids that perf asks mark_targets() to mark. */
 struct {
@@ -67,20 +88,47 @@ static __u32 visible_pid(struct task_struct *task)
 	return pid_ns_level ? visible_tid(task->group_leader) : task->tgid;
 }
 
+static struct task_id task_id(struct task_struct *task)
+{
+	return (struct task_id){ task->pid, ((struct task_struct___start *)task)->start_time };
+}
+
+/* If @task has a pending mark, try again to store it. Returns the mark, or NULL. */
+static struct task_mark *retry_mark(struct task_struct *task)
+{
+	struct task_id id = task_id(task);
+	struct task_mark *pending = bpf_map_lookup_elem(&pending_marks, &id), *mark;
+
+	if (!pending)
+		return NULL;
+
+	mark = bpf_task_storage_get(&marks, task, pending, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (mark && !bpf_map_delete_elem(&pending_marks, &id))
+		__sync_fetch_and_add(&nr_pending_marks, -1);
+
+	return mark ?: pending;
+}
+
 static bool is_marked(struct task_struct *task)
 {
 	struct task_mark *mark = bpf_task_storage_get(&marks, task, NULL, 0);
+
+	if (!mark && nr_pending_marks)
+		mark = retry_mark(task);
 
 	return mark && !(mark->from_exec && (task->flags & PF_FORKNOEXEC));
 }
 
 static void mark_task(struct task_struct *task, bool from_exec)
 {
-	struct task_mark *mark;
+	struct task_mark pending = { from_exec }, *mark;
+	struct task_id id = task_id(task);
 
 	mark = bpf_task_storage_get(&marks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (mark)
 		mark->from_exec = from_exec;
+	else if (!bpf_map_update_elem(&pending_marks, &id, &pending, BPF_ANY))
+		__sync_fetch_and_add(&nr_pending_marks, 1);
 	else
 		__sync_fetch_and_add(&marking.lost_tasks, 1);
 }
@@ -130,8 +178,14 @@ int list_marked(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-/* The new task has not run yet, so it is marked before its first sleep. */
-SEC("tp_btf/task_newtask")
+/*
+ * The new task has not run yet, so it is marked before its first sleep.
+ *
+ * The kernel skips a program that is already running on the CPU. On task_newtask
+ * this one could be preempted by another task that forks, whose child would be
+ * missed. Here interrupts are off.
+ */
+SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(on_newtask, struct task_struct *child)
 {
 	if (marking.inherit && is_marked(bpf_get_current_task_btf()))

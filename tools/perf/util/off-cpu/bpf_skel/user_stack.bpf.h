@@ -8,8 +8,9 @@
 #include "sleep_data.h"
 
 /*
- * An architecture provides read_user_regs(), which sets regs and regs_abi or
- * returns false, and the numbers of the three USER_REG_* registers.
+ * An architecture provides read_user_regs(), which stores the first USER_NR_REGS
+ * registers and returns their ABI, and the numbers of the three USER_REG_* registers.
+ * Its read_syscall_place() returns false unless the task is in a system call.
  */
 #ifdef __TARGET_ARCH_x86
 #include "regs_x86.bpf.h"
@@ -141,7 +142,9 @@ static inline int read_user_state(struct task_struct *task)
 
 	if (!task->mm || (!stacks.dump_size && !stacks.unfinished_user_frames))
 		return 0;
-	if (!read_user_regs(task, &unfinished))
+
+	unfinished.regs_abi = read_user_regs(task, unfinished.regs);
+	if (!unfinished.regs_abi)
 		return -1;
 
 	stack.ip = unfinished.regs[USER_REG_IP];

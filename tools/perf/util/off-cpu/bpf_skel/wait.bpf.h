@@ -14,6 +14,7 @@
 #ifndef __PERF_OFF_CPU_WAIT_BPF_H
 #define __PERF_OFF_CPU_WAIT_BPF_H
 
+#include "../carry.h"
 #include "common.bpf.h"
 #include "filters.bpf.h"
 #include "sleep_data.h"
@@ -26,6 +27,8 @@ struct wait {
 	/* The task's run_delay() when it was noted. */
 	__u64 run_delay;
 	enum off_cpu_state state;
+	/* The run delay includes the time for which the task was blocked. */
+	bool proxied;
 };
 
 /* The two notes have one writer each, so neither needs a lock. */
@@ -35,6 +38,7 @@ struct task_waits {
 	/* By perf, as the window starts. */
 	struct wait found;
 	__u64 counted_until;
+	struct off_cpu_carry carry;
 };
 
 struct {
@@ -73,7 +77,9 @@ static __always_inline struct task_waits *target_waits(struct task_struct *task,
 	/* A task that has them is known to be followed. */
 	struct task_waits *w = task_waits(task);
 
-	if (!w && ((filters.has_task && !has_storage(task)) || !is_followed(task)))
+	if (!w && filters.has_task && !has_storage(task) && !nr_pending_marks)
+		return NULL;
+	if (!w && !is_followed(task))
 		return NULL;
 	if (!passes_filters(task, cpu))
 		return NULL;
@@ -115,6 +121,29 @@ static inline __u64 wait_length(const struct wait *wait, __u64 from, __u64 end)
 static inline __u64 wait_start_flag(const struct wait *wait, __u64 from)
 {
 	return wait->start < window.start || wait->start < from ? OFF_CPU_BEGAN_BEFORE : 0;
+}
+
+/* How much of @length of @wait was for a CPU, given the @delay on run queues meanwhile. */
+static inline __u64 runnable_part(const struct wait *wait, __u64 length, __u64 delay)
+{
+	if (wait->state == OFF_CPU_PREEMPTED || wait->state == OFF_CPU_THROTTLED)
+		return length;
+
+	if (!task_has(sched_info.run_delay) || wait->proxied)
+		return OFF_CPU_NO_RUNNABLE;
+
+	/* The scheduler has a clock of its own. */
+	return delay < length ? delay : length;
+}
+
+static __always_inline void describe_wait(struct off_cpu_payload *payload,
+					  struct task_struct *task, enum off_cpu_state state)
+{
+	payload->version = OFF_CPU_PAYLOAD_VERSION;
+	payload->pid = visible_pid(task);
+	payload->tid = visible_tid(task);
+	payload->cgroup = sample_cgroup(task);
+	payload->state = state;
 }
 
 /*

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * A key for the place where a thread waits, cheap enough to take for every sleep.
+ *
+ * It is made of the state, the system call's address and the depth of the stack. Only
+ * their offsets within a page are used, which address randomisation leaves alone, so
+ * all threads and processes of a program agree. Stacks with the same key are different
+ * at times. That only makes them share a part of the budget.
+ */
+#ifndef __PERF_OFF_CPU_SITE_BPF_H
+#define __PERF_OFF_CPU_SITE_BPF_H
+
+#include "common.bpf.h"
+#include "user_stack.bpf.h"
+
+#define SITE_OFFSET_BITS	12
+#define SITE_OFFSET_MASK	((1 << SITE_OFFSET_BITS) - 1)
+
+/* Never 0, as that is no state of a wait. */
+static inline __u32 wait_site(struct task_struct *task, enum off_cpu_state state)
+{
+	struct mm_struct___stack *mm = (void *)task->mm;
+	__u32 site = state << (2 * SITE_OFFSET_BITS);
+	__u64 ip, sp;
+
+	/* Faults and interrupts happen anywhere, and count as one site. */
+	if (!read_syscall_place(task, &ip, &sp))
+		return site;
+
+	/* Unlike the others, the first stack of a process does not begin at a page's edge. */
+	if (task->pid == task->tgid)
+		sp -= mm->start_stack;
+
+	return site | (ip & SITE_OFFSET_MASK) << SITE_OFFSET_BITS | (sp & SITE_OFFSET_MASK);
+}
+
+static inline enum off_cpu_state site_state(__u32 site)
+{
+	site >>= 2 * SITE_OFFSET_BITS;
+	return site < OFF_CPU_NR_STATES ? site : OFF_CPU_UNKNOWN;
+}
+
+#endif /* __PERF_OFF_CPU_SITE_BPF_H */

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Hand perf a wait that cannot go through the off-CPU event, because the ring is
+ * full or the CPU has none. All CPUs share this buffer. As it fills up, the stack
+ * dumps get shorter, so that it holds thousands of waits with their inner frames.
+ */
+#ifndef __PERF_OFF_CPU_SPILL_BPF_H
+#define __PERF_OFF_CPU_SPILL_BPF_H
+
+#include "common.bpf.h"
+#include "output.bpf.h"
+#include "sleep_data.h"
+#include "user_stack.bpf.h"
+
+#define SPILL_LONG_DUMP		16384
+#define SPILL_SHORT_DUMP	512
+
+/* perf sets the size, here and in spill_state. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} spill SEC(".maps");
+
+struct off_cpu_spill_state spill_state;
+
+struct spill_buffer {
+	struct off_cpu_spill_head head;
+	__u64 regs[OFF_CPU_MAX_REGS];
+	/* The verifier has to assume that a whole piece is read at the very end. */
+	char stack[SPILL_LONG_DUMP + OFF_CPU_STACK_PIECE];
+};
+
+/* Used only in the scheduler, like sleep_buffer. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__type(key, __u32);
+	__type(value, struct spill_buffer);
+	__uint(max_entries, 1);
+} spill_buffer SEC(".maps");
+
+static inline __u64 spill_eighths_used(void)
+{
+	return bpf_ringbuf_query(&spill, BPF_RB_AVAIL_DATA) * 8 / spill_state.size;
+}
+
+/* Examples can wait until there are many, but the times of the rest must not grow old. */
+static inline __u64 spill_wakeup(bool example)
+{
+	if (example && bpf_ringbuf_query(&spill, BPF_RB_AVAIL_DATA) < spill_state.size / 64)
+		return BPF_RB_NO_WAKEUP;
+
+	return BPF_RB_FORCE_WAKEUP;
+}
+
+/* Copy up to @max bytes of the current stack, as far as its base or its first absent page. */
+static __always_inline void copy_spilled_stack(struct spill_buffer *buffer,
+					       struct task_struct *task, __u64 max)
+{
+	__u64 sp = buffer->regs[USER_REG_SP], base = stack_base(task);
+	bool whole = sp < base && base - sp <= max;
+
+	if (whole)
+		max = base - sp;
+
+	/* The size goes through the buffer, so that the verifier sees each round as the same. */
+	for (int i = 0; i <= SPILL_LONG_DUMP / OFF_CPU_STACK_PIECE; i++) {
+		__u64 done = *(volatile __u32 *)&buffer->head.stack_size;
+		__u64 size = OFF_CPU_STACK_PIECE - (sp + done) % OFF_CPU_STACK_PIECE;
+
+		if (size > max - done)
+			size = max - done;
+		barrier_var(size);
+		if (done > SPILL_LONG_DUMP || size > OFF_CPU_STACK_PIECE ||
+		    bpf_probe_read_user(buffer->stack + done, size, (void *)(sp + done)))
+			return;
+
+		buffer->head.stack_size += size;
+	}
+	buffer->head.stack_cut = !whole;
+}
+
+/*
+ * Spill @payload with the stacks of @task, which is the current one. It is a sample, unless
+ * @example_of has the site of an account. Returns false if there is no room.
+ */
+static __always_inline bool spill_wait(void *ctx, struct task_struct *task,
+				       const struct off_cpu_payload *payload, __u32 example_of)
+{
+	struct spill_buffer *buffer = this_cpu(&spill_buffer);
+	__u64 used = spill_eighths_used(), max = used ? SPILL_SHORT_DUMP : SPILL_LONG_DUMP;
+	__u64 head_size, stack_size;
+	struct built_payload built;
+	struct bpf_dynptr record;
+
+	/* The last eighth is for remainders, whose time would be lost. */
+	if (used >= 7 || !buffer || !build_payload(ctx, payload, stacks.walk_spilled, &built))
+		return false;
+
+	buffer->head = (struct off_cpu_spill_head){
+		.time = bpf_ktime_get_ns(),
+		.flags = example_of ? OFF_CPU_SPILL_EXAMPLE : 0,
+		.tid = task->pid,
+		.site = example_of,
+		.cpu = bpf_get_smp_processor_id(),
+		.payload_size = built.size,
+		.frames_cut = built.frames_cut,
+	};
+	if (stacks.dump_size && task->mm)
+		buffer->head.regs_abi = read_user_regs(task, buffer->regs);
+	if (buffer->head.regs_abi) {
+		buffer->head.nr_regs = USER_NR_REGS;
+		copy_spilled_stack(buffer, task, max < stacks.dump_size ? max : stacks.dump_size);
+	}
+
+	head_size = sizeof(buffer->head) + buffer->head.nr_regs * sizeof(__u64);
+	stack_size = buffer->head.stack_size;
+	barrier_var(head_size);
+	barrier_var(stack_size);
+	if (head_size > offsetof(struct spill_buffer, stack) || stack_size > SPILL_LONG_DUMP)
+		return false;
+
+	if (bpf_ringbuf_reserve_dynptr(&spill, head_size + built.size + stack_size, 0, &record)) {
+		bpf_ringbuf_discard_dynptr(&record, 0);
+		return false;
+	}
+
+	bpf_dynptr_write(&record, 0, buffer, head_size, 0);
+	bpf_dynptr_write(&record, head_size, built.words, built.size, 0);
+	bpf_dynptr_write(&record, head_size + built.size, buffer->stack, stack_size, 0);
+	bpf_ringbuf_submit_dynptr(&record, spill_wakeup(example_of));
+	return true;
+}
+
+#endif /* __PERF_OFF_CPU_SPILL_BPF_H */

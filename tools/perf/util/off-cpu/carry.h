@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Keep the time of the sleeps that get no sample, so that each thread's total is exact.
+ *
+ * A thread carries that time in an account for each call site. A sample falls due
+ * after a random amount of it, from one threshold to two. The sleep that passes that
+ * point takes the sample, with that amount as its weight. Stacks that the key of the
+ * site does not tell apart are thus sampled in proportion to their time. No time is
+ * given out before it has been slept.
+ *
+ * What is left at the end is a remainder, and the thread is no longer at the site
+ * then. So some of the skipped sleeps leave an example of their stack with perf.
+ *
+ * Only the thread itself calls these, but for off_cpu_account__take_all(). This header
+ * calls nothing, so that both BPF and a unit test can include it.
+ */
+#ifndef __PERF_OFF_CPU_CARRY_H
+#define __PERF_OFF_CPU_CARRY_H
+
+#include "budget.h"
+#include "payload.h"
+
+/* The last account is for all the sites that have found no room in the others. */
+#define OFF_CPU_ACCOUNTS	8
+#define OFF_CPU_OTHER_SITES	(~0U)
+
+struct off_cpu_account {
+	/* It is changed atomically, as perf can take it at any time. */
+	__u64 carried_ns;
+	/* When that much is carried, take the next sample, or leave a new example. */
+	__u32 sample_due_ns;
+	__u32 example_due_ns;
+	/* 0 while the account is unused. */
+	__u32 site;
+	/* For the recorder: whether perf has an example, and of which of the thread's programs. */
+	__u32 example_program;
+};
+
+/* All zeros to begin with. */
+struct off_cpu_carry {
+	struct off_cpu_account accounts[OFF_CPU_ACCOUNTS];
+};
+
+/* The account for @site, which is not 0. They are used in order. */
+static inline struct off_cpu_account *off_cpu_carry__account(struct off_cpu_carry *carry,
+							     __u32 site)
+{
+	struct off_cpu_account *account = carry->accounts;
+
+	for (int i = 0; i < OFF_CPU_ACCOUNTS - 1; i++, account++) {
+		if (account->site == site)
+			return account;
+
+		if (!account->site) {
+			account->site = site;
+			return account;
+		}
+	}
+
+	account->site = OFF_CPU_OTHER_SITES;
+	return account;
+}
+
+/* Returns what is carried now. */
+static inline __u64 off_cpu_account__add(struct off_cpu_account *account, __u64 ns)
+{
+	return __sync_fetch_and_add(&account->carried_ns, ns) + ns;
+}
+
+static inline __u64 off_cpu_account__take_all(struct off_cpu_account *account)
+{
+	return __sync_lock_test_and_set(&account->carried_ns, 0);
+}
+
+/* A sleep of @length is below the @threshold. Returns the weight of its sample, or 0 for none. */
+static inline __u64 off_cpu_account__weigh(struct off_cpu_account *account,
+					   struct off_cpu_budget *budget, __u64 threshold,
+					   __u64 length)
+{
+	__u64 carried = off_cpu_account__add(account, length), weight;
+
+	if (!account->sample_due_ns)
+		account->sample_due_ns = threshold + off_cpu_budget__random(budget, threshold);
+
+	weight = account->sample_due_ns;
+	if (carried < weight)
+		return 0;
+
+	/* The threshold has risen since, or the time of a failed sample was put back. */
+	if (weight < length || carried - weight >= threshold)
+		weight = carried;
+
+	if (__sync_val_compare_and_swap(&account->carried_ns, carried, carried - weight) != carried)
+		return 0;
+
+	account->sample_due_ns = threshold + off_cpu_budget__random(budget, threshold);
+	return weight;
+}
+
+/*
+ * A sleep at @site ends @now, and @period is its length. If it gets a sample, this sets
+ * @period to the weight of that and returns NULL. Otherwise it returns the account.
+ */
+static inline struct off_cpu_account *
+off_cpu_carry__weigh(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
+		     const struct off_cpu_rate *rate, __u32 site, __u64 now, __u64 *period)
+{
+	struct off_cpu_debt *debt = off_cpu_budget__debt(budget, site, now);
+	__u64 threshold = off_cpu_budget__threshold(budget, debt, rate, *period);
+
+	if (threshold) {
+		struct off_cpu_account *account = off_cpu_carry__account(carry, site);
+		__u64 weight = off_cpu_account__weigh(account, budget, threshold, *period);
+
+		if (!weight)
+			return account;
+		*period = weight;
+	}
+
+	off_cpu_budget__charge(budget, debt, rate);
+	return NULL;
+}
+
+/*
+ * Whether the sleep that was just skipped should replace the example. These come at
+ * random points of the carried time, each about four times as far as the one before.
+ * So they are few, and wherever the thread ends, the last one is a fair pick.
+ */
+static inline bool off_cpu_account__example_is_due(struct off_cpu_account *account,
+						   struct off_cpu_budget *budget)
+{
+	__u64 carried = account->carried_ns, next;
+
+	if (carried < account->example_due_ns)
+		return false;
+
+	next = carried * (512 + off_cpu_budget__random(budget, 1024)) / 256;
+	account->example_due_ns = next < ~0U ? next : ~0U;
+	return true;
+}
+
+/* The runnable part of @weight, if it was @runnable of a wait of @length. */
+static inline __u64 off_cpu_runnable__scale(__u64 runnable, __u64 length, __u64 weight)
+{
+	if (runnable == OFF_CPU_NO_RUNNABLE || weight == length)
+		return runnable;
+
+	/* A skipped wait is below a second, so neither product overflows. */
+	return weight / length * runnable + weight % length * runnable / length;
+}
+
+#endif /* __PERF_OFF_CPU_CARRY_H */

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Write the samples that BPF could not give to the off-CPU event. See bpf_skel/spill.bpf.h. */
+#ifndef __PERF_OFF_CPU_SPILL_H
+#define __PERF_OFF_CPU_SPILL_H
+
+#include "off-cpu/bpf_skel/sleep_data.h"
+#include "off-cpu/examples.h"
+#include "off-cpu/misses.h"
+
+struct bpf_map;
+struct off_cpu;
+struct off_cpu_window;
+struct ring_buffer;
+struct spill_scratch;
+
+struct off_cpu_spill {
+	/* Set by the recorder. */
+	struct off_cpu *off_cpu;
+	struct off_cpu_window *window;
+
+	struct ring_buffer *ring;
+	struct spill_scratch *scratch;
+	struct off_cpu_examples examples;
+	/* The events' clock less BPF's, and until when by the latter that will do. */
+	u64 clock_offset;
+	u64 offset_good_until;
+
+	struct off_cpu_miss_total shortened;
+	struct off_cpu_miss_total stackless;
+	u64 cut_chains;
+};
+
+int off_cpu_spill__init(struct off_cpu_spill *spill, struct bpf_map *map);
+void off_cpu_spill__exit(struct off_cpu_spill *spill);
+int off_cpu_spill__read(struct off_cpu_spill *spill);
+
+#endif /* __PERF_OFF_CPU_SPILL_H */
