@@ -26,7 +26,7 @@ struct {
 
 /* new kernel task_struct definition */
 struct task_struct___new {
-	long __state;
+	unsigned int __state;
 } __attribute__((preserve_access_index));
 
 /* old kernel task_struct definition */
