@@ -132,7 +132,7 @@ test_coroutine() {
 			awk '/ustack/ { n += $4 + $8 > 8192 } END { print n }')" 0
 
 	sleeps -- "$programs/plain" deep-coroutine
-	expect_message ": 10 samples .* cut at 8 KiB, as it is a coroutine's. Give a SIZE"
+	expect_message ": 10 samples .* cut at 8 KiB because it is a coroutine's. Give a SIZE"
 
 	mode=dwarf,262144,defer sleeps -- "$programs/plain" deep-coroutine
 	expect_stacks nanosleep ';inner;(descend;){300}deep;coroutine;[^;]*;$' 10

@@ -115,10 +115,25 @@ test_full_ring() {
 		       kill -CONT $PPID'
 	stacks >"$dir/stacks"
 	expect "stacks with inner frames" "$(grep -c '_leaf;deep_stack_frame;' "$dir/stacks")" 1
-	expect_message ": 1 samples .* cut, as part of it was lost.*--mmap-pages"
+	expect_message ": 1 sample has .* cut because part of it was lost.*--mmap-pages"
 	expect "samples without a user stack" "$(grep -vc deep_stack_leaf "$dir/stacks")" \
-		"$(awk '/have no user stack/ { n += $3 } END { print n }' "$dir/err")"
-	expect_message "no user stack, as its record was lost.*--mmap-pages"
+		"$(awk '/ no user stack/ { n += $3 } END { print n }' "$dir/err")"
+	expect_message "no user stack because its record was lost.*--mmap-pages"
+}
+
+# The dump of an exiting thread is not deferred, but has all of so short a stack.
+test_harmless_is_not_a_warning() {
+	need_user_data
+	[ -d /sys/kernel/tracing/events/sched ] || skip "needs scheduler tracepoints"
+	sample -e sched:sched_process_exit --call-graph dwarf,defer -- \
+		env "PADDING=$(printf %16384s)" true
+	expect "what perf record says" "$(grep -v '^\[ perf record' "$dir/err")" ""
+	expect "whole stacks" "$(stacks | grep -c ';do_exit;.*;_start;$')" 1
+	expect "what the unwinder says" "$(cat "$dir/err")" ""
+	script >/dev/null 2>"$dir/err"
+	expect "what perf script -G says" "$(cat "$dir/err")" ""
+	script -v >/dev/null 2>"$dir/err"
+	expect_message ": 1 sample has a stack dump of only 8 KiB because the thread was exiting"
 }
 
 test_call_outlasts_the_recording() {
@@ -128,7 +143,7 @@ test_call_outlasts_the_recording() {
 		sh -c 'sleep 60 & until grep -q nanosleep /proc/$!/wchan; do :; done; echo $!'
 	kill "$(cat "$dir/out")"
 	expect "samples" "$(stacks | wc -l)" 1
-	expect_message ": 1 samples have no user stack, as their threads were still in the kernel"
+	expect_message ": 1 sample has no user stack because the thread was still in the kernel"
 }
 
 # bytes_a_sample MODE WORKLOAD...: beyond what a file without samples takes
@@ -175,7 +190,7 @@ test_hung_beneath_a_deep_stack() {
 	expect "records" "$(records USER_DATA)" 7
 
 	record --call-graph dwarf,65536,defer -p $target -- true 2>"$dir/said"
-	grep -q "1 samples have a stack that was cut at the dump size" "$dir/said" ||
+	grep -q "1 sample has a stack that was cut at the dump size" "$dir/said" ||
 		fail "perf did not count the cut stack"
 }
 

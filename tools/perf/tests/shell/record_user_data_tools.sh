@@ -79,7 +79,7 @@ test_time_order() {
 	stacks | sort >"$dir/expected"
 	printf '[call-graph]\njoin-size = 4k\n' >"$dir/config"
 	PERF_CONFIG=$dir/config perf script -i "$dir/data" -G -F time 2>"$dir/err" >"$dir/late"
-	expect_message "samples waited so long.*out of time order.*call-graph.join-size"
+	expect_message "come out of time order.*call-graph.join-size"
 	expect "samples" "$(wc -l <"$dir/late")" "$(wc -l <"$dir/times")"
 	PERF_CONFIG=$dir/config stacks | sort | diff "$dir/expected" - | head -n 5 ||
 		fail "the stacks differ"

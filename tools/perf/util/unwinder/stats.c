@@ -34,14 +34,14 @@ static const struct {
 	},
 	[STACK_END__BAD_FRAME] = {
 		"a stack that stops where the unwind tables lead to no caller",
-		"The code may switch stacks there, or the records of its mappings may have been lost",
+		"Unless the code switches stacks there, record with a larger --mmap-pages",
 	},
 	[STACK_END__MAX_FRAMES] = {
 		"a stack that was cut at the limit on frames",
 		"Raise --max-stack, on a recording that was made without --unwind",
 	},
 	[STACK_END__OTHER_STACK] = {
-		"a stack that stops at a signal, as its handler ran on another stack",
+		"a stack that stops at a signal because its handler ran on another stack",
 		"Record with --call-graph dwarf,defer, on a kernel that can dump both",
 	},
 	[STACK_END__DUMP_SIZE] = {
@@ -50,34 +50,34 @@ static const struct {
 	},
 	[STACK_END__DUMP_FAULT] = {
 		"a stack that was cut at a page that the kernel could not read",
-		"--call-graph dwarf,defer reads all but those that user space has to supply",
+		"Record with --call-graph dwarf,defer, and keep stacks out of memory that userfaultfd or FUSE supplies",
 	},
 	[STACK_END__DUMP_LOSS] = {
-		"a stack that was cut, as part of it was lost",
+		"a stack that was cut because part of it was lost",
 		"Record with a larger --mmap-pages, or fewer samples",
 	},
 	[STACK_END__DUMP_INLINE] = {
-		"a stack that was cut at 8 KiB, as its dump could not be deferred",
-		"That is so at a uprobe and in an exiting thread, where dwarf,65528 without defer gets more",
+		"a stack that was cut at 8 KiB because its thread was exiting or at a uprobe",
+		"For more of such stacks, record with --call-graph dwarf,65528",
 	},
 	[STACK_END__DUMP_UNKNOWN_BASE] = {
-		"a stack that was cut at 8 KiB, as it is a coroutine's",
+		"a stack that was cut at 8 KiB because it is a coroutine's",
 		"Give a SIZE in --call-graph dwarf,SIZE,defer",
 	},
 	[STACK_END__DUMP_THROTTLED] = {
-		"a stack that was cut at 8 KiB, as the dumps took too much of their thread's time",
+		"a stack that was cut at 8 KiB because the dumps took too much of the thread's time",
 		"Take fewer samples, or raise kernel.perf_cpu_time_max_percent",
 	},
 	[STACK_END__NO_ROOM] = {
-		"no callers in user space, as the unwinder could not keep up",
+		"no callers in user space because the unwinder could not keep up",
 		"Take fewer samples, or raise record.unwind-queue-size with perf config",
 	},
 	[STACK_END__LOST] = {
-		"no user stack, as its record was lost",
+		"no user stack because its record was lost",
 		"Record with a larger --mmap-pages, or fewer samples",
 	},
 	[STACK_END__UNFINISHED] = {
-		"no user stack, as their threads stayed in the kernel for too long",
+		"no user stack because the thread stayed in the kernel for too long",
 		"Record with --off-cpu, or without deferral",
 	},
 };
@@ -196,9 +196,11 @@ bool unwinder_stats__report(bool print)
 		if (end < ARRAY_SIZE(stats.objects) && stats.objects[end])
 			name_objects(&list, stats.objects[end]);
 		if (print && stats.samples[end])
-			pr_warning("unwinding: %llu samples have %s%.*s. %s.\n",
-				   (unsigned long long)stats.samples[end], messages[end].what,
-				   (int)list.len, list.buf, messages[end].remedy);
+			pr_warning("unwinding: %llu %s %s%.*s. %s.\n",
+				   (unsigned long long)stats.samples[end],
+				   stats.samples[end] == 1 ? "sample has" : "samples have",
+				   messages[end].what, (int)list.len, list.buf,
+				   messages[end].remedy);
 		strbuf_release(&list);
 	}
 

@@ -73,14 +73,14 @@ void record_opts__config_user_data(struct record_opts *opts, struct callchain_pa
 	if (kernel_lacks_user_data(/*throttle_stack=*/false)) {
 		opts->user_data = false;
 		if (!dwarf) {
-			pr_warning("This kernel cannot defer user data, so recording as without --user-data.\n");
+			pr_warning("This kernel cannot defer user data, so --user-data has no effect. Leave it out, or use a kernel with CONFIG_PERF_USER_DATA.\n");
 			return;
 		}
 
 		callchain->defer = false;
 		callchain->dump_size = min(callchain->dump_size, SHALLOW_DUMP_SIZE);
-		pr_warning("This kernel cannot defer user data, so each sample carries %u bytes of stack, as with --call-graph dwarf,%u.\n",
-			   callchain->dump_size, callchain->dump_size);
+		pr_warning("This kernel cannot defer user data, so each sample carries %u bytes of stack. For deeper stacks, use a kernel with CONFIG_PERF_USER_DATA.\n",
+			   callchain->dump_size);
 		return;
 	}
 
@@ -154,7 +154,7 @@ void evlist__check_user_data(struct evlist *evlist, const struct record_opts *op
 			return;
 	}
 
-	pr_warning("No event samples user callchains, registers or stacks, so there is nothing to defer. See -g and --call-graph.\n");
+	pr_warning("No event samples user callchains, registers or stacks, so there is nothing to defer. Add -g or --call-graph.\n");
 }
 
 /* After EACCES: if the size of the dump is to blame, make do with less and return true. */
@@ -171,7 +171,7 @@ bool evsel__user_data_fallback(struct evsel *evsel, pid_t pid, int cpu)
 		return false;
 
 	evsel->core.attr.sample_stack_user = SHALLOW_DUMP_SIZE;
-	pr_warning_once("Stack dumps are limited to %u bytes: more takes CAP_PERFMON, or the right to ptrace the target.\n",
+	pr_warning_once("Stack dumps are limited to %u bytes. For more, run with CAP_PERFMON or the right to ptrace the target.\n",
 			SHALLOW_DUMP_SIZE);
 	return true;
 }

@@ -9,28 +9,38 @@
 /* The most stack that the kernel puts in a sample that it cannot defer. */
 #define INLINE_STACK_SIZE	8192
 
+/* Each follows "1 sample has" or "2 samples have". */
 static const char * const mishaps[USER_JOIN__NR_MISHAPS] = {
 	[USER_JOIN__LOST] =
-		"have no user stack, as its record was lost. Record with a larger --mmap-pages, or fewer samples",
+		"no user stack because its record was lost. Record with a larger --mmap-pages, or fewer samples",
 	[USER_JOIN__UNFINISHED] =
-		"have no user stack, as their threads were still in the kernel when the file ended. Record for longer, or without deferral",
+		"no user stack because the thread was still in the kernel when the file ended. Record for longer, or without deferral",
 	[USER_JOIN__NO_MEMORY] =
-		"have no user stack, as too many were waiting for theirs. Raise call-graph.join-size with perf config",
+		"no user stack because too many samples were waiting for one. Raise call-graph.join-size with perf config",
 	[USER_JOIN__CUT_BY_SIZE] =
-		"have a stack that was cut at the dump size. Record with a larger SIZE in --call-graph dwarf,SIZE,defer",
+		"a stack that was cut at the dump size. Record with a larger SIZE in --call-graph dwarf,SIZE,defer",
 	[USER_JOIN__CUT_BY_FAULT] =
-		"have a stack that was cut at a page the kernel could not read without help from user space",
+		"a stack that was cut at a page that the kernel could not read. Keep stacks out of memory that userfaultfd or FUSE supplies",
 	[USER_JOIN__CUT_BY_LOSS] =
-		"have a stack that was cut, as part of it was lost. Record with a larger --mmap-pages, or fewer samples",
+		"a stack that was cut because part of it was lost. Record with a larger --mmap-pages, or fewer samples",
 	[USER_JOIN__THROTTLED] =
-		"have a dump of only 8 KiB, as the dumps took too much of their thread's time. Take fewer samples, or raise kernel.perf_cpu_time_max_percent",
+		"a stack dump of only 8 KiB because the dumps took too much of the thread's time. Take fewer samples, or raise kernel.perf_cpu_time_max_percent",
 	[USER_JOIN__CUT_BY_DEPTH] =
-		"have a callchain that reached the limit on frames. See --call-graph fp,DEPTH and kernel.perf_event_max_stack",
+		"a callchain that reached the limit on frames. Raise DEPTH in --call-graph fp,DEPTH, and kernel.perf_event_max_stack",
 	[USER_JOIN__NOT_DEFERRED] =
-		"could not be deferred, as in an exiting thread or at a uprobe, and have no more than 8 KiB of stack",
+		"a stack dump of only 8 KiB because the thread was exiting or at a uprobe",
 	[USER_JOIN__OUT_OF_ORDER] =
-		"waited so long for their user stack that they came out of time order. Raise call-graph.join-size with perf config",
+		"come out of time order after a long wait for the user stack. Raise call-graph.join-size with perf config",
 };
+
+static void say(enum user_join_mishap mishap, unsigned long long samples)
+{
+	/* An undeferred dump is usual at exit, and seldom too short. That takes -v. */
+	int level = mishap == USER_JOIN__NOT_DEFERRED ? 1 : 0;
+
+	eprintf(level, verbose, "user data: %llu %s %s.\n", samples,
+		samples == 1 ? "sample has" : "samples have", mishaps[mishap]);
+}
 
 /* Why the dump in @data, which is for @evsel, is shorter than its stack. */
 enum stack_end user_data__dump_end(const struct user_data *data, const struct evsel *evsel)
@@ -80,7 +90,6 @@ void user_join_stats__warn(const struct user_join_stats *stats, bool unwound)
 {
 	for (int i = 0; i < USER_JOIN__NR_MISHAPS; i++) {
 		if (stats->samples[i] && !(unwound && is_short_dump(i)))
-			pr_warning("user data: %llu samples %s.\n",
-				   (unsigned long long)stats->samples[i], mishaps[i]);
+			say(i, stats->samples[i]);
 	}
 }
