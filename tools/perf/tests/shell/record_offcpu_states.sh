@@ -36,6 +36,18 @@ test_states() {
 		   awk '$2 == "stopped" { print $1 }')" "$(time_in "$(printed stopped)" stopped)"
 }
 
+# The command of the guide, in nanoseconds.
+test_children_by_wait() {
+	need_sample_per_sleep
+	record -g -- perf test -w offcpu_waits states 100
+	perf report -i "$dir/data" --stdio -q -s comm,wait -g folded,0,caller,period >"$dir/report"
+	expect_at_least "rows" "$(grep -c % "$dir/report")" 3
+	expect "rows whose Children are not their Self" "$(awk '/%/ && $1 != $2' "$dir/report")" ""
+	expect "time in the call graphs" \
+		"$(awk '/^[0-9]+ / { n += $1 } END { printf "%.0f\n", n }' "$dir/report")" \
+		"$(total 1)"
+}
+
 test_stopped_throughout() {
 	need_sample_per_sleep
 	sleep 60 &

@@ -50,6 +50,26 @@ test_compressed() {
 	expect_sleeps '(descend;){300}deep;'
 }
 
+has_ten_sleeps() {
+	[ "$(stacks | grep -c ';inner;')" -ge 10 ]
+}
+
+test_killed() {
+	local recorder
+
+	compile plain
+	perf record --no-bpf-event -o "$dir/data" --unwind --call-graph dwarf,defer \
+		"${switches[@]}" -- sh -c "echo \$\$ >$dir/pid; exec $programs/plain forever" &
+	recorder=$!
+	wait_until has_ten_sleeps
+	kill -KILL $recorder "$(cat "$dir/pid")"
+	wait $recorder || true
+
+	! read_stacks || fail "perf script succeeded"
+	expect_message "its recorder was killed"
+	expect_sleeps ''
+}
+
 test_pipe() {
 	output=- unwind "${switches[@]}" -- "$programs/plain"
 	input=- read_stacks <"$dir/out"

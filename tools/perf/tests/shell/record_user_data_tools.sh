@@ -226,6 +226,32 @@ test_damaged_file() {
 	expect_message "unexpected end of event stream at offset $offset"
 }
 
+has_fault_stacks() {
+	[ "$(fault_stacks | wc -l)" = $nr_faults ]
+}
+
+test_killed() {
+	local recorder
+
+	need_user_data
+	undeferred_faults dwarf,16384
+	perf record --no-bpf-event -N -o "$dir/data" --off-cpu --call-graph dwarf,defer \
+		--no-buffering -e page-faults:k -c 1 -- sh -c "echo \$\$ >$dir/pid
+		sleep 0.3; perf test -w known_calls; exec sleep 600" &
+	recorder=$!
+	wait_until has_fault_stacks
+	kill -KILL $recorder "$(cat "$dir/pid")"
+	wait $recorder || true
+
+	diff "$dir/expected" <(fault_stacks) || fail "the stacks differ"
+	expect_message "its recorder was killed"
+	(read_sleeps) 2>/dev/null && fail "perf script succeeded"
+	expect_between "sleep" "$(total 'comm == "sleep" && stack ~ /nanosleep/')" \
+		299000000 2000000000
+	perf report --header-only -i "$dir/data" | grep "deferred user data : version" ||
+		fail "the file lacks the mark"
+}
+
 test_newer_format() {
 	local offset
 
@@ -255,6 +281,8 @@ test_options() {
 	attr sample_type | grep -q TIME || fail "no time in the samples"
 	sample -e cs --call-graph dwarf,1048576,defer true
 	expect "largest size" "$(attr sample_stack_user)" 1048576
+	sample -e cs --call-graph DWARF,256k,DEFER true
+	expect "size with a unit" "$(attr user_data) $(attr sample_stack_user)" "1 262144"
 	sample -e cs --call-graph fp,defer true
 	expect "fp,defer" "$(attr user_data) $(attr defer_callchain)" " 1"
 	sample -e cs --user-data true
