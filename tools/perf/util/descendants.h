@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The processes that the target of -p had started before perf came, which inherit no events. */
+#ifndef __PERF_DESCENDANTS_H
+#define __PERF_DESCENDANTS_H
+
+struct evlist;
+
+void evlist__warn_descendants(struct evlist *evlist);
+int evlist__add_descendants(struct evlist *evlist);
+void evlist__warn_late_descendants(struct evlist *evlist);
+
+#endif /* __PERF_DESCENDANTS_H */
