@@ -127,7 +127,7 @@ cpu_comes_online() {
 
 	# The program starts on another CPU, where perf is sure to see its mappings.
 	# shellcheck disable=SC2016
-	record --call-graph dwarf,defer -- bash -c '
+	record --sample-cpu --call-graph dwarf,defer -- bash -c '
 		echo 0 >$1; echo 1 >$1
 		taskset -c 0 perf test -w offcpu paths 50 10000 &
 		until grep -qs nanosleep /proc/$!/stack; do :; done
@@ -154,13 +154,16 @@ test_rings_are_read_meanwhile() {
 	need_stacks
 	perf test -w offcpu herd 3000 1000000000 &
 	wait_until threads_asleep $! 3001
-	# shellcheck disable=SC2016
-	try_record -a -e cpu-clock/call-graph=no/ -c 100000 -m 8 --call-graph dwarf,32768 \
-		--switch-output=signal -- sh -c 'kill -USR2 $PPID; exec perf test -w noploop 1'
-	for file in "$dir"/data.*; do
-		perf script -i "$file" -G -F event --show-lost-events
-	done >"$dir/events"
-	expect_at_least "unfinished sleeps" "$(grep -c offcpu-time "$dir/events")" 6000
+	perf test -w noploop 1000 &
+	attach -a -e cpu-clock/call-graph=no/ -c 100000 -m 8 --call-graph dwarf,32768
+	control "enable offcpu-time"
+	control "enable cpu-clock/call-graph=no/"
+	control "disable offcpu-time"
+	control stop
+	wait $recorder
+	script -F event --show-lost-events >"$dir/events"
+	expect_at_least "unfinished sleeps" "$(grep -c offcpu-time "$dir/events")" 3000
+	expect_at_least "samples on the CPU" "$(grep -c cpu-clock "$dir/events")" 1000
 	expect "times that samples were lost" "$(grep -c LOST "$dir/events")" 0
 }
 

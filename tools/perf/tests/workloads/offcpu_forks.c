@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <linux/compiler.h>
@@ -19,8 +20,15 @@
 
 static int sleep_once(void *name)
 {
+	struct rusage usage;
+
 	prctl(PR_SET_NAME, name);
-	usleep(100);
+
+	/* In a guest, the timer can expire before the task has left the CPU. */
+	do {
+		usleep(100);
+		getrusage(RUSAGE_SELF, &usage);
+	} while (!usage.ru_nvcsw);
 	return 0;
 }
 

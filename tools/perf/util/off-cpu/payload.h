@@ -12,6 +12,7 @@
  *	u64	runnable;	since version 1
  *	u64	length;		since version 2
  *	u64	flags;		since version 2
+ *	struct off_cpu_wake;	since version 3, which only --off-cpu-wakers writes
  *
  * A new version only appends words, so a reader tells the version from the
  * number of words after the callchain, and ignores those that it does not know.
@@ -30,6 +31,9 @@
 #include <linux/types.h>
 #endif
 
+#include "wake.h"
+
+/* That of off_cpu_payload__build(). off_cpu_payload__add_wake() makes it the next. */
 #define OFF_CPU_PAYLOAD_VERSION	2
 
 /* Why a task is off the CPU. These numbers are in perf.data. */
@@ -95,6 +99,8 @@ enum {
 
 /* The words that it takes to build a payload, with one to spare for the padding of raw data. */
 #define OFF_CPU_PAYLOAD_WORDS(nr_ips)	(__OFF_CPU_HEAD + (nr_ips) + __OFF_CPU_TAIL + 1)
+/* And how many more with off_cpu_payload__add_wake(). */
+#define OFF_CPU_WAKE_WORDS		(sizeof(struct off_cpu_wake) / sizeof(__u64))
 
 /* Where the callchain's entries go, so that a stack can be walked straight into @words. */
 static inline __u64 *off_cpu_payload__ips(__u64 *words)
@@ -124,6 +130,14 @@ static inline __u64 off_cpu_payload__build(__u64 *words, __u64 nr_ips,
 	tail[__OFF_CPU_LENGTH] = payload->length;
 	tail[__OFF_CPU_FLAGS] = payload->flags;
 	return (__OFF_CPU_HEAD + nr_ips + __OFF_CPU_TAIL) * sizeof(__u64);
+}
+
+/* Append @wake to the payload of @size bytes that was built in @words. Returns the new size. */
+static inline __u64 off_cpu_payload__add_wake(__u64 *words, __u64 size,
+					      const struct off_cpu_wake *wake)
+{
+	*(struct off_cpu_wake *)((char *)words + size) = *wake;
+	return size + sizeof(*wake);
 }
 
 #ifndef __bpf__
@@ -177,6 +191,21 @@ static inline int off_cpu_payload__parse(struct off_cpu_payload *payload,
 	payload->length = __off_cpu_payload__word(tail, __OFF_CPU_LENGTH);
 	payload->flags = __off_cpu_payload__word(tail, __OFF_CPU_FLAGS);
 	return 0;
+}
+
+/* Returns false if the @size bytes at @raw, which have passed the parser, have no @wake. */
+static inline bool off_cpu_payload__parse_wake(struct off_cpu_wake *wake, const void *raw,
+					       __u32 size)
+{
+	__u64 at = __OFF_CPU_HEAD + __off_cpu_payload__word(raw, __OFF_CPU_NR) + __OFF_CPU_TAIL;
+
+	if (size / sizeof(__u64) < at + OFF_CPU_WAKE_WORDS)
+		return false;
+
+	memcpy(wake, raw + at * sizeof(__u64), sizeof(*wake));
+	if (wake->cause >= OFF_CPU_NR_CAUSES)
+		wake->cause = OFF_CPU_CAUSE_UNKNOWN;
+	return true;
 }
 
 /* Change the byte order of a payload of that many @words. */

@@ -131,3 +131,54 @@ const char *off_cpu_sample__flags(const struct perf_sample *sample, char buf[OFF
 	}
 	return len ? buf : "none";
 }
+
+/* Returns false unless @sample is an off-CPU sample that says what ended its wait. */
+bool off_cpu_sample__wake(struct perf_sample *sample, struct off_cpu_wake *wake)
+{
+	return evsel__is_offcpu_event(sample->evsel) &&
+	       off_cpu_payload__parse_wake(wake, sample->raw_data, sample->raw_size);
+}
+
+/* Returns false unless @sample has the stacks of a waker. Its raw data is their 32-bit id. */
+bool off_cpu_sample__stack_id(struct perf_sample *sample, u64 *stack_id)
+{
+	if (!evsel__is_bpf_output(sample->evsel) ||
+	    !evsel__name_is(sample->evsel, OFF_CPU_WAKER_EVENT) || sample->raw_size < sizeof(u32))
+		return false;
+
+	*stack_id = *(u32 *)sample->raw_data;
+	return true;
+}
+
+const char *off_cpu_cause__name(unsigned int cause)
+{
+	static const char * const names[OFF_CPU_NR_CAUSES] = {
+		[OFF_CPU_CAUSE_UNKNOWN]		= "unknown",
+		[OFF_CPU_CAUSE_TASK]		= "task",
+		[OFF_CPU_CAUSE_OUTSIDE]		= "outside",
+		[OFF_CPU_CAUSE_TIMER]		= "timer",
+		[OFF_CPU_CAUSE_DISK]		= "disk",
+		[OFF_CPU_CAUSE_NETWORK]		= "network",
+		[OFF_CPU_CAUSE_IRQ]		= "irq",
+		[OFF_CPU_CAUSE_RUNNABLE]	= "runnable",
+		[OFF_CPU_CAUSE_UNFINISHED]	= "unfinished",
+	};
+
+	return names[cause < OFF_CPU_NR_CAUSES ? cause : OFF_CPU_CAUSE_UNKNOWN];
+}
+
+/* Unpack text into @buf, which has a byte more than @words. Control characters become '?'. */
+char *off_cpu_text(char *buf, const __u64 *words, size_t nr_words)
+{
+	size_t len;
+
+	for (len = 0; len < nr_words * sizeof(*words); len++) {
+		u8 byte = words[len / sizeof(*words)] >> (len % sizeof(*words) * 8);
+
+		if (!byte)
+			break;
+		buf[len] = byte < ' ' || byte == 0x7f ? '?' : byte;
+	}
+	buf[len] = '\0';
+	return buf;
+}

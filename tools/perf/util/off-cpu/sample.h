@@ -7,6 +7,7 @@
 #include <linux/types.h>
 
 struct evlist;
+struct off_cpu_wake;
 struct perf_sample;
 union perf_event;
 
@@ -14,7 +15,12 @@ int off_cpu_sample__parse(struct perf_sample *sample);
 void off_cpu_sample__swap(struct evlist *evlist, union perf_event *event);
 void off_cpu_sample__set_payload(struct perf_sample *sample, __u64 *words, size_t size);
 
+bool off_cpu_sample__wake(struct perf_sample *sample, struct off_cpu_wake *wake);
+bool off_cpu_sample__stack_id(struct perf_sample *sample, u64 *stack_id);
+
 const char *off_cpu_state__name(unsigned int state);
+const char *off_cpu_cause__name(unsigned int cause);
+char *off_cpu_text(char *buf, const __u64 *words, size_t nr_words);
 
 /* The name of the flag 1 << @bit, or NULL from the first one on that this perf does not know. */
 const char *off_cpu_flag__name(unsigned int bit);

@@ -15,6 +15,11 @@ static inline __u32 read_user_regs(struct task_struct *task, __u64 *out)
 	return PERF_SAMPLE_REGS_ABI_NONE;
 }
 
+static inline __u64 read_thread_pointer(struct task_struct *task)
+{
+	return 0;
+}
+
 static inline bool read_syscall_place(struct task_struct *task, __u64 *ip, __u64 *sp)
 {
 	return false;

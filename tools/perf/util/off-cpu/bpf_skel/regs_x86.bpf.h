@@ -22,6 +22,14 @@ struct pt_regs___x86_64 {
 	unsigned long orig_ax, ip, cs, flags, sp, ss;
 } __attribute__((preserve_access_index));
 
+struct thread_struct___x86_64 {
+	unsigned long fsbase;
+} __attribute__((preserve_access_index));
+
+struct task_struct___x86_64 {
+	struct thread_struct___x86_64 thread;
+} __attribute__((preserve_access_index));
+
 static inline __u32 read_user_regs(struct task_struct *task, __u64 *out)
 {
 	struct pt_regs___x86_64 *regs = (void *)bpf_task_pt_regs(task);
@@ -53,6 +61,13 @@ static inline __u32 read_user_regs(struct task_struct *task, __u64 *out)
 
 	return out[PERF_REG_X86_CS] == USER32_CS ? PERF_SAMPLE_REGS_ABI_32 :
 						   PERF_SAMPLE_REGS_ABI_64;
+}
+
+static inline __u64 read_thread_pointer(struct task_struct *task)
+{
+	struct task_struct___x86_64 *t = (void *)task;
+
+	return bpf_core_field_exists(t->thread.fsbase) ? t->thread.fsbase : 0;
 }
 
 static inline bool read_syscall_place(struct task_struct *task, __u64 *ip, __u64 *sp)

@@ -51,15 +51,30 @@ static inline __u64 spill_wakeup(bool example)
 	return BPF_RB_FORCE_WAKEUP;
 }
 
-/* Copy up to @max bytes of the current stack, as far as its base or its first absent page. */
+/*
+ * An address that the stack at @sp does not go beyond, or 0. stack_base() cannot be
+ * called in the scheduler. But C libraries keep a thread's own data above its stack.
+ */
+static inline __u64 stack_limit(struct task_struct *task, __u64 sp)
+{
+	struct mm_struct___stack *mm = (void *)task->mm;
+	__u64 thread = read_thread_pointer(task), process = mm->start_stack + STACK_BASE_SLACK;
+
+	if (sp < thread && (thread < process || process <= sp))
+		return thread;
+
+	return sp < process ? process : 0;
+}
+
+/* Copy up to @max bytes of the current stack, as far as its limit or its first absent page. */
 static __always_inline void copy_spilled_stack(struct spill_buffer *buffer,
 					       struct task_struct *task, __u64 max)
 {
-	__u64 sp = buffer->regs[USER_REG_SP], base = stack_base(task);
-	bool whole = sp < base && base - sp <= max;
+	__u64 sp = buffer->regs[USER_REG_SP], limit = stack_limit(task, sp);
+	bool whole = limit && limit - sp <= max;
 
 	if (whole)
-		max = base - sp;
+		max = limit - sp;
 
 	/* The size goes through the buffer, so that the verifier sees each round as the same. */
 	for (int i = 0; i <= SPILL_LONG_DUMP / OFF_CPU_STACK_PIECE; i++) {

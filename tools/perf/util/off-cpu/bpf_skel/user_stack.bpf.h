@@ -10,7 +10,8 @@
 /*
  * An architecture provides read_user_regs(), which stores the first USER_NR_REGS
  * registers and returns their ABI, and the numbers of the three USER_REG_* registers.
- * Its read_syscall_place() returns false unless the task is in a system call.
+ * Its read_syscall_place() returns false unless the task is in a system call, and
+ * its read_thread_pointer() returns the address of the thread's own data, or 0.
  */
 #ifdef __TARGET_ARCH_x86
 #include "regs_x86.bpf.h"

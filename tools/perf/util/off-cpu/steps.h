@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Who waited for whom. With --off-cpu-wakers these small records, which have no stacks, are
+ * in PERF_RECORD_EVENT_UPDATEs of type PERF_EVENT_UPDATE__OFF_CPU_STEPS. They are in no
+ * particular order, and their times are the kernel's CLOCK_MONOTONIC.
+ *
+ * A busy program has too many wake-ups to record. But a span of time gets a step whenever
+ * it covers a tick (start < tick <= end; see ticks.h) of the level that is in force at its
+ * end. So at each tick, the state of every thread is known, and whom it waited for. The
+ * level rises with the rate of steps.
+ *
+ * The critical path is recorded in the same way. A thread's turn begins when a recorded task
+ * wakes or starts it, and ends when it wakes or starts one itself, which begins its next turn.
+ * Each thread knows the last recorded turn on the path that has led to it, and hands that
+ * on to those that it wakes. So the recorded turns link up to the exact path, as it was at
+ * each tick. Any other wake-up leaves the path with the thread, and its turn goes on.
+ */
+#ifndef __PERF_OFF_CPU_STEPS_H
+#define __PERF_OFF_CPU_STEPS_H
+
+#ifndef __bpf__
+#include <stdio.h>
+#endif
+
+#include "ticks.h"
+#include "wake.h"
+
+/* These numbers are in perf.data. A reader ignores the kinds that it does not know. */
+enum off_cpu_step_kind {
+	/*
+	 * The thread was off the CPU from start to end, and runnable from woken on. If the
+	 * cause is OFF_CPU_CAUSE_TASK, link is the serial of the waker. If it is
+	 * OFF_CPU_CAUSE_UNFINISHED, the wait went on, and a later step may have the rest of it.
+	 */
+	OFF_CPU_STEP_WAIT = 1,
+	/* From start to end. link is the id of the recorded turn before it on the path, or 0. */
+	OFF_CPU_STEP_TURN,
+	/* The same, whether or not it covers a tick: the thread exits, or the window ends. */
+	OFF_CPU_STEP_EXIT,
+	OFF_CPU_STEP_LAST_TURN,
+	/* The thread was started at start, by the one whose serial is link. That is 0 if unknown. */
+	OFF_CPU_STEP_BIRTH,
+	/* The rest belong to no thread. From start on, the level is this step's. */
+	OFF_CPU_STEP_LEVEL,
+	/* From start to end, waits were recorded. This is written at the end of that time. */
+	OFF_CPU_STEP_WINDOW,
+	/* At start, the clock of the events read end. */
+	OFF_CPU_STEP_CLOCK,
+};
+
+/* The words can be swapped as such. Use the accessors for those that are packed. */
+struct off_cpu_step {
+	/*
+	 * The upper half is the thread's serial, which unlike a tid is not used again. The
+	 * lower half counts its steps from 1, so that a gap shows a loss. The steps that
+	 * change the level are counted under serial 0. Those of perf's own have the id 0.
+	 */
+	__u64 id;
+	/* The pid in the upper half and the tid in the lower, as perf sees them. */
+	__u64 task;
+	/* A byte each for the kind, the level, the cause and the state. Then the site. */
+	__u64 what;
+	__u64 start;
+	__u64 woken;
+	__u64 end;
+	__u64 link;
+};
+
+static inline __u64 off_cpu_step__pack(enum off_cpu_step_kind kind, __u8 level, __u8 cause,
+				       __u8 state, __u32 site)
+{
+	return kind | level << 8 | cause << 16 | (__u64)state << 24 | (__u64)site << 32;
+}
+
+static inline __u8 off_cpu_step__kind(const struct off_cpu_step *s) { return s->what; }
+static inline __u8 off_cpu_step__level(const struct off_cpu_step *s) { return s->what >> 8; }
+static inline __u8 off_cpu_step__cause(const struct off_cpu_step *s) { return s->what >> 16; }
+static inline __u8 off_cpu_step__state(const struct off_cpu_step *s) { return s->what >> 24; }
+static inline __u32 off_cpu_step__site(const struct off_cpu_step *s) { return s->what >> 32; }
+static inline __u32 off_cpu_step__serial(const struct off_cpu_step *s) { return s->id >> 32; }
+static inline __u32 off_cpu_step__count(const struct off_cpu_step *s) { return s->id; }
+static inline __u32 off_cpu_step__pid(const struct off_cpu_step *s) { return s->task >> 32; }
+static inline __u32 off_cpu_step__tid(const struct off_cpu_step *s) { return s->task; }
+
+#ifndef __bpf__
+
+union perf_event;
+
+int off_cpu_steps__for_each(const union perf_event *event,
+			    int (*visit)(void *arg, const struct off_cpu_step *step), void *arg);
+size_t off_cpu_steps__fprintf_event(const union perf_event *event, FILE *fp);
+
+#endif
+
+#endif /* __PERF_OFF_CPU_STEPS_H */
