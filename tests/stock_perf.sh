@@ -66,6 +66,24 @@ test_stock_reads_sums() {
 	expect_same_sums
 }
 
+# It passes over the lengths, the flags and the record of what was missed, and hands them on.
+test_stock_reads_estimates() {
+	local output said
+
+	for output in data -; do
+		record --off-cpu-rate 10 --call-graph fp,3 -o "${output/data/$dir/data}" -- \
+			sh -c 'exec perf test -w offcpu paths 200 500 >/dev/null'
+		[ $output = data ] || mv "$dir/out" "$dir/data"
+		said=$(expect_message "^off-cpu: ")
+		expect_same_totals
+		reader=perf-stock read_sleeps 2>"$dir/err"
+		expect "perf-stock's complaints" "$(cat "$dir/err")" ""
+
+		perf-stock inject -i "$dir/data" >"$dir/pipe"
+		expect "after its inject" "$(perf script -i "$dir/pipe" 2>&1 >/dev/null)" "$said"
+	done
+}
+
 test_stock_reads_open_sleeps() {
 	hang deadlock 3
 	record --call-graph dwarf -p "$target" -- sleep 0.2

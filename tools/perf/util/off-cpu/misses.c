@@ -15,6 +15,7 @@
 #include "util/time-utils.h"
 
 #define MAX_SENTENCE	256
+#define WINDOW_COLUMNS	76
 
 /* A sentence reads: @verb, the count, @noun, the time if it is known, and @rest. */
 struct miss_text {
@@ -44,7 +45,7 @@ static const struct miss_text texts[OFF_CPU_NR_MISSES] = {
 	},
 	[OFF_CPU_MISS_TASK] = {
 		"task", "the kernel had no memory to follow ", "task",
-		"or their children. Free some memory, or record with -a",
+		"and all descendants. Free some memory, or record with -a",
 	},
 	[OFF_CPU_MISS_UNTIMED] = {
 		"untimed", "left out ", "sleep",
@@ -140,6 +141,24 @@ static int describe(const struct off_cpu_misses *misses, int kind, char *buf, si
 	return len + scnprintf(buf + len, size - len, ".\n");
 }
 
+/* The TUI does not break the lines of a window, even if they are wider than the screen. */
+static char *break_lines(char *text)
+{
+	char *line = text, *space = NULL;
+
+	for (char *pos = text; *pos; pos++) {
+		if (*pos == '\n') {
+			line = pos + 1;
+		} else if (*pos == ' ') {
+			space = pos;
+		} else if (pos - line >= WINDOW_COLUMNS && space && space > line) {
+			*space = '\n';
+			line = space + 1;
+		}
+	}
+	return text;
+}
+
 /* Print a line for each kind that there is any of. */
 void off_cpu_misses__print(const struct off_cpu_misses *misses)
 {
@@ -157,7 +176,7 @@ void off_cpu_misses__print(const struct off_cpu_misses *misses)
 
 	/* The TUI would show pr_warning() on its bottom line, and for a moment only. */
 	if (len && use_browser > 0)
-		ui__warning("%s", lines);
+		ui__warning("%s", break_lines(lines));
 	else if (len)
 		pr_warning("%s", lines);
 }
