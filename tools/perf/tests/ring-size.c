@@ -6,9 +6,9 @@
 #include "record.h"
 #include "tests.h"
 
-#define KB	(1ULL << 10)
-#define MB	(1ULL << 20)
-#define GB	(1ULL << 30)
+#define KB	1024ULL
+#define MB	(1024 * KB)
+#define GB	(1024 * MB)
 #define ANY	(~0ULL)
 
 static const struct {

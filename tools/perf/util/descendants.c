@@ -23,13 +23,22 @@ struct process {
 	pid_t parent;
 };
 
+/* A process whose main thread has exited is a zombie too, and goes on running. */
+static bool has_other_threads(pid_t pid)
+{
+	struct perf_thread_map *threads = thread_map__new_by_pid(pid);
+	bool others = threads && perf_thread_map__nr(threads) > 1;
+
+	perf_thread_map__put(threads);
+	return others;
+}
+
 /* Returns 0 if the process has exited. */
 static pid_t parent_of(pid_t pid)
 {
-	int parent = 0, threads = 0;
-	char path[32], *stat, *pos;
-	char state = 'Z';
+	char path[32], *stat, *pos, state;
 	size_t size;
+	int parent;
 
 	snprintf(path, sizeof(path), "%d/stat", pid);
 	if (procfs__read_str(path, &stat, &size) < 0 || !stat)
@@ -37,13 +46,12 @@ static pid_t parent_of(pid_t pid)
 
 	/* The name before these fields may hold any character. */
 	pos = strrchr(stat, ')');
-	if (!pos || sscanf(pos, ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %d",
-			   &state, &parent, &threads) != 3)
+	if (!pos || sscanf(pos, ") %c %d", &state, &parent) != 2 ||
+	    (state == 'Z' && !has_other_threads(pid)))
 		parent = 0;
-	free(stat);
 
-	/* A process whose main thread has exited is a zombie too, and goes on running. */
-	return state == 'Z' && threads <= 1 ? 0 : parent;
+	free(stat);
+	return parent;
 }
 
 /*
@@ -86,8 +94,8 @@ static int add_threads(struct intlist *tids, struct perf_thread_map *threads)
 }
 
 /* Call @fn for each process that descends from one in @threads, and is not among them. */
-static int for_each_descendant(struct perf_thread_map *threads,
-			       int (*fn)(pid_t pid, void *arg), void *arg)
+static int walk_descendants(struct perf_thread_map *threads,
+			    int (*fn)(pid_t pid, void *arg), void *arg)
 {
 	struct intlist *family = intlist__new(NULL);
 	struct process *list = NULL;
@@ -129,7 +137,7 @@ void evlist__warn_descendants(struct evlist *evlist)
 {
 	int nr = 0;
 
-	if (!for_each_descendant(evlist__core(evlist)->threads, count_process, &nr) && nr)
+	if (!walk_descendants(evlist__core(evlist)->threads, count_process, &nr) && nr)
 		pr_warning("-p leaves out %d running %s of the target. Add --descendants to record %s too.\n",
 			   nr, nr == 1 ? "descendant" : "descendants", nr == 1 ? "it" : "them");
 }
@@ -206,7 +214,7 @@ int evlist__add_descendants(struct evlist *evlist)
 	int err = gathering.tids ? add_threads(gathering.tids, core->threads) : -ENOMEM;
 
 	if (!err)
-		err = for_each_descendant(core->threads, gather_process, &gathering);
+		err = walk_descendants(core->threads, gather_process, &gathering);
 	if (!err)
 		err = set_threads(core, gathering.tids);
 
@@ -231,7 +239,7 @@ void evlist__warn_late_descendants(struct evlist *evlist)
 {
 	int nr = 0;
 
-	if (!for_each_descendant(evlist__core(evlist)->threads, count_allowed_process, &nr) && nr)
+	if (!walk_descendants(evlist__core(evlist)->threads, count_allowed_process, &nr) && nr)
 		pr_warning("--descendants leaves out %d %s that began while perf was starting. Record again, or use -a.\n",
 			   nr, nr == 1 ? "process" : "processes");
 }

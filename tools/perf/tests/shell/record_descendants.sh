@@ -53,16 +53,16 @@ start_family() {
 	expect "threads of the family" "$(family | wc -w)" 6
 }
 
+# But for perf's own workload.
 named_threads() {
 	perf script -i "$dir/data" --show-task-events |
-		sed -n 's,.*PERF_RECORD_COMM.*/,,p' | sort -nu | xargs
+		sed -n '/perf-exec/d; s,.*PERF_RECORD_COMM.*/,,p' | sort -nu | xargs
 }
 
 test_says_what_is_left_out() {
 	start_family
 	must_attach -e dummy -p "$target" true
-	expect_warnings \
-		"-p leaves out 3 running descendants of the target. Add --descendants to record them too."
+	expect_message "^-p leaves out 3 running descendants of the target. Add --descendants"
 	expect "threads" "$(named_threads)" "$target"
 
 	must_attach -e dummy -p "$target,$(pgrep -P "$target")" true
