@@ -149,12 +149,11 @@ test_cpu_offline_at_the_start() {
 	cpu_comes_online 0
 }
 
-# These rings hold the samples of 50 ms, and the sleepers' stacks take much longer to write.
+# A ring holds the samples of 50 ms, and the sleepers' stacks take perf much longer to write.
 test_rings_are_read_meanwhile() {
 	need_stacks
 	perf test -w offcpu herd 3000 1000000000 &
 	wait_until threads_asleep $! 3001
-	perf test -w noploop 1000 &
 	attach -a -e cpu-clock/call-graph=no/ -c 100000 -m 8 --call-graph dwarf,32768
 	control "enable offcpu-time"
 	control "enable cpu-clock/call-graph=no/"

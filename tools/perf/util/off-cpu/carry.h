@@ -11,11 +11,19 @@
  * What is left at the end is a remainder, and the thread is no longer at the site
  * then. So some of the skipped sleeps leave an example of their stack with perf.
  *
- * Only the thread itself calls these, but for off_cpu_account__take_all(). This header
- * calls nothing, so that both BPF and a unit test can include it.
+ * Only the thread itself calls these, or its waker while it sleeps, but for
+ * off_cpu_account__take_all(). This header calls nothing, so that both BPF and a unit
+ * test can include it.
  */
 #ifndef __PERF_OFF_CPU_CARRY_H
 #define __PERF_OFF_CPU_CARRY_H
+
+#ifdef __bpf__
+#include "vmlinux.h"
+#include <bpf/bpf_helpers.h>
+#else
+#include <linux/compiler.h>
+#endif
 
 #include "budget.h"
 #include "payload.h"
@@ -72,6 +80,12 @@ static inline __u64 off_cpu_account__take_all(struct off_cpu_account *account)
 	return __sync_lock_test_and_set(&account->carried_ns, 0);
 }
 
+static inline void off_cpu_account__set_due(struct off_cpu_account *account,
+					    struct off_cpu_budget *budget, __u64 threshold)
+{
+	account->sample_due_ns = threshold + off_cpu_budget__random(budget, threshold);
+}
+
 /* A sleep of @length is below the @threshold. Returns the weight of its sample, or 0 for none. */
 static inline __u64 off_cpu_account__weigh(struct off_cpu_account *account,
 					   struct off_cpu_budget *budget, __u64 threshold,
@@ -80,7 +94,7 @@ static inline __u64 off_cpu_account__weigh(struct off_cpu_account *account,
 	__u64 carried = off_cpu_account__add(account, length), weight;
 
 	if (!account->sample_due_ns)
-		account->sample_due_ns = threshold + off_cpu_budget__random(budget, threshold);
+		off_cpu_account__set_due(account, budget, threshold);
 
 	weight = account->sample_due_ns;
 	if (carried < weight)
@@ -93,7 +107,7 @@ static inline __u64 off_cpu_account__weigh(struct off_cpu_account *account,
 	if (__sync_val_compare_and_swap(&account->carried_ns, carried, carried - weight) != carried)
 		return 0;
 
-	account->sample_due_ns = threshold + off_cpu_budget__random(budget, threshold);
+	off_cpu_account__set_due(account, budget, threshold);
 	return weight;
 }
 
@@ -101,7 +115,7 @@ static inline __u64 off_cpu_account__weigh(struct off_cpu_account *account,
  * A sleep at @site ends @now, and @period is its length. If it gets a sample, this sets
  * @period to the weight of that and returns NULL. Otherwise it returns the account.
  */
-static inline struct off_cpu_account *
+static __always_inline struct off_cpu_account *
 off_cpu_carry__weigh(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
 		     const struct off_cpu_rate *rate, __u32 site, __u64 now, __u64 *period)
 {
@@ -118,6 +132,59 @@ off_cpu_carry__weigh(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
 	}
 
 	off_cpu_budget__charge(budget, debt, rate);
+	return NULL;
+}
+
+struct off_cpu_forecast {
+	__u32 threshold;
+	bool sample;
+};
+
+/* Decide on the sample for a sleep that has had @length so far, and is about to end. */
+static __always_inline struct off_cpu_forecast
+off_cpu_carry__foresee(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
+		       const struct off_cpu_rate *rate, __u32 site, __u64 now, __u64 length)
+{
+	struct off_cpu_debt *debt = off_cpu_budget__debt(budget, site, now);
+	__u64 threshold = off_cpu_budget__threshold(budget, debt, rate, length);
+
+	if (threshold) {
+		struct off_cpu_account *account = off_cpu_carry__account(carry, site);
+
+		if (!account->sample_due_ns)
+			off_cpu_account__set_due(account, budget, threshold);
+		if (account->carried_ns + length < account->sample_due_ns)
+			return (struct off_cpu_forecast){ threshold, false };
+	}
+
+	off_cpu_budget__charge(budget, debt, rate);
+	return (struct off_cpu_forecast){ threshold, true };
+}
+
+/* Like off_cpu_carry__weigh(), for a sleep with a @forecast. One of all zeros is none. */
+static __always_inline struct off_cpu_account *
+off_cpu_carry__settle(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
+		      const struct off_cpu_rate *rate, __u32 site, __u64 now, __u64 *period,
+		      struct off_cpu_forecast forecast)
+{
+	struct off_cpu_account *account;
+	__u64 weight = 0;
+
+	/* A long wait for a CPU can make a sleep worth a sample after all. */
+	if (*period >= forecast.threshold && !forecast.sample)
+		return off_cpu_carry__weigh(carry, budget, rate, site, now, period);
+	if (*period >= forecast.threshold)
+		return NULL;
+
+	account = off_cpu_carry__account(carry, site);
+	if (forecast.sample)
+		weight = off_cpu_account__weigh(account, budget, forecast.threshold, *period);
+	else
+		off_cpu_account__add(account, *period);
+	if (!weight)
+		return account;
+
+	*period = weight;
 	return NULL;
 }
 

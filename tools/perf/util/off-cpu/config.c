@@ -42,8 +42,16 @@ static int refuse(const char *option)
 /* Refuse the options that would have no effect. @off_cpu is whether --off-cpu was given. */
 int off_cpu__check_options(const struct record_opts *opts, bool off_cpu)
 {
+	if (opts->off_cpu_wakers && opts->overwrite) {
+		pr_err("--off-cpu-wakers has to write all the time, so it does not work with --overwrite. Use --switch-output with --switch-max-files instead.\n");
+		return -EINVAL;
+	}
+
 	if (off_cpu && !opts->off_cpu_sum)
 		return 0;
+
+	if (opts->off_cpu_wakers)
+		return refuse("--off-cpu-wakers");
 
 	if (opts->off_cpu_preempt)
 		return refuse("--off-cpu-preempt");
@@ -77,5 +85,20 @@ void evsel__config_off_cpu(struct evsel *evsel, const struct record_opts *opts)
 
 	/* Deferred user frames are the exception. The join moves them to the raw data. */
 	attr->exclude_callchain_user = !opts->user_data || opts->kernel_callchains ||
+				       (attr->sample_type & PERF_SAMPLE_STACK_USER);
+}
+
+/* A waker takes an ordinary sample of itself, which always has a callchain. */
+void evsel__config_off_cpu_waker(struct evsel *evsel, const struct record_opts *opts)
+{
+	struct perf_event_attr *attr = &evsel->core.attr;
+
+	attr->inherit = 0;
+	attr->branch_sample_type = 0;
+	attr->sample_type &= OFFCPU_SAMPLE_TYPES | DWARF_TYPES;
+
+	evsel__set_sample_bit(evsel, CALLCHAIN);
+	attr->exclude_callchain_kernel = opts->user_callchains;
+	attr->exclude_callchain_user = opts->kernel_callchains ||
 				       (attr->sample_type & PERF_SAMPLE_STACK_USER);
 }

@@ -16,5 +16,6 @@ struct record_opts;
 int off_cpu__parse_rate(const struct option *opt, const char *str, int unset);
 int off_cpu__check_options(const struct record_opts *opts, bool off_cpu);
 void evsel__config_off_cpu(struct evsel *evsel, const struct record_opts *opts);
+void evsel__config_off_cpu_waker(struct evsel *evsel, const struct record_opts *opts);
 
 #endif /* __PERF_OFF_CPU_CONFIG_H */

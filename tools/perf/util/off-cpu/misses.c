@@ -87,6 +87,14 @@ static const struct miss_text texts[OFF_CPU_NR_MISSES] = {
 		"wrapped_ring", "", "ring",
 		"wrapped, so threads cover different spans of time. Raise --mmap-pages",
 	},
+	[OFF_CPU_MISS_STEP] = {
+		"step", "lost ", "record",
+		"of who waited for whom, as perf did not keep up. Lower --off-cpu-rate",
+	},
+	[OFF_CPU_MISS_WAKER_STACK] = {
+		"waker_stack", "kept ", "sample",
+		"without the waker's stack, for lack of room in a ring. Raise --mmap-pages",
+	},
 };
 
 static const struct miss_text unknown_text = {

@@ -39,6 +39,9 @@ enum off_cpu_miss {
 	OFF_CPU_MISS_SUM_BEGAN_BEFORE,
 	/* Rings of --overwrite that have dropped their oldest records. */
 	OFF_CPU_MISS_WRAPPED_RING,
+	/* With wakers: steps that found no room, and sleeps whose waker's stacks found none. */
+	OFF_CPU_MISS_STEP,
+	OFF_CPU_MISS_WAKER_STACK,
 	OFF_CPU_NR_MISSES
 };
 

@@ -64,6 +64,8 @@ enum off_cpu_flag {
 	 * call site when it exited or the recording ended. Weighted, with length 0.
 	 */
 	OFF_CPU_REMAINDER	= 1 << 3,
+	/* The sample has not gone through a ring, and its stack dump was cut for that reason. */
+	OFF_CPU_SHORTENED	= 1 << 4,
 };
 
 /* All of a payload but its callchain. */

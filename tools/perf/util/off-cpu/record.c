@@ -2,6 +2,7 @@
 /* The part of --off-cpu that is the same for all recorders. */
 #include "off-cpu/record.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,7 @@
 #include "off-cpu/filters.h"
 #include "off-cpu/overwrite.h"
 #include "off-cpu/recorder.h"
+#include "off-cpu/wake.h"
 #include "util/bpf_counter.h"
 #include "util/debug.h"
 #include "util/evlist.h"
@@ -30,25 +32,20 @@
 /* How far the misses in the file may be behind, should perf be killed. */
 #define UPDATE_INTERVAL_MS	1000
 
-static int add_event(struct evlist *evlist)
+static int add_event(struct evlist *evlist, const char *event)
 {
 	struct evsel *evsel;
 
-	if (parse_event(evlist, "bpf-output/name=" OFFCPU_EVENT "/")) {
+	if (parse_event(evlist, event)) {
 		pr_err("Failed to open off-cpu event\n");
 		return -1;
 	}
 
-	evlist__for_each_entry(evlist, evsel) {
-		if (evsel__is_offcpu_event(evsel)) {
-			/* A task can wake anywhere, whatever -C or --per-thread say. */
-			perf_cpu_map__put(evsel->core.cpus);
-			evsel->core.cpus = NULL;
-			perf_evlist__go_system_wide(evlist__core(evlist), &evsel->core);
-			break;
-		}
-	}
-
+	/* A task can wake anywhere, whatever -C or --per-thread say. */
+	evsel = evlist__last(evlist);
+	perf_cpu_map__put(evsel->core.cpus);
+	evsel->core.cpus = NULL;
+	perf_evlist__go_system_wide(evlist__core(evlist), &evsel->core);
 	return 0;
 }
 
@@ -68,15 +65,21 @@ static const struct off_cpu_recorder *choose_recorder(struct record_opts *opts,
 struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
 			     struct off_cpu_writer writer)
 {
-	struct off_cpu *off_cpu;
+	struct off_cpu *off_cpu = NULL;
 	struct btf *btf;
 
-	if (add_event(evlist))
+	if (add_event(evlist, "bpf-output/name=" OFFCPU_EVENT "/") ||
+	    (opts->off_cpu_wakers && add_event(evlist, "bpf-output/name=" OFF_CPU_WAKER_EVENT "/")))
 		return NULL;
 
 	btf = off_cpu__check_requirements();
 	if (!btf)
 		return NULL;
+
+	if (opts->off_cpu_wakers && !off_cpu_sleep_recorder__supported(btf)) {
+		pr_err("--off-cpu-wakers needs the sched_exit_tp tracepoint, which this kernel lacks. Record without it, or on Linux 6.16 or later.\n");
+		goto out;
+	}
 
 	off_cpu = zalloc(sizeof(*off_cpu));
 	if (!off_cpu) {
@@ -139,14 +142,20 @@ static void toggle_recorder(void *arg, bool enable)
 	if (enable == off_cpu->enabled)
 		return;
 
+	/* It is silent unless the recorder is enabled, so it can stay on. */
+	if (enable && off_cpu->waker_evsel && evsel__enable(off_cpu->waker_evsel)) {
+		pr_err("Failed to enable " OFF_CPU_WAKER_EVENT ": %m\n");
+		off_cpu->failed = true;
+	}
+
 	off_cpu->enabled = enable;
 	if (enable ? off_cpu->recorder->enable(off_cpu) : off_cpu->recorder->disable(off_cpu))
 		off_cpu->failed = true;
 }
 
-static int connect_output(struct off_cpu *off_cpu, struct evsel *evsel)
+static int connect_output(struct off_cpu *off_cpu, struct evsel *evsel, const char *map_name)
 {
-	struct bpf_map *map = bpf_object__find_map_by_name(off_cpu->obj, "offcpu_output");
+	struct bpf_map *map = bpf_object__find_map_by_name(off_cpu->obj, map_name);
 	struct perf_cpu cpu;
 	unsigned int i;
 
@@ -174,7 +183,11 @@ int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats)
 		return -1;
 	}
 
-	if (connect_output(off_cpu, evsel))
+	if (off_cpu->opts->off_cpu_wakers)
+		off_cpu->waker_evsel = evlist__find_evsel_by_str(off_cpu->evlist, OFF_CPU_WAKER_EVENT);
+
+	if (connect_output(off_cpu, evsel, "offcpu_output") ||
+	    (off_cpu->waker_evsel && connect_output(off_cpu, off_cpu->waker_evsel, "waker_output")))
 		return -1;
 
 	off_cpu->evsel = evlist__find_evsel_by_str(formats, OFFCPU_EVENT);
@@ -225,6 +238,15 @@ bool off_cpu__drain(struct off_cpu *off_cpu)
 struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu)
 {
 	return off_cpu ? off_cpu_tasks__list(&off_cpu->tasks) : NULL;
+}
+
+/* Have perf wake up when @fd has something to read. Returns 0 or a negative error. */
+int off_cpu__poll(struct off_cpu *off_cpu, int fd)
+{
+	int ret = perf_evlist__add_pollfd(evlist__core(off_cpu->evlist), fd, NULL, POLLIN,
+					  fdarray_flag__nonfilterable | fdarray_flag__non_perf_event);
+
+	return min(ret, 0);
 }
 
 u64 off_cpu__id_on_cpu(const struct evsel *evsel, u32 cpu)

@@ -42,6 +42,8 @@ struct off_cpu {
 	/* From off_cpu__enable() on: the off-CPU event in the writer's formats, and in evlist. */
 	struct evsel *evsel;
 	struct evsel *toggled;
+	/* With --off-cpu-wakers, the event for their stacks in evlist. */
+	struct evsel *waker_evsel;
 
 	const struct off_cpu_recorder *recorder;
 	/* The recorder's own state. */
@@ -74,6 +76,7 @@ bool off_cpu_sleep_recorder__supported(const struct btf *btf);
 int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
 		  struct off_cpu_filters *filters, struct off_cpu_marking *marking);
 void off_cpu__cannot_read_misses(struct off_cpu *off_cpu);
+int off_cpu__poll(struct off_cpu *off_cpu, int fd);
 u64 off_cpu__id_on_cpu(const struct evsel *evsel, u32 cpu);
 void off_cpu__pick_regs(u64 *picked, u64 mask, const __u64 *regs, unsigned int nr);
 int off_cpu__write_sample(struct off_cpu *off_cpu, const struct perf_sample *sample,

@@ -110,7 +110,7 @@ const char *off_cpu_state__name(unsigned int state)
 const char *off_cpu_flag__name(unsigned int bit)
 {
 	static const char * const names[] = {
-		"weighted", "unfinished", "began_before", "remainder",
+		"weighted", "unfinished", "began_before", "remainder", "shortened",
 	};
 
 	return bit < ARRAY_SIZE(names) ? names[bit] : NULL;
@@ -132,6 +132,12 @@ const char *off_cpu_sample__flags(const struct perf_sample *sample, char buf[OFF
 	return len ? buf : "none";
 }
 
+bool evsel__is_off_cpu_waker(struct evsel *evsel)
+{
+	return evsel__is_bpf_output(evsel) && evsel__name_is(evsel, OFF_CPU_WAKER_EVENT) &&
+	       (evsel->core.attr.sample_type & PERF_SAMPLE_RAW);
+}
+
 /* Returns false unless @sample is an off-CPU sample that says what ended its wait. */
 bool off_cpu_sample__wake(struct perf_sample *sample, struct off_cpu_wake *wake)
 {
@@ -142,8 +148,7 @@ bool off_cpu_sample__wake(struct perf_sample *sample, struct off_cpu_wake *wake)
 /* Returns false unless @sample has the stacks of a waker. Its raw data is their 32-bit id. */
 bool off_cpu_sample__stack_id(struct perf_sample *sample, u64 *stack_id)
 {
-	if (!evsel__is_bpf_output(sample->evsel) ||
-	    !evsel__name_is(sample->evsel, OFF_CPU_WAKER_EVENT) || sample->raw_size < sizeof(u32))
+	if (!evsel__is_off_cpu_waker(sample->evsel) || sample->raw_size < sizeof(u32))
 		return false;
 
 	*stack_id = *(u32 *)sample->raw_data;

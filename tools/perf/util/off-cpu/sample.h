@@ -4,9 +4,12 @@
 #define __PERF_OFF_CPU_SAMPLE_H
 
 #include <stddef.h>
+#include <stdio.h>
 #include <linux/types.h>
 
 struct evlist;
+struct evsel;
+struct machine;
 struct off_cpu_wake;
 struct perf_sample;
 union perf_event;
@@ -15,8 +18,10 @@ int off_cpu_sample__parse(struct perf_sample *sample);
 void off_cpu_sample__swap(struct evlist *evlist, union perf_event *event);
 void off_cpu_sample__set_payload(struct perf_sample *sample, __u64 *words, size_t size);
 
+bool evsel__is_off_cpu_waker(struct evsel *evsel);
 bool off_cpu_sample__wake(struct perf_sample *sample, struct off_cpu_wake *wake);
 bool off_cpu_sample__stack_id(struct perf_sample *sample, u64 *stack_id);
+void off_cpu_sample__fprintf_waker(struct perf_sample *sample, struct machine *machine, FILE *fp);
 
 const char *off_cpu_state__name(unsigned int state);
 const char *off_cpu_cause__name(unsigned int cause);

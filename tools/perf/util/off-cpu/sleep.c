@@ -15,9 +15,11 @@
 #include "off-cpu/bpf_skel/off_cpu_sleep.skel.h"
 #include "off-cpu/recorder.h"
 #include "off-cpu/spill.h"
+#include "off-cpu/step-writer.h"
 #include "off-cpu/unfinished.h"
 #include "off-cpu/window.h"
 #include "util/callchain.h"
+#include "util/cpumap.h"
 #include "util/debug.h"
 #include "util/record.h"
 #include "util/util.h"
@@ -29,11 +31,16 @@
 #define SPILL_SIZE		(2 << 20)
 #define SPILL_SIZE_WITH_DUMPS	(8 << 20)
 
+/* The rate of steps, from that of samples. All CPUs share their buffer, and its lock. */
+#define STEPS_PER_SAMPLE	2
+#define MAX_STEP_CPUS		8
+
 struct sleep_recorder {
 	struct off_cpu_sleep_bpf *skel;
 	struct off_cpu_window window;
 	struct off_cpu_unfinished unfinished;
 	struct off_cpu_spill spill;
+	struct off_cpu_step_writer steps;
 };
 
 /* A bare tracepoint is no ABI, so go by its type and not by the kernel's version. */
@@ -96,6 +103,32 @@ static void prepare_rings(struct record_opts *opts, struct evlist *evlist)
 	record_opts__size_rings(opts, evlist, burst);
 }
 
+static bool has_variable(const struct btf *btf, const char *name)
+{
+	return btf__find_by_name_kind(btf, name, BTF_KIND_VAR) > 0;
+}
+
+static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_opts *opts,
+			   const struct btf *btf)
+{
+	struct bpf_program *progs[] = {
+		skel->progs.on_waking, skel->progs.on_birth,
+		skel->progs.on_timer_entry, skel->progs.on_timer_exit,
+		skel->progs.on_softirq_raise, skel->progs.on_softirq_entry,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(progs); i++)
+		bpf_program__set_autoload(progs[i], true);
+
+	/* The kernel that has this variable counts the disabling of interrupts in bits 16 to 23. */
+	skel->rodata->hardirq_mask = has_variable(btf, "local_interrupt_disable_state") ?
+				     0x7f000000 : 0x00ff0000;
+	skel->rodata->records_wakers = true;
+	skel->bss->step_state.rate = (u64)STEPS_PER_SAMPLE * opts->off_cpu_rate *
+				     min_t(int, cpu__max_present_cpu().cpu, MAX_STEP_CPUS);
+	bpf_map__set_max_entries(skel->maps.steps, OFF_CPU_STEPS_SIZE);
+}
+
 static int check_window(int err)
 {
 	if (err) {
@@ -117,6 +150,11 @@ static int prepare_window(struct off_cpu *off_cpu)
 	rec->window.take_remainders = skel->progs.take_remainders;
 	rec->window.unfinished = &rec->unfinished;
 	rec->window.spill = &rec->spill;
+	rec->window.steps = &rec->steps;
+
+	rec->steps.off_cpu = off_cpu;
+	rec->steps.window = &rec->window;
+	rec->steps.state = &skel->bss->step_state;
 
 	rec->spill.off_cpu = off_cpu;
 	rec->spill.window = &rec->window;
@@ -125,13 +163,20 @@ static int prepare_window(struct off_cpu *off_cpu)
 	rec->unfinished.config = &skel->bss->stacks;
 	rec->unfinished.wait = &skel->bss->unfinished;
 
+	if (off_cpu->opts->off_cpu_wakers) {
+		int err = off_cpu_step_writer__init(&rec->steps, skel->maps.steps);
+
+		if (err)
+			return err;
+	}
+
 	/* These lock memory, so they come before the rings use it up. */
 	return off_cpu_unfinished__init(&rec->unfinished, skel->maps.unfinished_stack) ?:
 	       off_cpu_spill__init(&rec->spill, skel->maps.spill) ?:
 	       off_cpu_window__init(&rec->window, off_cpu->opts);
 }
 
-static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf __maybe_unused)
+static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf)
 {
 	struct sleep_recorder *rec = zalloc(sizeof(*rec));
 	struct off_cpu_sleep_bpf *skel = rec ? off_cpu_sleep_bpf__open() : NULL;
@@ -148,6 +193,9 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf __maybe_
 	skel->bss->rate = off_cpu_rate__of(opts->off_cpu_rate);
 	prepare_stacks(skel, opts);
 	prepare_rings(opts, off_cpu->evlist);
+
+	if (opts->off_cpu_wakers)
+		prepare_wakers(skel, opts, btf);
 
 	if (off_cpu__load(off_cpu, skel->skeleton, &skel->rodata->filters, &skel->bss->marking))
 		return -1;
@@ -172,12 +220,12 @@ static int sleep_disable(struct off_cpu *off_cpu)
 static int sleep_read(struct off_cpu *off_cpu)
 {
 	struct sleep_recorder *rec = off_cpu->priv;
-	int err = off_cpu_spill__read(&rec->spill);
+	int err = off_cpu_spill__read(&rec->spill) ?: off_cpu_step_writer__read(&rec->steps);
 
 	rec->skel->data->ring_reading++;
 	if (err && !off_cpu->failed) {
 		errno = -err;
-		pr_err("off-cpu: failed to write the samples that had no room in a ring: %m\n");
+		pr_err("off-cpu: failed to write what BPF has passed to perf: %m\n");
 	}
 	return err;
 }
@@ -219,7 +267,9 @@ static bool sleep_may_be_skipped(struct off_cpu *off_cpu, const struct bpf_progr
 {
 	struct sleep_recorder *rec = off_cpu->priv;
 
-	return prog == rec->skel->progs.on_exec || prog == rec->skel->progs.on_exit;
+	/* An interrupt's timer can cut into a softirq's, and is then not known to be a timer. */
+	return prog == rec->skel->progs.on_exec || prog == rec->skel->progs.on_exit ||
+	       prog == rec->skel->progs.on_timer_entry || prog == rec->skel->progs.on_timer_exit;
 }
 
 static void sleep_read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *misses)
@@ -235,6 +285,8 @@ static void sleep_read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *mi
 	misses->of[OFF_CPU_MISS_STACKLESS_REMAINDER] = rec->spill.stackless;
 	misses->of[OFF_CPU_MISS_LOST].count += skel->bss->spill_state.lost_remainders;
 	misses->of[OFF_CPU_MISS_LOST].ns += skel->bss->spill_state.lost_ns;
+	misses->of[OFF_CPU_MISS_STEP].count += skel->bss->step_state.lost;
+	misses->of[OFF_CPU_MISS_WAKER_STACK].count += skel->bss->lost_waker_stacks;
 	misses->of[OFF_CPU_MISS_UNTIMED].count += skel->bss->untimed_waits;
 	misses->of[OFF_CPU_MISS_CUT_FRAMES].count += rec->unfinished.cut_chains;
 	misses->of[OFF_CPU_MISS_CUT_FRAMES].count += rec->spill.cut_chains;
@@ -249,6 +301,7 @@ static void sleep_release(struct off_cpu *off_cpu)
 	if (!rec)
 		return;
 
+	off_cpu_step_writer__exit(&rec->steps);
 	off_cpu_spill__exit(&rec->spill);
 	off_cpu_window__exit(&rec->window);
 	off_cpu_unfinished__exit(&rec->unfinished);

@@ -2,7 +2,6 @@
 #include "off-cpu/spill.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,7 +15,6 @@
 #include "off-cpu/sample.h"
 #include "off-cpu/window.h"
 #include "util/event.h"
-#include "util/evlist.h"
 #include "util/evsel.h"
 #include "util/sample.h"
 
@@ -24,7 +22,7 @@
 #define OFFSET_LIFETIME_NS	(100 * NSEC_PER_MSEC)
 
 struct spill_scratch {
-	__u64 payload[OFF_CPU_PAYLOAD_WORDS(2 + OFF_CPU_MAX_FRAMES)];
+	__u64 payload[OFF_CPU_PAYLOAD_WORDS(2 + OFF_CPU_MAX_FRAMES) + OFF_CPU_WAKE_WORDS];
 	u64 regs[OFF_CPU_MAX_REGS];
 	u64 event[PERF_SAMPLE_MAX_SIZE / sizeof(u64)];
 };
@@ -54,12 +52,13 @@ static int event_time(struct off_cpu_spill *spill, u64 bpf_time, u64 *time)
 		spill->offset_good_until = bpf_time + OFFSET_LIFETIME_NS;
 	}
 
-	*time = bpf_time + spill->clock_offset;
+	/* A task can be preempted between taking the time and spilling, but that round is over. */
+	*time = max(bpf_time, spill->last_reading) + spill->clock_offset;
 	return 0;
 }
 
 /* Write @payload and @frames as a sample, with the user state of the record at @head. */
-static int write_sample(struct off_cpu_spill *spill, const struct off_cpu_payload *payload,
+static int write_sample(struct off_cpu_spill *spill, struct off_cpu_payload *payload,
 			const struct ip_callchain *frames, struct off_cpu_spill_head *head,
 			u64 bpf_time)
 {
@@ -87,17 +86,26 @@ static int write_sample(struct off_cpu_spill *spill, const struct off_cpu_payloa
 		.user_stack.data = spilled_stack(head),
 		.user_stack.size = round_down(head->stack_size, sizeof(u64)),
 	};
-
-	off_cpu__pick_regs(regs.regs, regs.mask, spilled_regs(head), head->nr_regs);
-	memcpy(off_cpu_payload__ips(scratch->payload), frames->ips, frames->nr * sizeof(u64));
-	off_cpu_sample__set_payload(&sample, scratch->payload,
-				    off_cpu_payload__build(scratch->payload, frames->nr, payload));
+	struct off_cpu_wake wake;
+	size_t size;
 
 	spill->cut_chains += head->frames_cut;
 	if (head->stack_cut) {
+		payload->flags |= OFF_CPU_SHORTENED;
 		spill->shortened.count++;
 		spill->shortened.ns += payload->period;
 	}
+
+	off_cpu__pick_regs(regs.regs, regs.mask, spilled_regs(head), head->nr_regs);
+	memcpy(off_cpu_payload__ips(scratch->payload), frames->ips, frames->nr * sizeof(u64));
+	size = off_cpu_payload__build(scratch->payload, frames->nr, payload);
+	if (off_cpu_payload__parse_wake(&wake, spilled_payload(head), head->payload_size)) {
+		/* A remainder is not the wait that its example was. */
+		if (payload->flags & OFF_CPU_REMAINDER)
+			wake.step = wake.waker.stack_id = 0;
+		size = off_cpu_payload__add_wake(scratch->payload, size, &wake);
+	}
+	off_cpu_sample__set_payload(&sample, scratch->payload, size);
 
 	return event_time(spill, bpf_time, &sample.time) ?:
 	       off_cpu__write_sample(spill->off_cpu, &sample, (union perf_event *)scratch->event);
@@ -155,21 +163,13 @@ static int take_record(void *arg, void *record, size_t size)
 /* Read @map, and have it wake perf. Returns 0 or a negative error. */
 int off_cpu_spill__init(struct off_cpu_spill *spill, struct bpf_map *map)
 {
-	int ret;
-
 	off_cpu_examples__init(&spill->examples);
 	spill->scratch = malloc(sizeof(*spill->scratch));
 	if (!spill->scratch)
 		return -ENOMEM;
 
 	spill->ring = ring_buffer__new(bpf_map__fd(map), take_record, spill, /*opts=*/NULL);
-	if (!spill->ring)
-		return -errno;
-
-	ret = perf_evlist__add_pollfd(evlist__core(spill->off_cpu->evlist), bpf_map__fd(map), NULL,
-				      POLLIN,
-				      fdarray_flag__nonfilterable | fdarray_flag__non_perf_event);
-	return min(ret, 0);
+	return spill->ring ? off_cpu__poll(spill->off_cpu, bpf_map__fd(map)) : -errno;
 }
 
 void off_cpu_spill__exit(struct off_cpu_spill *spill)
@@ -182,7 +182,13 @@ void off_cpu_spill__exit(struct off_cpu_spill *spill)
 /* Returns 0 or a negative error. */
 int off_cpu_spill__read(struct off_cpu_spill *spill)
 {
-	int ret = ring_buffer__consume(spill->ring);
+	__u64 now;
+	int ret = off_cpu_window__read_clock(spill->window, &now);
 
+	if (ret)
+		return ret;
+
+	ret = ring_buffer__consume(spill->ring);
+	spill->last_reading = now;
 	return min(ret, 0);
 }

@@ -24,6 +24,8 @@ struct off_cpu_spill {
 	/* The events' clock less BPF's, and until when by the latter that will do. */
 	u64 clock_offset;
 	u64 offset_good_until;
+	/* By BPF's clock. */
+	u64 last_reading;
 
 	struct off_cpu_miss_total shortened;
 	struct off_cpu_miss_total stackless;

@@ -16,13 +16,14 @@
 #include "util/event.h"
 #include "util/evlist.h"
 #include "util/evsel.h"
+#include "util/record.h"
 #include "util/sample.h"
 #include "util/synthetic-events.h"
 
 #define MAX_EVENT_SIZE	(PERF_SAMPLE_MAX_SIZE - sizeof(u64))
 
 struct unfinished_scratch {
-	__u64 payload[OFF_CPU_PAYLOAD_WORDS(2 + OFF_CPU_MAX_FRAMES)];
+	__u64 payload[OFF_CPU_PAYLOAD_WORDS(2 + OFF_CPU_MAX_FRAMES) + OFF_CPU_WAKE_WORDS];
 	u64 regs[OFF_CPU_MAX_REGS];
 	u64 callchain[1 + OFF_CPU_MAX_FRAMES];
 	u64 event[PERF_SAMPLE_MAX_SIZE / sizeof(u64)];
@@ -65,7 +66,7 @@ static void set_payload(struct off_cpu_unfinished *unfinished, struct perf_sampl
 {
 	const struct off_cpu_unfinished_wait *wait = unfinished->wait;
 	__u64 *words = unfinished->scratch->payload, *ips = off_cpu_payload__ips(words);
-	u32 max = unfinished->config->max_frames, nr_user = 0, nr;
+	u32 max = unfinished->config->max_frames, nr_user = 0, nr, size;
 	/* Readers take the first frame for the ip, so there has to be one. */
 	u32 nr_kernel = wait->nr_kernel_frames ?: 1;
 
@@ -75,8 +76,10 @@ static void set_payload(struct off_cpu_unfinished *unfinished, struct perf_sampl
 
 	nr = add_frames(ips, PERF_CONTEXT_KERNEL, wait->kernel_frames, nr_kernel);
 	nr += add_frames(ips + nr, PERF_CONTEXT_USER, wait->user_frames, nr_user);
-	off_cpu_sample__set_payload(sample, words,
-				    off_cpu_payload__build(words, nr, &wait->payload));
+	size = off_cpu_payload__build(words, nr, &wait->payload);
+	if (unfinished->off_cpu->opts->off_cpu_wakers)
+		size = off_cpu_payload__add_wake(words, size, &wait->wake);
+	off_cpu_sample__set_payload(sample, words, size);
 }
 
 /* Returns the registers in @mask, one after the other. */

@@ -10,6 +10,7 @@
 #include "off-cpu/iter.h"
 #include "off-cpu/recorder.h"
 #include "off-cpu/spill.h"
+#include "off-cpu/step-writer.h"
 #include "off-cpu/unfinished.h"
 #include "util/record.h"
 
@@ -41,7 +42,8 @@ void off_cpu_window__exit(struct off_cpu_window *window)
 	perf_clock__close(&window->event_clock);
 }
 
-static int read_clock(struct off_cpu_window *window, __u64 *time)
+/* Read BPF's clock. Returns 0 or a negative error. */
+int off_cpu_window__read_clock(struct off_cpu_window *window, __u64 *time)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, opts);
 	int err = bpf_prog_test_run_opts(bpf_program__fd(window->read_clock), &opts);
@@ -64,7 +66,8 @@ int off_cpu_window__clock_offset(struct off_cpu_window *window, u64 *offset)
 	for (int try = 0; try < CLOCK_TRIES; try++) {
 		__u64 bpf_time;
 		u64 time;
-		int err = perf_clock__read(clock, &time) ?: read_clock(window, &bpf_time);
+		int err = perf_clock__read(clock, &time) ?:
+			  off_cpu_window__read_clock(window, &bpf_time);
 
 		if (err)
 			return err;
@@ -78,14 +81,19 @@ int off_cpu_window__clock_offset(struct off_cpu_window *window, u64 *offset)
 int off_cpu_window__start(struct off_cpu_window *window)
 {
 	struct off_cpu_window_data *data = window->data;
+	int err;
 
 	/* Nothing counts until every new wait is seen, and the time is known. */
 	WRITE_ONCE(data->start, NEVER);
 	WRITE_ONCE(data->end, NEVER);
 	WRITE_ONCE(data->enabled, true);
 
-	return read_clock(window, &data->start) ?:
-	       off_cpu_iter__run(window->find_waits, NULL, NULL);
+	err = off_cpu_window__read_clock(window, &data->start);
+	if (err)
+		return err;
+
+	off_cpu_step_writer__start_span(window->steps, data->start);
+	return off_cpu_iter__run(window->find_waits, NULL, NULL);
 }
 
 /* The time for the samples. It is read after count_until, so it lies within each of the waits. */
@@ -109,7 +117,8 @@ static int keep_rings_empty(void *arg)
 	if (++window->tasks_written % TASKS_PER_READING)
 		return 0;
 
-	return off_cpu_spill__read(window->spill) ?: writer->read_rings(writer->arg);
+	return off_cpu_spill__read(window->spill) ?: off_cpu_step_writer__read(window->steps) ?:
+	       writer->read_rings(writer->arg);
 }
 
 static int write_one_unfinished(void *arg)
@@ -140,13 +149,18 @@ static int write_unfinished(struct off_cpu_window *window)
 		usleep(BUSY_PAUSE_US);
 	}
 	return err ?: off_cpu_iter__run(window->take_remainders, keep_rings_empty, window) ?:
-	       off_cpu_spill__read(window->spill);
+	       off_cpu_spill__read(window->spill) ?:
+	       off_cpu_step_writer__end_span(window->steps, data->count_until);
 }
 
 /* Count the unfinished waits up to now, and go on. Returns 0 or a negative error. */
 int off_cpu_window__drain(struct off_cpu_window *window)
 {
-	return read_clock(window, &window->data->count_until) ?: write_unfinished(window);
+	int err = off_cpu_window__read_clock(window, &window->data->count_until) ?:
+		  write_unfinished(window);
+
+	off_cpu_step_writer__start_span(window->steps, window->data->count_until);
+	return err;
 }
 
 /*
@@ -156,7 +170,7 @@ int off_cpu_window__drain(struct off_cpu_window *window)
 int off_cpu_window__end(struct off_cpu_window *window)
 {
 	struct off_cpu_window_data *data = window->data;
-	int err = read_clock(window, &data->end);
+	int err = off_cpu_window__read_clock(window, &data->end);
 
 	WRITE_ONCE(data->enabled, false);
 	data->count_until = data->end;

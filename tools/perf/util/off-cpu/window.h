@@ -8,6 +8,7 @@
 
 struct bpf_program;
 struct off_cpu_spill;
+struct off_cpu_step_writer;
 struct off_cpu_unfinished;
 struct record_opts;
 
@@ -20,6 +21,7 @@ struct off_cpu_window {
 	struct bpf_program *take_remainders;
 	struct off_cpu_unfinished *unfinished;
 	struct off_cpu_spill *spill;
+	struct off_cpu_step_writer *steps;
 
 	struct perf_clock sched_clock;
 	/* Used only if the events have another clock than the scheduler's. */
@@ -30,6 +32,7 @@ struct off_cpu_window {
 int off_cpu_window__init(struct off_cpu_window *window, const struct record_opts *opts);
 void off_cpu_window__exit(struct off_cpu_window *window);
 
+int off_cpu_window__read_clock(struct off_cpu_window *window, __u64 *time);
 int off_cpu_window__clock_offset(struct off_cpu_window *window, u64 *offset);
 
 int off_cpu_window__start(struct off_cpu_window *window);

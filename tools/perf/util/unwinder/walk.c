@@ -16,6 +16,7 @@
 #include <linux/kernel.h>
 #include <linux/string.h>
 
+#include "off-cpu/payload.h"
 #include "unwinder/expression.h"
 #include "unwinder/object.h"
 #include "unwinder/stats.h"
@@ -331,6 +332,9 @@ static enum stack_end why_dump_ends(const struct perf_sample *sample)
 {
 	if (sample->user_stack.deferred)
 		return sample->user_stack.end;
+
+	if (sample->wait_flags & OFF_CPU_SHORTENED)
+		return STACK_END__DUMP_LOSS;
 
 	if (sample->evsel && sample->evsel->core.attr.user_data &&
 	    sample->user_stack.size < sample->evsel->core.attr.sample_stack_user)

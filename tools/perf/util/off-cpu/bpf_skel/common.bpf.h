@@ -14,6 +14,8 @@
 #define TASK_INTERRUPTIBLE	0x0001
 #define TASK_UNINTERRUPTIBLE	0x0002
 
+#define PF_EXITING	0x00000004
+
 #define MAX_CPUS	4096
 
 /* The off-CPU event of each CPU. */

@@ -14,6 +14,7 @@
 #include "spill.bpf.h"
 #include "user_stack.bpf.h"
 #include "wait.bpf.h"
+#include "waker.bpf.h"
 
 #define EBUSY	16
 
@@ -23,8 +24,6 @@ struct {
 	__type(value, struct off_cpu_budget);
 	__uint(max_entries, 1);
 } sleep_budget SEC(".maps");
-
-struct off_cpu_rate rate;
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_struct *next,
@@ -41,8 +40,11 @@ int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_
 		return 0;
 
 	/* The task may have slept since on_exit(), or the kernel may have skipped that. */
-	if (prev_state & TASK_DEAD)
+	if (prev_state & TASK_DEAD) {
 		spill_remainders(prev, /*last=*/true);
+		if (records_wakers)
+			end_path(prev, OFF_CPU_STEP_EXIT, bpf_ktime_get_ns());
+	}
 
 	w = is_wait(prev_state) ? target_waits(prev, bpf_get_smp_processor_id()) : NULL;
 	if (!w && !has_storage(next))
@@ -84,7 +86,11 @@ SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(on_switch_in, bool is_switch)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct off_cpu_forecast forecast = {};
 	struct off_cpu_account *skipped = NULL;
+	struct off_cpu_wake *wake = NULL;
+	struct waker_cpu *waker = NULL;
+	struct off_cpu_step step;
 	struct off_cpu_payload payload;
 	struct off_cpu_budget *budget;
 	struct off_cpu_stats *stats;
@@ -100,6 +106,8 @@ int BPF_PROG(on_switch_in, bool is_switch)
 
 	w = task_waits(task);
 	wait = w ? last_wait(w, nr_switches(task)) : NULL;
+	if (records_wakers && w && !nr_switches(task))
+		first_run(task, w);
 	if (!wait)
 		return 0;
 
@@ -119,12 +127,28 @@ int BPF_PROG(on_switch_in, bool is_switch)
 		return 0;
 
 	stats->sleeps++;
-	site = wait_site(task, wait->state);
+	if (records_wakers)
+		waker = this_cpu(&waker_cpu);
+	if (waker) {
+		bool noted = has_note(w, wait, /*is_over=*/true);
+
+		site = noted ? w->note.site : 0;
+		if (site)
+			forecast = w->note.forecast;
+		else
+			site = wait_site(task, wait->state);
+
+		describe_step(&step, w, wait, noted, site, length, end, /*is_over=*/end == now);
+		follow_waker(task, w, waker, &step);
+	} else {
+		site = wait_site(task, wait->state);
+	}
 
 	/* After the window, perf may have taken the remainders already. */
 	payload.period = length;
 	if (window.enabled)
-		skipped = off_cpu_carry__weigh(&w->carry, budget, &rate, site, now, &payload.period);
+		skipped = off_cpu_carry__settle(&w->carry, budget, &rate, site, now, &payload.period,
+						forecast);
 	if (skipped) {
 		stats->skipped_sleeps++;
 		stats->skipped_ns += length;
@@ -148,10 +172,15 @@ int BPF_PROG(on_switch_in, bool is_switch)
 		payload.flags |= OFF_CPU_UNFINISHED;
 
 	describe_wait(&payload, task, wait->state);
-	if (!example_of && output_sample(ctx, &payload, stats))
+	if (waker) {
+		wake = &waker->wake;
+		describe_wake(wake, w, &step);
+	}
+
+	if (!example_of && output_sample(ctx, &payload, wake, stats))
 		return 0;
 
-	if (!spill_wait(ctx, task, &payload, example_of)) {
+	if (!spill_wait(ctx, task, &payload, wake, example_of)) {
 		if (!example_of)
 			put_back(w, site, &payload, stats);
 	} else if (example_of) {
@@ -178,15 +207,21 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	return 0;
 }
 
-/* It pauses after each task that has any, so that perf can keep the spill buffer empty. */
+/* It pauses after each task that has any, so that perf can keep the buffers empty. */
 SEC("iter/task")
 int take_remainders(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
-	char byte = 0;
+	char wrote;
 
-	if (task && spill_remainders(task, /*last=*/false))
-		bpf_seq_write(ctx->meta->seq, &byte, 1);
+	if (!task)
+		return 0;
+
+	wrote = spill_remainders(task, /*last=*/false);
+	if (records_wakers)
+		wrote |= end_path(task, OFF_CPU_STEP_LAST_TURN, window.count_until);
+	if (wrote)
+		bpf_seq_write(ctx->meta->seq, &wrote, 1);
 	return 0;
 }
 
@@ -285,6 +320,16 @@ int read_unfinished(struct bpf_iter__task *ctx)
 	if (is_on_cpu(task) || nr_switches(task) != switches ||
 	    __sync_val_compare_and_swap(&w->counted_until, from, window.count_until) != from)
 		return 0;
+
+	if (records_wakers) {
+		struct off_cpu_step step;
+
+		describe_step(&step, w, wait, has_note(w, wait, /*is_over=*/false),
+			      wait_site(task, wait->state), length, window.count_until,
+			      /*is_over=*/false);
+		write_step(task, &w->path, &step);
+		describe_wake(&unfinished.wake, w, &step);
+	}
 
 	stackless_waits += err != 0;
 	bpf_seq_write(ctx->meta->seq, &unfinished, 1);

@@ -13,7 +13,8 @@
 
 /* The verifier has to assume that both stacks can be full at once. */
 struct sleep_buffer {
-	__u64 words[OFF_CPU_PAYLOAD_WORDS(MAX_TRACING_FRAMES + 2 * (1 + OFF_CPU_MAX_FRAMES))];
+	__u64 words[OFF_CPU_PAYLOAD_WORDS(MAX_TRACING_FRAMES + 2 * (1 + OFF_CPU_MAX_FRAMES)) +
+		    OFF_CPU_WAKE_WORDS];
 };
 
 /* Preemption is off in the scheduler, so nothing else uses these meanwhile. */
@@ -61,9 +62,10 @@ struct built_payload {
 	bool frames_cut;
 };
 
-/* Build @payload with the current task's frames. It is good until the next call. */
+/* Build @payload with any @wake and the current task's frames. It is good until the next call. */
 static __always_inline bool build_payload(void *ctx, const struct off_cpu_payload *payload,
-					  bool walk_user, struct built_payload *built)
+					  const struct off_cpu_wake *wake, bool walk_user,
+					  struct built_payload *built)
 {
 	struct sleep_buffer *buffer = this_cpu(&sleep_buffer);
 	__u64 max = stacks.max_frames, skip, kernel, room, user = 0, nr;
@@ -100,6 +102,8 @@ static __always_inline bool build_payload(void *ctx, const struct off_cpu_payloa
 
 	built->words = words;
 	built->size = off_cpu_payload__build(words, nr, payload);
+	if (wake)
+		built->size = off_cpu_payload__add_wake(words, built->size, wake);
 	built->frames_cut = kernel + user >= max;
 	return true;
 }
@@ -109,6 +113,7 @@ __u64 ring_reading = 1;
 
 /* Write a sample with @payload and the current task's frames. Returns false if it cannot. */
 static __always_inline bool output_sample(void *ctx, const struct off_cpu_payload *payload,
+					  const struct off_cpu_wake *wake,
 					  struct off_cpu_stats *stats)
 {
 	struct built_payload built;
@@ -116,7 +121,7 @@ static __always_inline bool output_sample(void *ctx, const struct off_cpu_payloa
 
 	/* The kernel would count each further try as a lost sample. */
 	if (stats->full_at_reading == ring_reading ||
-	    !build_payload(ctx, payload, stacks.walk_user, &built))
+	    !build_payload(ctx, payload, wake, stacks.walk_user, &built))
 		return false;
 
 	err = bpf_perf_event_output(ctx, &offcpu_output, BPF_F_CURRENT_CPU, built.words,

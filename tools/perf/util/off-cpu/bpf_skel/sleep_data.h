@@ -47,6 +47,7 @@ struct off_cpu_window_data {
 /* A wait that is not over. Its stack dump is in the unfinished_stack map. */
 struct off_cpu_unfinished_wait {
 	struct off_cpu_payload payload;
+	struct off_cpu_wake wake;
 	__u32 cpu;
 
 	/* PERF_SAMPLE_REGS_ABI_*. Without one there is no user state. */
@@ -99,6 +100,21 @@ struct off_cpu_spill_state {
 	/* Remainders that found the buffer full, and their time. */
 	__u64 lost_remainders;
 	__u64 lost_ns;
+};
+
+#define OFF_CPU_STEPS_SIZE	(4 << 20)
+
+/* See step.bpf.h. */
+struct off_cpu_step_state {
+	/* The steps a second, from all CPUs, above which the level rises. Set by perf. */
+	__u64 rate;
+	__u64 reviewed;
+	__u64 since_review;
+	/* Steps that found no room. */
+	__u64 lost;
+	__u32 level;
+	__u32 nr_levels;
+	__u32 last_serial;
 };
 
 /* Kept for each CPU. */

@@ -98,7 +98,8 @@ static __always_inline void copy_spilled_stack(struct spill_buffer *buffer,
  * @example_of has the site of an account. Returns false if there is no room.
  */
 static __always_inline bool spill_wait(void *ctx, struct task_struct *task,
-				       const struct off_cpu_payload *payload, __u32 example_of)
+				       const struct off_cpu_payload *payload,
+				       const struct off_cpu_wake *wake, __u32 example_of)
 {
 	struct spill_buffer *buffer = this_cpu(&spill_buffer);
 	__u64 used = spill_eighths_used(), max = used ? SPILL_SHORT_DUMP : SPILL_LONG_DUMP;
@@ -107,7 +108,7 @@ static __always_inline bool spill_wait(void *ctx, struct task_struct *task,
 	struct bpf_dynptr record;
 
 	/* The last eighth is for remainders, whose time would be lost. */
-	if (used >= 7 || !buffer || !build_payload(ctx, payload, stacks.walk_spilled, &built))
+	if (used >= 7 || !buffer || !build_payload(ctx, payload, wake, stacks.walk_spilled, &built))
 		return false;
 
 	buffer->head = (struct off_cpu_spill_head){

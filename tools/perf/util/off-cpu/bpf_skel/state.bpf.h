@@ -46,6 +46,7 @@ struct task_struct___wait {
 	BPF_CORE_READ_BITFIELD((struct task_struct___wait *)(task), field)
 
 const bool records_preemption __weak;
+const bool records_wakers __weak;
 
 /* This spares most tasks that are not followed the call of a helper. */
 static inline bool has_storage(struct task_struct *task)
@@ -102,6 +103,11 @@ static inline __u32 task_cpu(struct task_struct *task)
 static inline bool is_wait(unsigned int task_state)
 {
 	return task_state == TASK_RUNNING ? records_preemption : !(task_state & TASK_DEAD);
+}
+
+static inline bool is_sleep(enum off_cpu_state state)
+{
+	return state != OFF_CPU_PREEMPTED && state != OFF_CPU_THROTTLED;
 }
 
 static __always_inline enum off_cpu_state wait_state(struct task_struct *task,

@@ -133,6 +133,13 @@ static void mark_task(struct task_struct *task, bool from_exec)
 		__sync_fetch_and_add(&marking.lost_tasks, 1);
 }
 
+/* Call this in the parent. */
+static void inherit_mark(struct task_struct *child)
+{
+	if (marking.inherit && is_marked(bpf_get_current_task_btf()) && !is_marked(child))
+		mark_task(child, false);
+}
+
 static bool is_requested(__u32 tid)
 {
 	return bpf_map_lookup_elem(&task_filter, &tid);
@@ -188,9 +195,7 @@ int list_marked(struct bpf_iter__task *ctx)
 SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(on_newtask, struct task_struct *child)
 {
-	if (marking.inherit && is_marked(bpf_get_current_task_btf()))
-		mark_task(child, false);
-
+	inherit_mark(child);
 	return 0;
 }
 

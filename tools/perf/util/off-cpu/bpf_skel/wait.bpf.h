@@ -31,6 +31,29 @@ struct wait {
 	bool proxied;
 };
 
+/* What a task's last waker has left for it. See waker.bpf.h. */
+struct wake_note {
+	/* 0 once the task has read it. */
+	__u64 time;
+	enum off_cpu_cause cause;
+	/* With OFF_CPU_CAUSE_TASK: the waker, and the path that has led to it. */
+	__u32 serial;
+	__u64 last_turn;
+	/* There is no forecast if this is 0. */
+	__u32 site;
+	struct off_cpu_forecast forecast;
+	struct off_cpu_waker waker;
+};
+
+/* A task's place on the critical path. See steps.h. */
+struct path_place {
+	__u32 serial;
+	__u32 nr_steps;
+	__u64 turn_start;
+	__u64 last_turn;
+	bool has_exited;
+};
+
 /* The two notes have one writer each, so neither needs a lock. */
 struct task_waits {
 	/* By the task, as it leaves the CPU. */
@@ -39,6 +62,8 @@ struct task_waits {
 	struct wait found;
 	__u64 counted_until;
 	struct off_cpu_carry carry;
+	struct wake_note note;
+	struct path_place path;
 };
 
 struct {
@@ -62,6 +87,7 @@ struct {
 } last_switch SEC(".maps");
 
 struct off_cpu_window_data window;
+struct off_cpu_rate rate;
 
 /* Waits that were not timed for lack of memory. */
 __u64 untimed_waits;
@@ -126,7 +152,7 @@ static inline __u64 wait_start_flag(const struct wait *wait, __u64 from)
 /* How much of @length of @wait was for a CPU, given the @delay on run queues meanwhile. */
 static inline __u64 runnable_part(const struct wait *wait, __u64 length, __u64 delay)
 {
-	if (wait->state == OFF_CPU_PREEMPTED || wait->state == OFF_CPU_THROTTLED)
+	if (!is_sleep(wait->state))
 		return length;
 
 	if (!task_has(sched_info.run_delay) || wait->proxied)

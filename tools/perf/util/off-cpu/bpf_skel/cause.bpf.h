@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Whether the current task is the cause of a wake-up, or an interrupt that has landed on it. */
+#ifndef __PERF_OFF_CPU_CAUSE_BPF_H
+#define __PERF_OFF_CPU_CAUSE_BPF_H
+
+#include "../wake.h"
+#include "common.bpf.h"
+#include "filters.bpf.h"
+
+#define PF_WQ_WORKER	0x00000020
+
+/* The bit of the preemption count for a softirq that is being served. */
+#define SOFTIRQ_OFFSET	0x100
+
+/* The bits for interrupts and NMIs, which perf sets as they depend on the kernel. */
+const __u32 hardirq_mask __weak;
+
+#ifdef __TARGET_ARCH_x86
+extern const int __preempt_count __ksym __weak;
+
+static inline __u32 preempt_count(void)
+{
+	return *(int *)bpf_this_cpu_ptr(&__preempt_count);
+}
+#else
+struct thread_info___preempt {
+	int preempt_count;
+} __attribute__((preserve_access_index));
+
+static inline __u32 preempt_count(void)
+{
+	struct thread_info___preempt *info = (void *)bpf_get_current_task_btf();
+
+	return BPF_CORE_READ_BITFIELD_PROBED(info, preempt_count);
+}
+#endif
+
+/* What a CPU's interrupts are doing. */
+struct irq_context {
+	bool in_hard_timer;
+	__u32 softirq;
+	/* Who has raised NET_RX_SOFTIRQ: the pid of a task, or MANY_SENDERS. 0 while nobody has. */
+	pid_t raised_by;
+	/* The same, for the one that is being served. */
+	pid_t sender;
+};
+
+#define MANY_SENDERS	(-1)
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__type(key, __u32);
+	__type(value, struct irq_context);
+	__uint(max_entries, 1);
+} irq_context SEC(".maps");
+
+SEC("?tp_btf/hrtimer_expire_entry")
+int BPF_PROG(on_timer_entry)
+{
+	struct irq_context *irq = this_cpu(&irq_context);
+
+	if (irq)
+		irq->in_hard_timer = preempt_count() & hardirq_mask;
+	return 0;
+}
+
+SEC("?tp_btf/hrtimer_expire_exit")
+int BPF_PROG(on_timer_exit)
+{
+	struct irq_context *irq = this_cpu(&irq_context);
+
+	if (irq)
+		irq->in_hard_timer = false;
+	return 0;
+}
+
+/* A packet for the loopback device is delivered by a softirq, within the sender's system call. */
+SEC("?tp_btf/softirq_raise")
+int BPF_PROG(on_softirq_raise, unsigned int softirq)
+{
+	struct irq_context *irq = softirq == NET_RX_SOFTIRQ ? this_cpu(&irq_context) : NULL;
+	pid_t sender = MANY_SENDERS;
+	__u32 count;
+
+	if (!irq)
+		return 0;
+
+	/* A reply, such as an acknowledgement, is the doing of the packet's sender too. */
+	count = preempt_count();
+	if (!(count & (hardirq_mask | SOFTIRQ_OFFSET)))
+		sender = bpf_get_current_task_btf()->pid ?: MANY_SENDERS;
+	else if (!(count & hardirq_mask) && irq->softirq == NET_RX_SOFTIRQ)
+		sender = irq->sender ?: MANY_SENDERS;
+
+	irq->raised_by = !irq->raised_by || irq->raised_by == sender ? sender : MANY_SENDERS;
+	return 0;
+}
+
+SEC("?tp_btf/softirq_entry")
+int BPF_PROG(on_softirq_entry, unsigned int softirq)
+{
+	struct irq_context *irq = this_cpu(&irq_context);
+
+	if (!irq)
+		return 0;
+
+	irq->softirq = softirq;
+	if (softirq == NET_RX_SOFTIRQ)
+		irq->sender = __sync_lock_test_and_set(&irq->raised_by, 0);
+	return 0;
+}
+
+/* The cause of a wake-up from here, or OFF_CPU_CAUSE_TASK if it is any task at all. */
+static __always_inline enum off_cpu_cause wake_context(struct task_struct *current)
+{
+	__u32 count = preempt_count();
+	struct irq_context *irq;
+
+	/* An idle CPU runs the functions that others have queued for it. */
+	if (!(count & (hardirq_mask | SOFTIRQ_OFFSET)))
+		return current->pid ? OFF_CPU_CAUSE_TASK : OFF_CPU_CAUSE_IRQ;
+
+	irq = this_cpu(&irq_context);
+	if (!irq)
+		return OFF_CPU_CAUSE_UNKNOWN;
+	if (count & hardirq_mask)
+		return irq->in_hard_timer ? OFF_CPU_CAUSE_TIMER : OFF_CPU_CAUSE_IRQ;
+
+	switch (irq->softirq) {
+	case TIMER_SOFTIRQ:
+	case HRTIMER_SOFTIRQ:
+		return OFF_CPU_CAUSE_TIMER;
+	case BLOCK_SOFTIRQ:
+		return OFF_CPU_CAUSE_DISK;
+	case NET_RX_SOFTIRQ:
+		if (current->pid && irq->sender == current->pid)
+			return OFF_CPU_CAUSE_TASK;
+		return OFF_CPU_CAUSE_NETWORK;
+	case NET_TX_SOFTIRQ:
+		return OFF_CPU_CAUSE_NETWORK;
+	default:
+		return OFF_CPU_CAUSE_IRQ;
+	}
+}
+
+struct worker___function {
+	void *current_func;
+} __attribute__((preserve_access_index));
+
+struct kthread___function {
+	void *data;
+} __attribute__((preserve_access_index));
+
+struct task_struct___function {
+	void *worker_private;
+} __attribute__((preserve_access_index));
+
+/* The function that @task is running for a work queue, or 0. */
+static inline __u64 work_function(struct task_struct *task)
+{
+	struct kthread___function *kthread;
+	struct worker___function *worker;
+
+	if (!(task->flags & PF_WQ_WORKER))
+		return 0;
+
+	kthread = BPF_CORE_READ((struct task_struct___function *)task, worker_private);
+	worker = BPF_CORE_READ(kthread, data);
+	return (__u64)BPF_CORE_READ(worker, current_func);
+}
+
+#endif /* __PERF_OFF_CPU_CAUSE_BPF_H */
