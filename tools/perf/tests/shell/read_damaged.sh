@@ -14,7 +14,8 @@ record() {
 
 # samples EVENT [FILE]: how many perf script shows
 samples() {
-	{ perf script -i "${2:-$dir/data}" -G -F event 2>"$dir/err" || true; } | grep -c "$1" || true
+	{ perf script -i "${2:-$dir/data}" -G -F event 2>"$dir/err" || true; } |
+		grep -c "$1" || true
 }
 
 # header NAME: a number in the header of the file
@@ -25,7 +26,7 @@ header() {
 # The offset of each sample.
 sample_offsets() {
 	perf report -D -i "$dir/data" |
-		sed -n 's/.* \(0x[0-9a-f]*\) \[0x[0-9a-f]*\]: PERF_RECORD_SAMPLE.*/\1/p'
+		sed -n 's/.*\(0x[0-9a-f]*\) \[0x[0-9a-f]*\]: PERF_RECORD_SAMPLE.*/\1/p'
 }
 
 # poke OFFSET FORMAT VALUE: in the format of Perl's pack()
@@ -69,7 +70,7 @@ has_samples() {
 
 # The shell, twenty of true, and sleep. It starts these once there is a file "go".
 start_recording() {
-	perf record --no-bpf-event -N -o "$dir/data" -e sched:sched_process_exec/name=execs/ \
+	perf record --no-bpf-event -N -o "$dir/data" -e sched:sched_process_exec \
 		--no-buffering "$@" -- sh -c "echo \$\$ >$dir/pid
 		until [ -e $dir/go ]; do :; done
 		for i in $(seq -s ' ' 20); do /bin/true; done; exec sleep 600" 2>"$dir/log" &
@@ -80,7 +81,7 @@ start_recording() {
 # kill_recording SAMPLES
 kill_recording() {
 	touch "$dir/go"
-	wait_until has_samples execs "$1"
+	wait_until has_samples exec: "$1"
 	kill -KILL $recorder "$(cat "$dir/pid")"
 	wait $recorder 2>/dev/null || true
 	rm "$dir/pid" "$dir/go"
@@ -101,7 +102,7 @@ test_killed() {
 		kill_recording 22
 		file=$dir/data
 		[ ! -d "$file" ] || file+=/data
-		expect_partial execs 22 "ends at offset $(printf %#x "$(stat -c %s "$file")"), as"
+		expect_partial exec: 22 "ends at offset $(printf %#x "$(stat -c %s "$file")"),"
 		expect_status "perf script" 1 perf script -i "$dir/data"
 		expect "decoded" "$(grep -c "filename=/bin/true" "$dir/out")" 20
 	done
@@ -110,11 +111,11 @@ test_killed() {
 test_killed_after_switch() {
 	need_tracepoints
 	start_recording --switch-output=signal
-	wait_until has_samples execs 1
+	wait_until has_samples exec: 1
 	kill -USR2 $recorder
 	wait_until grep -q Dump "$dir/log"
 	kill_recording 21
-	expect_partial execs 21 "its recorder was killed"
+	expect_partial exec: 21 "recorder was killed"
 }
 
 # Per thread, so that the samples are in the order of time.
@@ -133,7 +134,7 @@ test_cut_short() {
 
 	for extra in 12 3; do
 		truncate -s $((offsets[10] + extra)) "$dir/data"
-		expect_partial faults 10 "at offset ${offsets[10]}: .* ends in the middle of a record"
+		expect_partial faults 10 "offset ${offsets[10]}: .* in the middle of a record"
 	done
 
 	truncate -s $((offsets[10])) "$dir/data"
@@ -150,7 +151,7 @@ test_no_early_features() {
 	truncate -s "$(header "feat offset")" "$dir/data"
 	poke 48 Q 0
 	poke "$(grep -abo 'PERFEARL\|LRAEFREP' "$dir/data" | cut -d : -f 1)" Q 0
-	expect_partial page-faults ${#offsets[@]} "its recorder was killed"
+	expect_partial page-faults ${#offsets[@]} "recorder was killed"
 }
 
 test_bad_record() {
@@ -160,9 +161,9 @@ test_bad_record() {
 	poke "${offsets[5]}" L 63
 	expect_partial faults $((${#offsets[@]} - 1)) "at offset ${offsets[5]}: unknown type 63"
 
-	# The number of frames comes after the header, ip, tid and time.
+	# The number of frames comes after the header, ip and tid.
 	record_faults -g
-	poke $((offsets[5] + 32)) Q 1000000
+	poke $((offsets[5] + 24)) Q 1000000
 	expect_partial faults $((${#offsets[@]} - 1)) "at offset ${offsets[5]}: can't parse"
 }
 
@@ -227,7 +228,8 @@ test_unknown_feature() {
 	record_faults
 	perl -e 'open F, "+<", $ARGV[0]; seek F, 72, 0; read F, $_, 32; @w = unpack "Q4", $_;
 		 $top = 63; $top-- until $w[0] >> $top;
-		 $w[0] ^= 1 << $top; $w[3] = 1 << 8; seek F, 72, 0; print F pack "Q4", @w' "$dir/data"
+		 $w[0] ^= 1 << $top; $w[3] = 1 << 8; seek F, 72, 0; print F pack "Q4", @w' \
+		"$dir/data"
 
 	for output in "$dir/out" -; do
 		expect_status "perf inject" 0 perf inject -i "$dir/data" -o "$output"

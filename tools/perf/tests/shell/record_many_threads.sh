@@ -6,7 +6,7 @@
 . "$(dirname "$0")/lib/cases.sh"
 
 # More than a PERF_RECORD_THREAD_MAP holds, and with more ids than a PERF_RECORD_HEADER_ATTR.
-nr_threads=${PERF_TEST_THREADS:-$(($(nproc) > 2 ? 3000 : 8400 / $(nproc)))}
+nr_threads=${PERF_TEST_ATTACHED:-$(($(nproc) > 2 ? 3000 : 8400 / $(nproc)))}
 
 # Sets $pid. Only the first thread runs.
 start_target() {

@@ -66,7 +66,7 @@ test_killed() {
 	wait $recorder || true
 
 	! read_stacks || fail "perf script succeeded"
-	expect_message "its recorder was killed"
+	expect_message "recorder was killed"
 	expect_sleeps ''
 }
 

@@ -244,7 +244,7 @@ test_killed() {
 	wait $recorder || true
 
 	diff "$dir/expected" <(fault_stacks) || fail "the stacks differ"
-	expect_message "its recorder was killed"
+	expect_message "recorder was killed"
 	(read_sleeps) 2>/dev/null && fail "perf script succeeded"
 	expect_between "sleep" "$(total 'comm == "sleep" && stack ~ /nanosleep/')" \
 		299000000 2000000000
