@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The command lines of the processes that --off-cpu-wakers follows. A process that has
+ * none in the file has not called exec, and still has that of its parent.
+ */
+#ifndef __PERF_OFF_CPU_COMMAND_H
+#define __PERF_OFF_CPU_COMMAND_H
+
+#include <stdio.h>
+#include <linux/types.h>
+
+union perf_event;
+
+#define OFF_CPU_COMMAND_SIZE	4096
+
+struct off_cpu_command {
+	u32 pid;
+	/* When the process took the line, by the clock of the steps. 0 if before the file began. */
+	u64 time;
+	/* The arguments with spaces between them, and "[...]" where a part is missing. */
+	char text[OFF_CPU_COMMAND_SIZE];
+};
+
+int off_cpu_command__parse(const union perf_event *event, struct off_cpu_command *command);
+size_t off_cpu_command__fprintf_event(const union perf_event *event, FILE *fp);
+
+#endif /* __PERF_OFF_CPU_COMMAND_H */

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* What a struct off_cpu_object holds. Tids and pids are as perf sees them. */
+#ifndef __PERF_OFF_CPU_OBJECT_H
+#define __PERF_OFF_CPU_OBJECT_H
+
+#include "wake.h"
+
+/* These numbers are in perf.data. A reader takes a kind that it does not know for none. */
+enum off_cpu_object_kind {
+	OFF_CPU_OBJECT_NONE,
+	/* The address of a futex, or of the mutex or condition variable around it. */
+	OFF_CPU_OBJECT_FUTEX,
+	OFF_CPU_OBJECT_MUTEX,
+	OFF_CPU_OBJECT_PI_FUTEX,
+	OFF_CPU_OBJECT_CONDVAR,
+	/* The address of the futex, and the tid of the thread that is joined, or 0. */
+	OFF_CPU_OBJECT_JOIN,
+	/* The inode's number, whether the name lacks its start, and the path as the name. */
+	OFF_CPU_OBJECT_FILE,
+	/* The same. Only a FIFO has a name. */
+	OFF_CPU_OBJECT_PIPE,
+	/* The same, and the pid of the process that holds the lock, or 0. */
+	OFF_CPU_OBJECT_FILE_LOCK,
+	/*
+	 * The local and the remote IPv6 address, in two words each and packed like text. Then
+	 * the local port << 16 | the remote one. An IPv4 address is mapped, as ::ffff:a.b.c.d.
+	 */
+	OFF_CPU_OBJECT_TCP,
+	OFF_CPU_OBJECT_UDP,
+	/*
+	 * The inode's number, whether the name lacks its end, and the number of the peer's inode
+	 * or 0. The name is the address of either end, which begins with '@' if it is abstract.
+	 */
+	OFF_CPU_OBJECT_UNIX,
+	/* The pid, or 0 if more than one child would do. */
+	OFF_CPU_OBJECT_CHILD,
+	/* The id of a System V set, and the number of the semaphore or OFF_CPU_SEVERAL. */
+	OFF_CPU_OBJECT_SEMAPHORE,
+};
+
+#define OFF_CPU_SEVERAL	(~0ULL)
+
+/* Where the values are. */
+enum { OFF_CPU_FUTEX_ADDR, OFF_CPU_JOINED_TID };
+enum { OFF_CPU_INODE, OFF_CPU_NAME_CUT, OFF_CPU_HOLDER_PID, OFF_CPU_PEER_INODE = OFF_CPU_HOLDER_PID };
+enum { OFF_CPU_LOCAL_ADDR, OFF_CPU_REMOTE_ADDR = 2, OFF_CPU_PORTS = 4 };
+enum { OFF_CPU_CHILD_PID };
+enum { OFF_CPU_SEM_ID, OFF_CPU_SEM_NUM };
+
+#ifndef __bpf__
+
+#include <stddef.h>
+
+struct thread;
+
+/* Enough for all but a very long symbol. */
+#define OFF_CPU_OBJECT_SIZE	256
+
+int off_cpu_object__scnprintf(char *buf, size_t size, const struct off_cpu_object *object,
+			      struct thread *thread);
+bool off_cpu_object__is_lock(const struct off_cpu_object *object);
+
+#endif
+
+#endif /* __PERF_OFF_CPU_OBJECT_H */
