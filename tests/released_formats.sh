@@ -8,13 +8,13 @@
 set -o pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 
-# Nothing that depends on the programs that were recorded being here.
+# Nothing that depends on the kernel or the programs that were recorded being here.
 show() {
 	local fields=tid,time,event
 
 	[[ ${1##*/} != off-cpu-* ]] || fields+=,period,wait,runnable,wait_length,wait_flags
 	perf script -f -i "$1" -G -F $fields 2>"$err"
-	cat "$err"
+	sed '/as the recording is of another kernel/d' "$err"
 	perf inject -f -i "$1" 2>/dev/null | perf report -D -i - 2>/dev/null |
 		sed -En '/^\.{3,5} (FP chain|SP|IP| ?[0-9]+:)/p; s/^(\.\.\. ustack: size [0-9]+).*/\1/p'
 }

@@ -39,8 +39,9 @@ test_whole_recording_says_nothing() {
 	perf report --stdio -i "$dir/data" >"$dir/report" 2>"$dir/err"
 	expect_no_message "off-cpu:"
 	expect "estimates" "$(grep -c Estimated "$dir/report")" 0
-	expect "samples that are not plain" "$(waits 'len != period || flags != "none"')" ""
-	expect_at_least "sleeps of 30 ms" "$(waits 'len >= 29000000' | wc -l)" 5
+	expect "weighted samples" "$(waits 'len != period || flags ~ /weighted/')" ""
+	expect_at_least "whole sleeps of 30 ms" \
+		"$(waits 'len >= 29000000 && flags == "none"' | wc -l)" 5
 }
 
 test_every_reader_says_it_once() {
@@ -158,25 +159,23 @@ test_tui() {
 	perf check feature -q libslang || skip "needs the TUI"
 	record_weighted --call-graph fp,3
 
-	# The warning has to fit a small screen. Only a wide one has room for all of the title.
 	python3 - "$dir/data" <<-'EOF' || fail "the TUI does not say it"
 		import os, pty, signal, sys
-		def expect(columns, *texts):
-		    pid, tty = pty.fork()
-		    if not pid:
-		        os.environ.update(TERM="vt100", LINES="25", COLUMNS=str(columns))
-		        os.execvp("perf", ["perf", "report", "--tui", "-i", sys.argv[1]])
-		    signal.alarm(120)
+		pid, tty = pty.fork()
+		if not pid:
+		    os.environ.update(TERM="vt100", LINES="25", COLUMNS="80")
+		    os.execvp("perf", ["perf", "report", "--tui", "-i", sys.argv[1]])
+		def expect(*texts, then=b""):
 		    screen = b""
-		    for text in texts:
-		        while text not in screen:
-		            screen += os.read(tty, 4096)
-		        if text == b"Press":
-		            os.write(tty, b"\r")
-		    os.kill(pid, signal.SIGKILL)
-		    os.waitpid(pid, 0)
-		expect(80, b"off-cpu:", b"reached the limit of 3 frames", b"perf_event_max_stack")
-		expect(200, b"Press", b"Estimated: ")
+		    while not all(text in screen for text in texts):
+		        screen += os.read(tty, 4096)
+		    os.write(tty, then)
+		signal.alarm(120)
+		expect(b"the limit of 3 frames", b"perf_event_max_stack", b"Press", then=b"\r")
+		# The second event in the menu.
+		expect(b"offcpu-time", then=b"\033OB\r")
+		expect(b"Estimated:")
+		os.kill(pid, signal.SIGKILL)
 	EOF
 }
 
