@@ -43,14 +43,14 @@ test_pipe() {
 	perf report -i "$dir/pipe" --header-only >"$dir/out"
 	grep -q "^# event : name = ticks" "$dir/out" || fail "the header lacks the names"
 
-	perf inject -i "$dir/pipe" -o "$dir/data"
+	perf inject -b -i "$dir/pipe" >"$dir/data"
 	expect_whole "$dir/data"
 }
 
 test_stat() {
 	start_target
-	perf stat record -o "$dir/data" -e task-clock --per-thread -p $pid -- sleep 0.5 2>/dev/null
-	perf script -i "$dir/data" -F thread 2>"$dir/err" | awk '$1 + 0 { print $1 }' |
+	perf stat record -o "$dir/data" -e task-clock -p $pid -- sleep 0.5 2>/dev/null
+	perf script -i "$dir/data" 2>"$dir/err" | awk '$2 + 0 { print $2 }' |
 		sort -u >"$dir/counted"
 	expect "messages" "$(cat "$dir/err")" ""
 	find "/proc/$pid/task" -mindepth 1 -maxdepth 1 -printf '%f\n' | sort |
