@@ -23,7 +23,8 @@ number_in() {
 # waits PROGRAM: awk on the samples, with tid, period, state, runnable, len and flags
 waits() {
 	script -F tid,period,event,wait,runnable,wait_length,wait_flags 2>/dev/null |
-		awk '{ tid = $1; period = $2; state = $4; runnable = $5; len = $6; flags = $7 }'" $1"
+		awk '{ tid = $1; period = $2; state = $4; runnable = $5 }
+		     { len = $6; flags = $7 }'" $1"
 }
 
 # On a budget that skips most of its 600 sleeps.
@@ -45,13 +46,13 @@ test_whole_recording_says_nothing() {
 }
 
 test_every_reader_says_it_once() {
-	local line reader
+	local cut line reader
 
 	need_sample_per_sleep
 	record "${cutting[@]}"
 	line=$(grep '^off-cpu:' "$dir/err")
-	expect "the recorder" "${line%%.*}" \
-		"off-cpu: $(count 'gsub(/;/, "", stack) == 41') stacks reached the limit of 40 frames"
+	cut=$(count 'gsub(/;/, "", stack) == 41')
+	expect "the recorder" "${line%%.*}" "off-cpu: $cut stacks reached the limit of 40 frames"
 
 	for reader in script "report --stdio" "annotate --stdio -s none" "inject -o $dir/injected" \
 		      "inject -b -o $dir/with_ids" "data convert --to-json $dir/json"; do
@@ -70,7 +71,8 @@ test_every_output_has_it() {
 
 	need_sample_per_sleep
 	need_dwarf
-	for options in -z --threads --aio --overwrite "--unwind --call-graph dwarf" "-o -" "-z -o -"; do
+	for options in -z --threads --aio --overwrite "--unwind --call-graph dwarf" \
+		       "-o -" "-z -o -"; do
 		rm -rf "$dir/data"
 		# shellcheck disable=SC2086
 		try_record --off-cpu-rate 10 $options -- \
@@ -78,7 +80,8 @@ test_every_output_has_it() {
 		[[ $options != *"-o -" ]] || mv "$dir/out" "$dir/data"
 		expect_at_least "sleeps with $options" \
 			"$(number_in 'sampled [0-9]+ of %d' <"$dir/err")" 200
-		expect "with $options" "$(said script -i "$dir/data")" "$(grep ^off-cpu: "$dir/err")"
+		expect "with $options" "$(said script -i "$dir/data")" \
+			"$(grep ^off-cpu: "$dir/err")"
 	done
 }
 
@@ -147,9 +150,11 @@ test_weighted_samples() {
 	expect_at_least "weighted samples" "$(waits 'flags ~ /weighted/' | wc -l)" 1
 	expect "samples whose flag is wrong" "$(waits '(flags ~ /weighted/) != (period != len)')" ""
 
-	percent=$(waits '{ all += period; own += len } END { printf "%.2f", 100 * (all - own) / all }')
+	percent=$(waits '{ all += period; own += len }
+			 END { printf "%.2f", 100 * (all - own) / all }')
 	perf report --stdio -i "$dir/data" >"$dir/report" 2>"$dir/err"
-	expect "perf report's estimate" "$(awk '/^# Estimated:/ { print $3 }' "$dir/report")" "$percent%"
+	expect "perf report's estimate" \
+		"$(awk '/^# Estimated:/ { print $3 }' "$dir/report")" "$percent%"
 	expect_message "^off-cpu: sampled"
 }
 
@@ -199,7 +204,7 @@ test_flags_at_the_edges() {
 	expect "the thread that slept throughout" "$(flags_of always)" \
 		"unfinished,began_before unfinished,began_before "
 	[[ $(flags_of early) == "began_before "* ]] || fail "the one that woke: $(flags_of early)"
-	[[ " $(flags_of late)" == *" unfinished unfinished,began_before " ]] ||
+	[[ " $(flags_of late)" == *" unfinished "'unfinished,began_before ' ]] ||
 		fail "the one that fell asleep: $(flags_of late)"
 	expect "lengths that are not the period" "$(waits 'len != period')" ""
 }
@@ -247,8 +252,7 @@ test_python_and_json() {
 
 	record --off-cpu-thresh 20 -- perf test -w offcpu paths 2 10000
 	expect "what the summing mode knows" \
-		"$(waits '{ print state, runnable, len, flags }' | sort -u)" \
-		"unknown unknown unknown unknown"
+		"$(waits '{ print state, runnable, len, flags }' | tr ' ' '\n' | sort -u)" unknown
 	expect_same_fields
 }
 
@@ -307,7 +311,8 @@ test_sums_without_a_whole_stack() {
 	record --off-cpu-thresh 500 -- perf test -w offcpu_tree 3000 4
 	stackless=$(total 'stack == ";"')
 	expect_at_least "time without a stack" "$stackless" 1
-	expect_message "summed [0-9]+ sleeps, worth $(awk "BEGIN { printf \"%.3f\", $stackless / 1e6 }") ms"
+	stackless=$(awk -v ns="$stackless" 'BEGIN { printf "%.3f", ns / 1e6 }')
+	expect_message "summed [0-9]+ sleeps, worth $stackless ms"
 }
 
 test_direct_samples_that_are_lost() {
@@ -320,7 +325,8 @@ test_direct_samples_that_are_lost() {
 		sh -c 'kill -STOP $PPID; perf test -w offcpu paths 100 3000; kill -CONT $PPID'
 	lost=$(said script -i "$dir/data" | number_in 'lost %d samples')
 	expect_between "samples that were lost" "$lost" 100 230
-	expect_at_least "their milliseconds" "$(number_in 'lost .* worth %d' <"$dir/err")" $((2 * lost))
+	expect_at_least "their milliseconds" \
+		"$(number_in 'lost .* worth %d' <"$dir/err")" $((2 * lost))
 }
 
 run_cases "$@"

@@ -2,7 +2,6 @@
 #include "off-cpu/misses.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include <linux/kernel.h>
@@ -129,14 +128,14 @@ static int describe(const struct off_cpu_misses *misses, int kind, char *buf, si
 	if (!total->count && !total->ns)
 		return 0;
 
-	len = scnprintf(buf, size, "off-cpu: %s%" PRIu64 " %s%s", text->verb, total->count,
-			text->noun, total->count == 1 ? "" : "s");
+	len = scnprintf(buf, size, "off-cpu: %s%llu %s%s", text->verb,
+			(unsigned long long)total->count, text->noun, total->count == 1 ? "" : "s");
 	if (total->ns)
 		len += scnprintf(buf + len, size - len, ", worth %.3f ms,",
 				 (double)total->ns / NSEC_PER_MSEC);
 	if (kind == OFF_CPU_MISS_CUT_FRAMES || kind == OFF_CPU_MISS_SUM_CUT_FRAMES)
-		len += scnprintf(buf + len, size - len, " reached the limit of %" PRIu64 " frames.",
-				 misses->max_frames);
+		len += scnprintf(buf + len, size - len, " reached the limit of %llu frames.",
+				 (unsigned long long)misses->max_frames);
 
 	len += scnprintf(buf + len, size - len, " %s", text->rest);
 	if (kind == OFF_CPU_MISS_WRAPPED_RING && misses->complete_from) {
@@ -176,8 +175,9 @@ void off_cpu_misses__print(const struct off_cpu_misses *misses)
 
 	/* The budget is meant to skip sleeps, so this is no warning. */
 	if (skipped)
-		pr_info("off-cpu: sampled %" PRIu64 " of %" PRIu64 " sleeps, so the split of a thread's time among its stacks is an estimate. Raise --off-cpu-rate to sample more.\n",
-			since(misses->sleeps, skipped), misses->sleeps);
+		pr_info("off-cpu: sampled %llu of %llu sleeps, so the split of a thread's time among its stacks is an estimate. Raise --off-cpu-rate to sample more.\n",
+			(unsigned long long)since(misses->sleeps, skipped),
+			(unsigned long long)misses->sleeps);
 
 	for (int kind = OFF_CPU_MISS_SKIPPED + 1; kind <= OFF_CPU_NR_MISSES; kind++)
 		len += describe(misses, kind, lines + len, MAX_SENTENCE);
@@ -244,7 +244,8 @@ static size_t fprintf_total(const struct off_cpu_miss_total *total, const char *
 	if (!total->count && !total->ns)
 		return 0;
 
-	return fprintf(fp, "... %s: %" PRIu64 ", %" PRIu64 " ns\n", name, total->count, total->ns);
+	return fprintf(fp, "... %s: %llu, %llu ns\n", name, (unsigned long long)total->count,
+		       (unsigned long long)total->ns);
 }
 
 /* For a dump of the raw trace. */
@@ -256,10 +257,11 @@ size_t off_cpu_misses__fprintf_event(const union perf_event *event, FILE *fp)
 	if (off_cpu_misses__parse(&misses, event))
 		return fprintf(fp, "... off-cpu misses: (truncated)\n");
 
-	ret = fprintf(fp, "... off-cpu misses: of %" PRIu64 " sleeps, with up to %" PRIu64 " frames\n",
-		      misses.sleeps, misses.max_frames);
+	ret = fprintf(fp, "... off-cpu misses: of %llu sleeps, with up to %llu frames\n",
+		      (unsigned long long)misses.sleeps, (unsigned long long)misses.max_frames);
 	if (misses.complete_from)
-		ret += fprintf(fp, "... complete from: %" PRIu64 "\n", misses.complete_from);
+		ret += fprintf(fp, "... complete from: %llu\n",
+			       (unsigned long long)misses.complete_from);
 	for (int kind = 0; kind < OFF_CPU_NR_MISSES; kind++)
 		ret += fprintf_total(&misses.of[kind], texts[kind].name, fp);
 
