@@ -160,10 +160,13 @@ test_rings_are_read_meanwhile() {
 	control "disable offcpu-time"
 	control stop
 	wait $recorder
-	script -F event --show-lost-events >"$dir/events"
+	script -F event >"$dir/events"
 	expect_at_least "unfinished sleeps" "$(grep -c offcpu-time "$dir/events")" 3000
 	expect_at_least "samples on the CPU" "$(grep -c cpu-clock "$dir/events")" 1000
-	expect "times that samples were lost" "$(grep -c LOST "$dir/events")" 0
+	expect "those that were lost" "$(perf report -i "$dir/data" --stats | awk '
+		/stats:/ { on_cpu = /cpu-clock/ }
+		on_cpu && /LOST_SAMPLES/ { lost += $3 }
+		END { print lost + 0 }')" 0
 }
 
 run_cases "$@"

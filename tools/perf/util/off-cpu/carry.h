@@ -135,6 +135,9 @@ off_cpu_carry__weigh(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
 	return NULL;
 }
 
+/* A wait for a CPU of this much can make a sleep worth a sample, whatever was foreseen. */
+#define OFF_CPU_LONG_DELAY_NS	1000000
+
 struct off_cpu_forecast {
 	__u32 threshold;
 	bool sample;
@@ -170,11 +173,11 @@ off_cpu_carry__settle(struct off_cpu_carry *carry, struct off_cpu_budget *budget
 	struct off_cpu_account *account;
 	__u64 weight = 0;
 
-	/* A long wait for a CPU can make a sleep worth a sample after all. */
-	if (*period >= forecast.threshold && !forecast.sample)
-		return off_cpu_carry__weigh(carry, budget, rate, site, now, period);
-	if (*period >= forecast.threshold)
+	if (forecast.sample && *period >= forecast.threshold)
 		return NULL;
+	if (!forecast.threshold ||
+	    (!forecast.sample && *period >= forecast.threshold + OFF_CPU_LONG_DELAY_NS))
+		return off_cpu_carry__weigh(carry, budget, rate, site, now, period);
 
 	account = off_cpu_carry__account(carry, site);
 	if (forecast.sample)

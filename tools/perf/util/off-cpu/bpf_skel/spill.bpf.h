@@ -90,7 +90,7 @@ static __always_inline void copy_spilled_stack(struct spill_buffer *buffer,
 
 		buffer->head.stack_size += size;
 	}
-	buffer->head.stack_cut = !whole;
+	buffer->head.stack_cut = !whole && max < stacks.dump_size;
 }
 
 /*
