@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: GPL-2.0
+/* perf waits: say why a program is slow. The work is done in util/waits. */
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <linux/kernel.h>
+#include <linux/string.h>
+#include <subcmd/parse-options.h>
+
+#include "builtin.h"
+#include "util/debug.h"
+#include "util/intlist.h"
+#include "util/record.h"
+#include "util/strlist.h"
+#include "util/symbol.h"
+#include "util/waits/folded.h"
+#include "util/waits/load.h"
+#include "util/waits/path.h"
+#include "util/waits/record.h"
+#include "util/waits/report.h"
+#include "util/waits/screen.h"
+
+static struct waits_input input = { .path = "perf.data" };
+static struct waits_filter filter;
+static const char *comms, *pids, *tids;
+static unsigned int path_tid;
+static bool folded;
+
+#define OPT_FOLDED \
+	OPT_BOOLEAN(0, "folded", &folded, "print one chain a line, for flame graph tools")
+#define OPT_UNDER \
+	OPT_STRING(0, "under", &filter.under, "function", \
+		   "only the time beneath this function, running or waiting")
+#define OPT_ALL \
+	OPT_BOOLEAN(0, "all", &filter.all, "show idle waits too")
+#define OPT_COMM \
+	OPT_STRING(0, "comm", &comms, "comm[,comm...]", "only the waits of threads with these names")
+
+static const struct option reading_options[] = {
+	OPT_STRING('i', "input", &input.path, "file", "input file name"),
+	OPT_FOLDED,
+	OPT_BOOLEAN('f', "force", &input.force, "don't complain, do it"),
+	OPT_INCR('v', "verbose", &verbose, "be more verbose"),
+	OPT_STRING('k', "vmlinux", &symbol_conf.vmlinux_name, "file", "vmlinux pathname"),
+	OPT_STRING(0, "kallsyms", &symbol_conf.kallsyms_name, "file", "kallsyms pathname"),
+	OPT_CALLBACK(0, "symfs", NULL, "directory", "look for files with symbols in this directory",
+		     symbol__config_symfs),
+	OPT_BOOLEAN(0, "inline", &symbol_conf.inline_name,
+		    "show inlined functions and source lines (default)"),
+	OPT_END()
+};
+
+static int print_folded(const struct waits_chains *chains)
+{
+	u64 lost = chains->model->nr_lost + chains->model->nr_damaged;
+
+	if (lost || chains->nr_broken)
+		pr_warning("%" PRIu64 " steps are lost or damaged, and %" PRIu64 " chains could not be followed, so some time is [unknown] or missing.\n",
+			   lost, chains->nr_broken);
+
+	return waits_chains__fprintf_folded(chains, stdout);
+}
+
+static bool has_time(const struct waits_chains *chains)
+{
+	for (size_t i = 0; i < chains->tree.nr; i++) {
+		if (waits_chains__at(chains, i)->ns)
+			return true;
+	}
+	return false;
+}
+
+static int answer_report(struct waits_chains *chains)
+{
+	bool selects = filter.under || comms || pids || tids || input.time;
+	struct waits_chains idle;
+	int err;
+
+	filter.times = input.times;
+	filter.nr_times = input.nr_times;
+	waits_chains__init(&idle, chains->model);
+	err = waits_report(&filter, chains, &idle);
+
+	if (!err && selects && !has_time(chains) && !has_time(&idle)) {
+		pr_err("Nothing in %s matches. \"perf waits report --all --folded\" shows what it has.\n",
+		       input.path);
+		err = -ENOENT;
+	}
+	if (!err)
+		err = folded ? print_folded(chains) : waits_screen__report(stdout, &filter, chains, &idle);
+
+	waits_chains__exit(&idle);
+	return err;
+}
+
+static int answer_path(struct waits_chains *chains)
+{
+	const struct waits_thread *end = waits_path__thread(chains->model, path_tid);
+
+	if (!end && path_tid)
+		pr_err("Thread %u is not in %s. Give the tid of a recorded one.\n", path_tid,
+		       input.path);
+	else if (!end)
+		pr_err("%s has no one job that ends. Name a thread with --tid, or use perf waits report.\n",
+		       input.path);
+	if (!end)
+		return -ENOENT;
+
+	return waits_path(end, chains) ?:
+	       folded ? print_folded(chains) : waits_screen__path(stdout, end, chains);
+}
+
+static int parse_ids(const char *option, const char *text, struct intlist **list)
+{
+	if (!text)
+		return 0;
+
+	*list = *text && text[strspn(text, "0123456789,")] == '\0' ? intlist__new(text) : NULL;
+	if (!*list)
+		pr_err("%s takes different numbers with commas between them, not '%s'.\n", option, text);
+	return *list ? 0 : -EINVAL;
+}
+
+static int parse_filter_lists(void)
+{
+	filter.comms = comms ? strlist__new(comms, NULL) : NULL;
+	if (comms && !filter.comms) {
+		pr_err("--comm takes different names with commas between them, not '%s'.\n", comms);
+		return -EINVAL;
+	}
+
+	return parse_ids("--pid", pids, &filter.pids) ?: parse_ids("--tid", tids, &filter.tids);
+}
+
+static int read_and(int (*answer)(struct waits_chains *chains))
+{
+	struct waits_chains chains;
+	struct waits_model model;
+	int err;
+
+	waits_model__init(&model);
+	waits_chains__init(&chains, &model);
+
+	err = symbol__validate_sym_arguments() ?: parse_filter_lists() ?:
+	      waits_model__load(&model, &input) ?: answer(&chains);
+	if (err == -ENOMEM)
+		pr_err("There is not enough memory to read %s. Record for a shorter time.\n", input.path);
+
+	waits_chains__exit(&chains);
+	waits_model__exit(&model);
+	strlist__delete(filter.comms);
+	intlist__delete(filter.pids);
+	intlist__delete(filter.tids);
+	free(input.times);
+	return err;
+}
+
+static int waits__report(int argc, const char **argv)
+{
+	const char * const usage[] = { "perf waits report [<options>]", NULL };
+	const struct option options[] = {
+		OPT_UNDER,
+		OPT_COMM,
+		OPT_STRING(0, "pid", &pids, "pid[,pid...]", "only the waits of these processes"),
+		OPT_STRING(0, "tid", &tids, "tid[,tid...]", "only the waits of these threads"),
+		OPT_STRING(0, "time", &input.time, "start,stop", "only this span of time"),
+		OPT_ALL,
+		OPT_PARENT(reading_options)
+	};
+
+	if (parse_options(argc, argv, options, usage, 0))
+		usage_with_options(usage, options);
+
+	return read_and(answer_report);
+}
+
+static int waits__path(int argc, const char **argv)
+{
+	const char * const usage[] = { "perf waits path [<options>]", NULL };
+	const struct option options[] = {
+		OPT_UINTEGER(0, "tid", &path_tid, "follow the path to the end of this thread"),
+		OPT_PARENT(reading_options)
+	};
+
+	if (parse_options(argc, argv, options, usage, 0))
+		usage_with_options(usage, options);
+
+	return read_and(answer_path);
+}
+
+static int waits__record(int argc, const char **argv)
+{
+	const char * const usage[] = { "perf waits record [<options>] [[--] <command>]", NULL };
+	struct waits_record record = {};
+	struct option *options = waits_record__options(&record, NULL, record_options);
+	int err = -ENOMEM;
+
+	if (options) {
+		argc = parse_options(argc, argv, options, usage, PARSE_OPT_STOP_AT_NON_OPTION);
+		err = waits_record__complete(&record, argc, argv) ?: cmd_record(record.argc, record.argv);
+	}
+	free(options);
+	waits_record__exit(&record);
+	return err;
+}
+
+static bool has_target(const struct waits_record *record)
+{
+	static const char * const targets[] = { "pid", "tid", "all-cpus", "cpu", "cgroup", "uid" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(targets); i++) {
+		if (waits_record__given(record, targets[i]))
+			return true;
+	}
+	return false;
+}
+
+static int record_and_answer(struct waits_record *record, int argc, const char **argv)
+{
+	bool is_job = !has_target(record) && !filter.under && !filter.all && !comms, recorded;
+	int status;
+
+	input.path = waits_record__given(record, "output") ?: input.path;
+	if (!strcmp(input.path, "-") || waits_record__given(record, "switch-output") ||
+	    waits_record__given(record, "switch-output-event") ||
+	    waits_record__given(record, "timestamp-filename") ||
+	    waits_record__given(record, "dry-run")) {
+		pr_err("perf waits needs one file of a known name. Use perf waits record, and then report or path.\n");
+		return -EINVAL;
+	}
+
+	status = waits_record__complete(record, argc, argv);
+	if (status)
+		return status;
+
+	status = waits_record__run(record, cmd_record, &recorded);
+	if (!recorded)
+		return status ?: -EINVAL;
+
+	/* Without a command, a signal is the usual way to end. */
+	if (!argc && (status == 128 + SIGINT || status == 128 + SIGTERM))
+		status = 0;
+
+	return read_and(is_job ? answer_path : answer_report) ?: status;
+}
+
+int cmd_waits(int argc, const char **argv)
+{
+	const char * const subcommands[] = { "record", "report", "path", NULL };
+	const char *usage[] = {
+		"perf waits [<options>] -- <command>",
+		"perf waits [<options>] {-p <pid>|-a|-G <cgroup>} [-- <command>]",
+		"perf waits {record|report|path} [<options>]",
+		NULL
+	};
+	const struct option own_options[] = {
+		OPT_UNDER, OPT_COMM, OPT_ALL, OPT_FOLDED, OPT_END()
+	};
+	struct waits_record record = {};
+	struct option *options;
+	int err;
+
+	if (argc > 1 && strlen(argv[1]) > 2 && strstarts("record", argv[1]))
+		return waits__record(argc - 1, argv + 1);
+	if (argc > 1 && strlen(argv[1]) > 2 && strstarts("report", argv[1]))
+		return waits__report(argc - 1, argv + 1);
+	if (argc > 1 && !strcmp(argv[1], "path"))
+		return waits__path(argc - 1, argv + 1);
+
+	options = waits_record__options(&record, own_options, record_options);
+	if (!options)
+		return -ENOMEM;
+
+	argc = parse_options_subcommand(argc, argv, options, subcommands, usage,
+					PARSE_OPT_STOP_AT_NON_OPTION);
+	if (!argc && !has_target(&record))
+		usage_with_options(usage, options);
+
+	err = record_and_answer(&record, argc, argv);
+	free(options);
+	waits_record__exit(&record);
+	return err;
+}

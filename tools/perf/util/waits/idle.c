@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "waits/idle.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include <linux/kernel.h>
+
+#include "off-cpu/payload.h"
+
+/* Starting and stopping a thread takes a few wake-ups. One that serves others gets more. */
+#define MIN_CALLS	5
+#define MAX_WAKERS	64
+
+/* The sleeps with one stack, either on one object or of one thread. */
+struct place {
+	struct place_key {
+		const struct waits_stack *stack;
+		const void *of;
+	} key;
+	u64 nr, ns, first, last;
+	bool called;
+};
+
+static enum waits_need need_of(const struct waits_wait *wait)
+{
+	if (!wait->sleep)
+		return WAITS_NEED_OTHER;
+
+	return wait->sleep->need ?: wait->sleep->stack ? wait->sleep->stack->need : WAITS_NEED_OTHER;
+}
+
+/* No thread waits for work in these ways. */
+static bool always_hurts(const struct waits_wait *wait)
+{
+	return need_of(wait) == WAITS_NEED_LOCK || need_of(wait) == WAITS_NEED_REPLY ||
+	       wait->state == OFF_CPU_UNINTERRUPTIBLE || wait->state == OFF_CPU_IOWAIT ||
+	       wait->cause == OFF_CPU_CAUSE_DISK;
+}
+
+static bool may_await_work(const struct waits_wait *wait)
+{
+	return !wait->lost && wait->cause != OFF_CPU_CAUSE_RUNNABLE && !always_hurts(wait);
+}
+
+/* Returns NULL if the wait has no such place, or if there is no memory. */
+static struct place *find_place(struct waits_pool *places, const struct waits_wait *wait,
+				const struct waits_thread *thread)
+{
+	struct place_key key;
+
+	if (!may_await_work(wait) || !wait->sleep)
+		return NULL;
+
+	key.stack = wait->sleep->stack;
+	key.of = thread ? (const void *)thread : wait->sleep->object;
+	if (!key.of || (thread && !key.stack))
+		return NULL;
+
+	return waits_pool__findnew(places, &key, sizeof(key), sizeof(struct place));
+}
+
+static u64 place__add(struct place *place, const struct waits_wait *wait)
+{
+	if (!place)
+		return 0;
+
+	place->first = place->nr++ ? min(place->first, wait->start) : wait->start;
+	place->last = max(place->last, wait->woken);
+	place->ns += wait->woken - wait->start;
+	place->called |= wait->cause != OFF_CPU_CAUSE_TIMER;
+	return wait->woken - wait->start;
+}
+
+/* At the same depth, a place where others wake the thread is further out than a plain sleep. */
+static unsigned int place__rank(const struct place *place)
+{
+	return 2 * place->key.stack->depth + !place->called;
+}
+
+/* A thread waits for work in its main loop, and deeper in its stack while it does the work. */
+static void find_outermost(struct waits_pool *places, struct waits_thread *thread)
+{
+	unsigned int outermost = UINT_MAX;
+	size_t first = places->nr;
+	u64 ns = 0;
+
+	for (size_t i = 0; i < thread->nr_waits; i++)
+		ns += place__add(find_place(places, &thread->waits[i], thread), &thread->waits[i]);
+
+	/* One short wait is not the main loop, but may come before it. */
+	for (size_t i = first; i < places->nr; i++) {
+		const struct place *place = places->items[i];
+
+		if (place->nr > 1 || place->ns >= ns / 10)
+			outermost = min(outermost, place__rank(place));
+	}
+
+	for (size_t i = 0; i < thread->nr_waits; i++) {
+		const struct place *place = find_place(places, &thread->waits[i], thread);
+
+		thread->waits[i].outermost = !place || place__rank(place) <= outermost;
+	}
+}
+
+/* The threads of a pool share the object that they wait on, whereas each client has its own. */
+static void find_pools(struct waits_pool *places, struct waits_model *model)
+{
+	for (size_t i = 0; i < model->nr_waits; i++)
+		place__add(find_place(places, &model->waits[i], NULL), &model->waits[i]);
+
+	for (size_t i = 0; i < model->nr_waits; i++) {
+		struct waits_wait *wait = &model->waits[i];
+		const struct place *place = find_place(places, wait, NULL);
+
+		wait->pooled = place && place->ns > place->last - place->first &&
+			       need_of(wait) != WAITS_NEED_BARRIER;
+	}
+}
+
+/* Call this before the others. Returns 0 or -ENOMEM. */
+int waits_model__find_idle(struct waits_model *model)
+{
+	struct waits_pool places;
+	bool failed;
+
+	waits_pool__init(&places);
+	for (size_t i = 0; i < model->nr_threads; i++) {
+		struct waits_thread *thread = &model->threads[i];
+
+		thread->nr_calls = 0;
+		for (size_t j = 0; j < thread->nr_waits; j++) {
+			u8 cause = thread->waits[j].cause;
+
+			thread->nr_calls += cause != OFF_CPU_CAUSE_TIMER &&
+					    cause != OFF_CPU_CAUSE_RUNNABLE &&
+					    thread->waits[j].state == OFF_CPU_SLEEP;
+		}
+		find_outermost(&places, thread);
+	}
+	find_pools(&places, model);
+
+	failed = places.failed;
+	waits_pool__exit(&places);
+	return failed ? -ENOMEM : 0;
+}
+
+enum waits_idleness waits_wait__asleep(const struct waits_wait *wait)
+{
+	if (always_hurts(wait))
+		return WAITS_HURTS;
+	if (wait->cause != OFF_CPU_CAUSE_TASK || need_of(wait) == WAITS_NEED_EXIT || wait->pooled)
+		return WAITS_IDLE;
+
+	return wait->outermost ? WAITS_IDLE_IF_WAKER_IS : WAITS_HURTS;
+}
+
+enum waits_idleness waits_wait__runnable(const struct waits_wait *wait,
+					 const struct waits_thread *thread)
+{
+	if (wait->state == OFF_CPU_THROTTLED || always_hurts(wait))
+		return WAITS_HURTS;
+
+	return wait->cause == OFF_CPU_CAUSE_TIMER || thread->nr_calls < MIN_CALLS ? WAITS_IDLE :
+										    WAITS_HURTS;
+}
+
+/* Whether the thread that has ended @wait was itself waiting for work at @tick. */
+bool waits_wait__waker_is_idle(const struct waits_wait *wait, u64 tick)
+{
+	for (int i = 0; i < MAX_WAKERS && wait->waker; i++) {
+		const struct waits_thread *waker = wait->waker;
+		struct waits_span running;
+
+		for (int j = 0; j < MAX_WAKERS && tick <= waker->birth && waker->parent; j++)
+			waker = waker->parent;
+
+		wait = waits_thread__wait_at(waker, tick, &running);
+		if (!wait || tick > wait->woken || !may_await_work(wait) || !wait->outermost)
+			return false;
+		if (wait->cause != OFF_CPU_CAUSE_TASK || need_of(wait) == WAITS_NEED_EXIT)
+			return true;
+	}
+	return false;
+}

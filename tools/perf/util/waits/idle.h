@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Tell the waits that hold work up from those of a thread that has none. See perf-waits(1). */
+#ifndef __PERF_WAITS_IDLE_H
+#define __PERF_WAITS_IDLE_H
+
+#include "waits/model.h"
+
+enum waits_idleness {
+	WAITS_HURTS,
+	WAITS_IDLE,
+	/* Ask waits_wait__waker_is_idle() at each instant. */
+	WAITS_IDLE_IF_WAKER_IS,
+};
+
+int waits_model__find_idle(struct waits_model *model);
+
+/* For the time up to the wake-up, and for that after it. */
+enum waits_idleness waits_wait__asleep(const struct waits_wait *wait);
+enum waits_idleness waits_wait__runnable(const struct waits_wait *wait,
+					 const struct waits_thread *thread);
+
+bool waits_wait__waker_is_idle(const struct waits_wait *wait, u64 tick);
+
+#endif /* __PERF_WAITS_IDLE_H */

@@ -1,0 +1,395 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "waits/load.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <linux/err.h>
+#include <linux/kernel.h>
+#include <linux/time64.h>
+
+#include "off-cpu/command.h"
+#include "off-cpu/object.h"
+#include "off-cpu/sample.h"
+#include "util/callchain.h"
+#include "util/data.h"
+#include "util/debug.h"
+#include "util/event.h"
+#include "util/evlist.h"
+#include "util/evsel.h"
+#include "util/header.h"
+#include "util/machine.h"
+#include "util/sample.h"
+#include "util/session.h"
+#include "util/symbol.h"
+#include "util/thread.h"
+#include "util/time-utils.h"
+#include "util/tool.h"
+#include "waits/model.h"
+#include "waits/resolve.h"
+
+/* Linux gives a client a port from here up. */
+#define FIRST_EPHEMERAL_PORT	32768
+
+struct loader {
+	struct perf_tool tool;
+	struct waits_model *model;
+	struct waits_resolver resolver;
+	/* Of struct waker_stack. */
+	struct waits_pool wakers;
+	/* The one event whose samples say where a thread runs. */
+	const struct evsel *cpu_event;
+};
+
+/* It comes before the sample of the sleep that it has ended. */
+struct waker_stack {
+	struct waker_key {
+		u32 id, tid;
+	} key;
+	const struct waits_stack *stack;
+};
+
+static struct loader *loader_of(const struct perf_tool *tool)
+{
+	return container_of(tool, struct loader, tool);
+}
+
+static enum waits_need need_of(const struct off_cpu_object *object)
+{
+	u16 local = object->values[OFF_CPU_PORTS] >> 16, remote = object->values[OFF_CPU_PORTS];
+
+	switch (object->kind) {
+	case OFF_CPU_OBJECT_JOIN:
+	case OFF_CPU_OBJECT_CHILD:
+		return WAITS_NEED_EXIT;
+	case OFF_CPU_OBJECT_TCP:
+	case OFF_CPU_OBJECT_UDP:
+		return remote && local >= FIRST_EPHEMERAL_PORT ? WAITS_NEED_REPLY : WAITS_NEED_OTHER;
+	default:
+		return off_cpu_object__is_lock(object) ? WAITS_NEED_LOCK : WAITS_NEED_OTHER;
+	}
+}
+
+static void describe_waker(struct loader *loader, struct waits_sleep *sleep,
+			   const struct off_cpu_waker *waker, struct machine *machine)
+{
+	struct waker_key key = { waker->stack_id, waker->tid };
+	const struct waker_stack *known = waits_pool__find(&loader->wakers, &key, sizeof(key));
+	char comm[sizeof(waker->comm) + 1];
+
+	if (*off_cpu_text(comm, waker->comm, OFF_CPU_COMM_WORDS))
+		sleep->waker_comm = waits_pool__text(&loader->model->pool, comm);
+	sleep->waker_pid = waker->pid;
+	sleep->waker_tid = waker->tid;
+
+	if (known && known->stack)
+		sleep->waker_stack = known->stack;
+	else if (waker->function)
+		sleep->waker_stack = waits_resolver__function(&loader->resolver, machine,
+							      waker->function);
+}
+
+static int add_sleep(struct loader *loader, struct waits_sample *new, struct thread *thread,
+		     const struct off_cpu_wake *wake, struct machine *machine)
+{
+	struct waits_pool *pool = &loader->model->pool;
+	struct waits_sleep sleep = { .stack = new->stack, .need = need_of(&wake->object) };
+	char object[OFF_CPU_OBJECT_SIZE];
+
+	if (off_cpu_object__scnprintf(object, sizeof(object), &wake->object, thread))
+		sleep.object = waits_pool__text(pool, object);
+	if (wake->cause == OFF_CPU_CAUSE_UNFINISHED)
+		sleep.owner = wake->object.owner;
+	if (wake->cause == OFF_CPU_CAUSE_OUTSIDE)
+		describe_waker(loader, &sleep, &wake->waker, machine);
+
+	new->kind = WAITS_SAMPLE_SLEEP;
+	new->step = wake->step;
+	/* A sample without a stack is no example of its site. */
+	new->site = sleep.stack ? wake->site : 0;
+	new->sleep = waits_pool__value(pool, &sleep);
+	return new->sleep ? waits_model__add_sample(loader->model, new) : -ENOMEM;
+}
+
+static int add_waker(struct loader *loader, const struct waits_sample *new, u32 id)
+{
+	struct waker_key key = { id, new->tid };
+	struct waker_stack *waker = waits_pool__findnew(&loader->wakers, &key, sizeof(key),
+							sizeof(*waker));
+
+	if (!waker)
+		return -ENOMEM;
+
+	waker->stack = new->stack;
+	return 0;
+}
+
+/* The samples of a tracepoint or of a count of faults are not spread evenly over time. */
+static bool samples_time(struct evsel *evsel)
+{
+	return evsel__is_clock(evsel) || evsel__match(evsel, HARDWARE, HW_CPU_CYCLES) ||
+	       evsel__match(evsel, HARDWARE, HW_REF_CPU_CYCLES) || strstr(evsel__name(evsel), "cycles");
+}
+
+static bool is_cpu_event(struct loader *loader, struct evsel *evsel)
+{
+	const struct perf_event_attr *attr = &evsel->core.attr;
+	u64 ns = 0;
+
+	if (evsel == loader->cpu_event)
+		return true;
+	if (!samples_time(evsel))
+		return false;
+
+	/* A hybrid machine has one for each kind of core. */
+	if (loader->cpu_event)
+		return attr->type != PERF_TYPE_SOFTWARE &&
+		       loader->cpu_event->core.attr.type != PERF_TYPE_SOFTWARE;
+
+	if (attr->freq && attr->sample_freq)
+		ns = NSEC_PER_SEC / attr->sample_freq;
+	else if (evsel__is_clock(evsel))
+		ns = attr->sample_period;
+	if (ns)
+		loader->model->sample_ns = clamp(ns, (u64)NSEC_PER_USEC, (u64)NSEC_PER_SEC);
+
+	loader->cpu_event = evsel;
+	return true;
+}
+
+static int process_sample(const struct perf_tool *tool, union perf_event *event __maybe_unused,
+			  struct perf_sample *sample, struct machine *machine)
+{
+	struct waits_sample new = { .time = sample->time, .pid = sample->pid, .tid = sample->tid };
+	struct loader *loader = loader_of(tool);
+	struct off_cpu_wake wake;
+	struct thread *thread;
+	bool is_sleep, is_waker;
+	u64 stack_id = 0;
+	int err = 0;
+
+	is_sleep = off_cpu_sample__wake(sample, &wake);
+	is_waker = !is_sleep && off_cpu_sample__stack_id(sample, &stack_id);
+	if (!is_sleep && !is_waker && (!sample->tid || !is_cpu_event(loader, sample->evsel)))
+		return 0;
+
+	thread = machine__findnew_thread(machine, sample->pid, sample->tid);
+	if (!thread)
+		return -ENOMEM;
+
+	new.stack = waits_resolver__stack(&loader->resolver, thread, sample);
+	if (is_sleep)
+		err = add_sleep(loader, &new, thread, &wake, machine);
+	else if (is_waker)
+		err = add_waker(loader, &new, stack_id);
+	else if (new.stack)
+		err = waits_model__add_sample(loader->model, &new);
+
+	thread__put(thread);
+	return err;
+}
+
+static int add_name(struct loader *loader, struct waits_sample new, const char *text)
+{
+	if (text) {
+		new.text = waits_pool__text(&loader->model->pool, text);
+		if (!new.text)
+			return -ENOMEM;
+	}
+	return waits_model__add_sample(loader->model, &new);
+}
+
+static int add_comm(struct loader *loader, struct machine *machine, u32 pid, u32 tid, u64 time)
+{
+	struct waits_sample new = { .kind = WAITS_SAMPLE_COMM, .pid = pid, .tid = tid };
+	struct thread *thread = machine__find_thread(machine, pid, tid);
+	int err = 0;
+
+	new.time = time == -1ULL ? 0 : time;
+	if (thread && thread__comm_set(thread) && *thread__comm_str(thread))
+		err = add_name(loader, new, thread__comm_str(thread));
+
+	thread__put(thread);
+	return err;
+}
+
+static int process_comm(const struct perf_tool *tool, union perf_event *event,
+			struct perf_sample *sample, struct machine *machine)
+{
+	struct waits_sample exec = {
+		.kind = WAITS_SAMPLE_COMMAND,
+		.time = sample->time,
+		.pid = event->comm.pid,
+		.tid = event->comm.pid,
+	};
+	int err = perf_event__process_comm(tool, event, sample, machine);
+
+	if (!err && (event->header.misc & PERF_RECORD_MISC_COMM_EXEC) && sample->time &&
+	    sample->time != -1ULL)
+		err = add_name(loader_of(tool), exec, NULL);
+
+	return err ?: add_comm(loader_of(tool), machine, event->comm.pid, event->comm.tid,
+			       sample->time);
+}
+
+static int process_fork(const struct perf_tool *tool, union perf_event *event,
+			struct perf_sample *sample, struct machine *machine)
+{
+	return perf_event__process_fork(tool, event, sample, machine) ?:
+	       add_comm(loader_of(tool), machine, event->fork.pid, event->fork.tid, sample->time);
+}
+
+static int add_step(void *model, const struct off_cpu_step *step)
+{
+	return waits_model__add_step(model, step);
+}
+
+static int process_update(const struct perf_tool *tool, union perf_event *event,
+			  struct evlist **evlist)
+{
+	struct loader *loader = loader_of(tool);
+	struct off_cpu_command command;
+	int err = off_cpu_steps__for_each(event, add_step, loader->model);
+
+	if (err == -EFAULT)
+		loader->model->nr_damaged++;
+	else if (err)
+		return err;
+
+	if (off_cpu_command__parse(event, &command) == 1 && *command.text) {
+		struct waits_sample new = {
+			.kind = WAITS_SAMPLE_COMMAND,
+			.time = command.time,
+			.pid = command.pid,
+			.tid = command.pid,
+		};
+
+		return add_name(loader, new, command.text);
+	}
+	return perf_event__process_event_update(tool, event, evlist);
+}
+
+/* A file that was made without --unwind has dumps of stacks. */
+static void prepare_unwinding(struct evlist *evlist)
+{
+	callchain_param_setup(__evlist__combined_sample_type(evlist),
+			      perf_session__e_machine(evlist__session(evlist), /*e_flags=*/NULL));
+}
+
+static int process_attr(const struct perf_tool *tool, union perf_event *event,
+			struct evlist **evlist)
+{
+	int err = perf_event__process_attr(tool, event, evlist);
+
+	if (!err)
+		prepare_unwinding(*evlist);
+	return err;
+}
+
+static void init_tool(struct perf_tool *tool)
+{
+	perf_tool__init(tool, /*ordered_events=*/true);
+	tool->sample = process_sample;
+	tool->comm = process_comm;
+	tool->fork = process_fork;
+	tool->event_update = process_update;
+	tool->attr = process_attr;
+	tool->exit = perf_event__process_exit;
+	tool->mmap = perf_event__process_mmap;
+	tool->mmap2 = perf_event__process_mmap2;
+	tool->namespaces = perf_event__process_namespaces;
+	tool->build_id = perf_event__process_build_id;
+	tool->id_index = perf_event__process_id_index;
+	tool->feature = perf_event__process_feature;
+#ifdef HAVE_LIBTRACEEVENT
+	tool->tracing_data = perf_event__process_tracing_data;
+#endif
+	tool->ordering_requires_timestamps = true;
+	tool->merge_deferred_callchains = true;
+}
+
+static int parse_times(struct waits_input *input, const struct waits_model *model,
+		       struct perf_session *session)
+{
+	struct perf_time_interval *ranges;
+	int room, nr, err;
+
+	/* Percentages are of the time for which waits were recorded. */
+	evlist__set_first_sample_time(session->evlist,
+				      waits_model__event_time(model, model->windows[0].start));
+	evlist__set_last_sample_time(session->evlist,
+				     waits_model__event_time(model,
+							     model->windows[model->nr_windows - 1].end));
+
+	err = perf_time__parse_for_ranges(input->time, session, &ranges, &room, &nr);
+	if (err) {
+		pr_err("Give --time as START,END in seconds, or as in 10%%-50%%.\n");
+		return err;
+	}
+
+	input->times = calloc(nr + 1, sizeof(*input->times));
+	for (int i = 0; input->times && i < nr; i++)
+		input->times[input->nr_times++] = (struct waits_span){
+			waits_model__step_time(model, ranges[i].start),
+			waits_model__step_time(model, ranges[i].end) ?: WAITS_END_OF_TIME,
+		};
+
+	free(ranges);
+	return input->times ? 0 : -ENOMEM;
+}
+
+static int read_session(struct loader *loader, struct perf_session *session,
+			struct waits_input *input)
+{
+	struct waits_model *model = loader->model;
+	int err;
+
+	if (symbol__init(perf_session__env(session)) < 0)
+		return -EINVAL;
+
+	prepare_unwinding(session->evlist);
+	err = perf_session__process_events(session);
+	if (err) {
+		pr_err("Failed to read %s. Record it again.\n", input->path);
+		return err;
+	}
+
+	model->nr_lost = session->off_cpu_misses.of[OFF_CPU_MISS_STEP].count;
+	err = waits_model__finish(model);
+	if (err == -ENODATA)
+		pr_err("%s does not say who waited for whom. Record with perf waits record.\n",
+		       input->path);
+
+	return err ?: input->time ? parse_times(input, model, session) : 0;
+}
+
+/* Fill in and finish @model. Says what is wrong, unless it returns -ENOMEM. */
+int waits_model__load(struct waits_model *model, struct waits_input *input)
+{
+	struct perf_data data = {
+		.path = input->path,
+		.mode = PERF_DATA_MODE_READ,
+		.force = input->force,
+	};
+	struct loader loader = { .model = model };
+	struct perf_session *session;
+	int err;
+
+	symbol_conf.use_callchain = true;
+	callchain_param.order = ORDER_CALLEE;
+	init_tool(&loader.tool);
+
+	session = perf_session__new(&data, &loader.tool);
+	if (IS_ERR(session))
+		return PTR_ERR(session);
+
+	waits_pool__init(&loader.wakers);
+	err = waits_resolver__init(&loader.resolver, &model->pool) ?:
+	      read_session(&loader, session, input);
+
+	waits_resolver__exit(&loader.resolver);
+	waits_pool__exit(&loader.wakers);
+	perf_session__delete(session);
+	return err;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Read a perf.data into a model. */
+#ifndef __PERF_WAITS_LOAD_H
+#define __PERF_WAITS_LOAD_H
+
+#include <stdbool.h>
+
+struct waits_model;
+struct waits_span;
+
+struct waits_input {
+	const char *path;
+	bool force;
+	/* As for perf report --time, or NULL. */
+	const char *time;
+
+	/* What that has come to, by the model's clock. The caller frees it. */
+	struct waits_span *times;
+	int nr_times;
+};
+
+int waits_model__load(struct waits_model *model, struct waits_input *input);
+
+#endif /* __PERF_WAITS_LOAD_H */

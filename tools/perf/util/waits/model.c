@@ -1,0 +1,336 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Make threads and their waits out of the steps. */
+#include "waits/model.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <linux/kernel.h>
+#include <linux/time64.h>
+
+#include "util/util.h"
+
+void waits_model__init(struct waits_model *model)
+{
+	*model = (struct waits_model){ .sample_ns = NSEC_PER_MSEC };
+	waits_pool__init(&model->pool);
+}
+
+void waits_model__exit(struct waits_model *model)
+{
+	waits_pool__exit(&model->pool);
+	waits_ticks__exit(&model->ticks);
+	free(model->steps);
+	free(model->samples);
+	free(model->threads);
+	free(model->waits);
+	free(model->tenures);
+	free(model->windows);
+	free(model->clocks);
+}
+
+static bool makes_sense(const struct off_cpu_step *step)
+{
+	bool of_thread = off_cpu_step__serial(step) && off_cpu_step__count(step);
+	bool is_span = step->start <= step->end && step->end < WAITS_END_OF_TIME;
+
+	if (step->start >= WAITS_END_OF_TIME || off_cpu_step__level(step) > OFF_CPU_MAX_LEVEL)
+		return false;
+
+	switch (off_cpu_step__kind(step)) {
+	case OFF_CPU_STEP_WAIT:
+	case OFF_CPU_STEP_TURN:
+	case OFF_CPU_STEP_EXIT:
+	case OFF_CPU_STEP_LAST_TURN:
+		return of_thread && is_span;
+	case OFF_CPU_STEP_BIRTH:
+		return of_thread;
+	case OFF_CPU_STEP_WINDOW:
+		return !off_cpu_step__serial(step) && is_span;
+	case OFF_CPU_STEP_LEVEL:
+	case OFF_CPU_STEP_CLOCK:
+		return !off_cpu_step__serial(step);
+	default:
+		/* One of a later version is kept, or it would leave a gap in the count. */
+		return true;
+	}
+}
+
+/* These two return 0 or -ENOMEM. */
+int waits_model__add_step(struct waits_model *model, const struct off_cpu_step *step)
+{
+	if (!makes_sense(step)) {
+		model->nr_damaged++;
+		return 0;
+	}
+
+	if (realloc_array_as_needed(model->steps, model->steps_room, model->nr_steps, NULL))
+		return -ENOMEM;
+
+	model->steps[model->nr_steps++] = *step;
+	return 0;
+}
+
+int waits_model__add_sample(struct waits_model *model, const struct waits_sample *sample)
+{
+	if (realloc_array_as_needed(model->samples, model->samples_room, model->nr_samples, NULL))
+		return -ENOMEM;
+
+	model->samples[model->nr_samples++] = *sample;
+	return 0;
+}
+
+static int step_cmp(const void *a, const void *b)
+{
+	const struct off_cpu_step *x = a, *y = b;
+
+	return waits_cmp(x->id, y->id);
+}
+
+static int thread_cmp(const void *a, const void *b)
+{
+	const struct waits_thread *x = a, *y = b;
+
+	return waits_cmp(x->serial, y->serial);
+}
+
+static int wait_cmp(const void *a, const void *b)
+{
+	const struct waits_wait *x = a, *y = b;
+
+	return waits_cmp(x->start, y->start) ?: waits_cmp(x->end, y->end);
+}
+
+const struct off_cpu_step *waits_model__step(const struct waits_model *model, u64 id)
+{
+	struct off_cpu_step key = { .id = id };
+
+	return bsearch(&key, model->steps, model->nr_steps, sizeof(key), step_cmp);
+}
+
+struct waits_thread *waits_model__thread(const struct waits_model *model, u32 serial)
+{
+	struct waits_thread key = { .serial = serial };
+
+	return bsearch(&key, model->threads, model->nr_threads, sizeof(key), thread_cmp);
+}
+
+static struct waits_thread *linked_thread(const struct waits_model *model,
+					  const struct off_cpu_step *step)
+{
+	return step->link >> 32 ? NULL : waits_model__thread(model, step->link);
+}
+
+static void add_wait(struct waits_model *model, struct waits_thread *thread,
+		     const struct off_cpu_step *step)
+{
+	u8 cause = off_cpu_step__cause(step);
+	u64 woken = min(max(step->woken, step->start), step->end);
+
+	if (cause >= OFF_CPU_NR_CAUSES)
+		cause = OFF_CPU_CAUSE_UNKNOWN;
+
+	thread->waits[thread->nr_waits++] = (struct waits_wait){
+		.start = step->start,
+		.woken = cause == OFF_CPU_CAUSE_RUNNABLE ? step->start : woken,
+		.end = step->end,
+		.waker = cause == OFF_CPU_CAUSE_TASK ? linked_thread(model, step) : NULL,
+		.step = step->id,
+		.site = off_cpu_step__site(step),
+		.cause = cause,
+		.state = off_cpu_step__state(step),
+	};
+}
+
+/* Any of the steps that are missing after the last one that was read may have been a wait. */
+static void add_gap(struct waits_thread *thread, u64 end)
+{
+	if (thread->last < end)
+		thread->waits[thread->nr_waits++] = (struct waits_wait){
+			.start = thread->last,
+			.woken = end,
+			.end = end,
+			.lost = true,
+		};
+}
+
+static void sort_waits(struct waits_thread *thread)
+{
+	qsort(thread->waits, thread->nr_waits, sizeof(*thread->waits), wait_cmp);
+
+	for (size_t i = 1; i < thread->nr_waits; i++) {
+		struct waits_wait *wait = &thread->waits[i - 1];
+
+		wait->end = min(wait->end, wait[1].start);
+		wait->woken = min(wait->woken, wait->end);
+	}
+}
+
+static bool is_known_kind(const struct off_cpu_step *step)
+{
+	return off_cpu_step__kind(step) >= OFF_CPU_STEP_WAIT &&
+	       off_cpu_step__kind(step) <= OFF_CPU_STEP_BIRTH;
+}
+
+/* A thread that calls exec takes the tid of its main thread, so it may have several. */
+static void note_tid(struct waits_model *model, struct waits_thread *thread,
+		     const struct off_cpu_step *step, u64 end)
+{
+	struct waits_tenure *next = &model->tenures[model->nr_tenures];
+
+	if (!model->nr_tenures || next[-1].thread != thread ||
+	    next[-1].tid != off_cpu_step__tid(step)) {
+		thread->pid = off_cpu_step__pid(step);
+		thread->tid = off_cpu_step__tid(step);
+		*next++ = (struct waits_tenure){ thread->pid, thread->tid, step->start, end, thread };
+		model->nr_tenures++;
+	}
+	next[-1].from = min_t(u64, next[-1].from, step->start);
+	next[-1].to = max(next[-1].to, end);
+}
+
+/*
+ * Read the @nr steps of @thread, and return how many are missing. The count of its steps goes
+ * on from file to file, so a gap at the start is a loss only if the file is known to be @lossy.
+ */
+static u64 read_thread(struct waits_model *model, struct waits_thread *thread,
+		       const struct off_cpu_step *steps, size_t nr, bool lossy)
+{
+	u32 count = lossy ? 0 : off_cpu_step__count(steps) - 1;
+	bool ended = false;
+	u64 nr_lost = 0;
+
+	thread->first = WAITS_END_OF_TIME;
+	for (const struct off_cpu_step *step = steps; step < steps + nr; step++) {
+		u8 kind = off_cpu_step__kind(step);
+		u64 end = kind == OFF_CPU_STEP_BIRTH ? step->start : step->end;
+		u32 missing = off_cpu_step__count(step) - count - 1;
+
+		if (step > steps && step->id == step[-1].id) {
+			model->nr_damaged++;
+			continue;
+		}
+
+		count = off_cpu_step__count(step);
+		if (!is_known_kind(step))
+			continue;
+
+		if (missing) {
+			add_gap(thread, kind == OFF_CPU_STEP_WAIT ? step->start : end);
+			nr_lost += step > steps ? missing : 0;
+		}
+
+		if (kind == OFF_CPU_STEP_WAIT) {
+			add_wait(model, thread, step);
+		} else if (kind == OFF_CPU_STEP_BIRTH) {
+			thread->birth = step->start;
+			thread->parent = linked_thread(model, step);
+		} else if (!thread->exit) {
+			thread->last_turn = step;
+			thread->exit = kind == OFF_CPU_STEP_EXIT ? end : 0;
+		}
+
+		/* An unfinished wait may be written before the last turn, or after it. */
+		if (kind != OFF_CPU_STEP_WAIT || step->start > thread->last)
+			ended = kind == OFF_CPU_STEP_LAST_TURN;
+
+		note_tid(model, thread, step, end);
+		thread->first = min_t(u64, thread->first, step->start);
+		thread->last = max(thread->last, end);
+	}
+
+	if (!ended && !thread->exit) {
+		add_gap(thread, WAITS_END_OF_TIME);
+		nr_lost++;
+	}
+	sort_waits(thread);
+	return nr_lost;
+}
+
+static int build_threads(struct waits_model *model)
+{
+	const struct off_cpu_step *step, *steps = model->steps, *end = steps + model->nr_steps;
+	size_t nr_threads = 0, nr_waits = 0, nr_tenures = 0;
+	bool lossy = model->nr_lost || model->nr_damaged;
+	u64 nr_lost = 0;
+
+	while (steps < end && !off_cpu_step__serial(steps))
+		steps++;
+
+	for (step = steps; step < end; step++) {
+		bool is_first = step == steps ||
+				off_cpu_step__serial(step) != off_cpu_step__serial(step - 1);
+		bool has_gap = !is_first && step->id != step[-1].id + 1;
+
+		lossy |= has_gap;
+		nr_threads += is_first;
+		nr_waits += 2 * is_first + has_gap + (off_cpu_step__kind(step) == OFF_CPU_STEP_WAIT);
+		nr_tenures += is_first || has_gap || step->task != step[-1].task ||
+			      !is_known_kind(step - 1);
+	}
+
+	model->threads = calloc(nr_threads + 1, sizeof(*model->threads));
+	model->waits = calloc(nr_waits + 1, sizeof(*model->waits));
+	model->tenures = calloc(nr_tenures + 1, sizeof(*model->tenures));
+	if (!model->threads || !model->waits || !model->tenures)
+		return -ENOMEM;
+
+	/* Steps refer to other threads, so all must be there before any is read. */
+	for (step = steps; step < end; step++) {
+		if (step == steps || off_cpu_step__serial(step) != off_cpu_step__serial(step - 1))
+			model->threads[model->nr_threads++].serial = off_cpu_step__serial(step);
+	}
+
+	for (size_t i = 0; i < nr_threads; i++, steps = step) {
+		struct waits_thread *thread = &model->threads[i];
+
+		for (step = steps; step < end && off_cpu_step__serial(step) == thread->serial;)
+			step++;
+
+		thread->waits = model->waits + model->nr_waits;
+		nr_lost += read_thread(model, thread, steps, step - steps, lossy);
+		model->nr_waits += thread->nr_waits;
+	}
+
+	model->nr_lost = max(model->nr_lost, nr_lost);
+	return 0;
+}
+
+/* Call this once, when all has been added. Returns 0, -ENOMEM, or -ENODATA for no threads. */
+int waits_model__finish(struct waits_model *model)
+{
+	int err;
+
+	if (!model->nr_steps)
+		return -ENODATA;
+
+	qsort(model->steps, model->nr_steps, sizeof(*model->steps), step_cmp);
+	err = build_threads(model);
+	if (!err && !model->nr_tenures)
+		return -ENODATA;
+
+	err = err ?: waits_model__build_timeline(model) ?: waits_model__attach_samples(model);
+	return model->pool.failed ? -ENOMEM : err;
+}
+
+/* The wait of @thread that covers @time. If there is none, @running is the time between two. */
+struct waits_wait *waits_thread__wait_at(const struct waits_thread *thread, u64 time,
+					 struct waits_span *running)
+{
+	size_t low = 0, high = thread->nr_waits;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (thread->waits[middle].start < time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low && time <= thread->waits[low - 1].end)
+		return &thread->waits[low - 1];
+
+	running->start = low ? thread->waits[low - 1].end : 0;
+	running->end = low < thread->nr_waits ? thread->waits[low].start : WAITS_END_OF_TIME;
+	return NULL;
+}

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "waits/path.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <linux/kernel.h>
+#include <linux/time64.h>
+
+#include "util/util.h"
+
+#define MIN_TICKS	100000
+#define TICKS_PER_TURN	2
+#define MAX_ANCESTORS	4096
+/* How long the other threads of a process may take to die, once its main thread has ended it. */
+#define DYING_NS	NSEC_PER_SEC
+
+struct path {
+	struct waits_chains *chains;
+	/* The last comes first. */
+	const struct off_cpu_step **turns;
+	size_t nr, room;
+	u64 visited_ns;
+};
+
+static bool is_root(const struct waits_thread *thread)
+{
+	return thread->last_turn && !thread->parent && (!thread->leader || thread->leader == thread);
+}
+
+/* A main thread that has left by pthread_exit() is not the end of its process. */
+static const struct waits_thread *end_of_process(const struct waits_model *model,
+						 const struct waits_thread *leader)
+{
+	const struct waits_thread *end = leader;
+
+	for (size_t i = 0; leader->exit && i < model->nr_threads; i++) {
+		const struct waits_thread *thread = &model->threads[i];
+
+		if (thread->leader == leader && thread->last > max(end->last, leader->exit + DYING_NS))
+			end = thread;
+	}
+	return end;
+}
+
+/*
+ * The last thread that had @tid. For 0, that which ends the job: of the processes that no
+ * recorded one has started, the only one, or the last to exit. Returns NULL if there is none.
+ */
+const struct waits_thread *waits_path__thread(const struct waits_model *model, u32 tid)
+{
+	const struct waits_thread *end = NULL;
+	size_t nr_roots = 0;
+
+	for (size_t i = 0; i < model->nr_threads; i++) {
+		const struct waits_thread *thread = &model->threads[i];
+
+		if (tid) {
+			if (thread->tid == tid && (!end || thread->last > end->last))
+				end = thread;
+		} else if (is_root(thread)) {
+			nr_roots++;
+			if (!end || thread->exit > end->exit)
+				end = thread;
+		}
+	}
+
+	if (tid || !end)
+		return end;
+	return end->exit || nr_roots == 1 ? end_of_process(model, end) : NULL;
+}
+
+static bool precedes(const struct off_cpu_step *turn, const struct off_cpu_step *next)
+{
+	u8 kind = off_cpu_step__kind(turn);
+
+	return kind >= OFF_CPU_STEP_TURN && kind <= OFF_CPU_STEP_LAST_TURN &&
+	       turn->end <= next->start && turn->start < next->start;
+}
+
+/* Follow the links back from @turn. Returns 1 at the start of the path, 0 before it, or -ENOMEM. */
+static int collect_turns(struct path *path, const struct off_cpu_step *turn)
+{
+	while (turn) {
+		const struct off_cpu_step *next = turn;
+
+		if (realloc_array_as_needed(path->turns, path->room, path->nr, NULL))
+			return -ENOMEM;
+
+		path->turns[path->nr++] = turn;
+		if (!turn->link)
+			return 1;
+
+		turn = waits_model__step(path->chains->model, turn->link);
+		if (turn && !precedes(turn, next)) {
+			path->chains->nr_broken++;
+			break;
+		}
+	}
+	return 0;
+}
+
+static const struct waits_thread *thread_of(const struct path *path,
+					    const struct off_cpu_step *turn)
+{
+	return waits_model__thread(path->chains->model, off_cpu_step__serial(turn));
+}
+
+/* When the oldest known ancestor of @thread was born, or 0. */
+static u64 first_birth(const struct waits_thread *thread)
+{
+	for (int i = 0; i < MAX_ANCESTORS && thread->parent; i++)
+		thread = thread->parent;
+	return thread->birth;
+}
+
+/* The ticks come in order, so the turns that they have passed are dropped. */
+static int visit_tick(void *arg, u64 tick, u64 ns)
+{
+	struct path *path = arg;
+	const struct off_cpu_step *turn;
+
+	while (path->nr && path->turns[path->nr - 1]->end < tick)
+		path->nr--;
+
+	turn = path->nr ? path->turns[path->nr - 1] : NULL;
+	if (!turn || turn->start >= tick)
+		return 0;
+
+	path->visited_ns += ns;
+	return waits_chains__blame(path->chains, thread_of(path, turn),
+				   (struct waits_span){ turn->start, turn->end }, tick, ns);
+}
+
+/*
+ * Add the path to the @end of a thread to @chains. It is followed through the window that it
+ * ends in, and its parts add up to that time. Returns 0 or -ENOMEM.
+ */
+int waits_path(const struct waits_thread *end, struct waits_chains *chains)
+{
+	const struct waits_model *model = chains->model;
+	struct path path = { .chains = chains };
+	u64 last = end->exit ?: end->last;
+	struct waits_span span;
+	int err;
+
+	span = model->windows[min(waits_model__window_after(model, last - !!last),
+				  model->nr_windows - 1)];
+	span.end = end->exit ? min(span.end, end->exit) : span.end;
+
+	err = collect_turns(&path, end->last_turn);
+	if (err < 0)
+		goto out;
+	if (err)
+		span.start = max(span.start, first_birth(thread_of(&path, path.turns[path.nr - 1])));
+
+	err = waits_ticks__for_each(&model->ticks, span,
+				    max_t(u64, MIN_TICKS, TICKS_PER_TURN * path.nr),
+				    /*whole=*/true, visit_tick, &path);
+	if (!err && span.start + path.visited_ns < span.end)
+		err = waits_chains__add_unknown(chains, span.end - span.start - path.visited_ns);
+	if (!err)
+		waits_chains__finish(chains);
+out:
+	free(path.turns);
+	return err;
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The critical path: the turns that have led to the end of a thread. See off-cpu/steps.h. */
+#ifndef __PERF_WAITS_PATH_H
+#define __PERF_WAITS_PATH_H
+
+#include "waits/chain.h"
+
+const struct waits_thread *waits_path__thread(const struct waits_model *model, u32 tid);
+int waits_path(const struct waits_thread *end, struct waits_chains *chains);
+
+#endif /* __PERF_WAITS_PATH_H */

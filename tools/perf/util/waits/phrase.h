@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Put times, places, threads and causes into words. None of these ends its line. */
+#ifndef __PERF_WAITS_PHRASE_H
+#define __PERF_WAITS_PHRASE_H
+
+#include <stdio.h>
+
+#include "waits/summary.h"
+
+#define WAITS_TIME_SIZE	24
+
+const char *waits_time(char buf[WAITS_TIME_SIZE], u64 ns);
+
+void waits_phrase__waiter(FILE *fp, const struct waits_group *group);
+void waits_phrase__culprit(FILE *fp, const struct waits_summary *summary,
+			   const struct waits_group *group);
+void waits_phrase__who(FILE *fp, const struct waits_summary *summary,
+		       const struct waits_group *group);
+void waits_phrase__process(FILE *fp, const struct waits_group *group);
+void waits_phrase__through(FILE *fp, const struct waits_summary *summary,
+			   const struct waits_chain *hop);
+void waits_phrase__stack(FILE *fp, const struct waits_stack *stack);
+
+#endif /* __PERF_WAITS_PHRASE_H */

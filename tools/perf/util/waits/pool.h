@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Keep one copy of each distinct value, so that values can be compared by their addresses.
+ * An item begins with its key. The rest of it is zero at first, and is for its user.
+ */
+#ifndef __PERF_WAITS_POOL_H
+#define __PERF_WAITS_POOL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "util/hashmap.h"
+
+struct waits_pool {
+	struct hashmap map;
+	/* In the order in which they were added. */
+	void **items;
+	size_t nr, room;
+	/* Memory ran out at some time. So a caller for which NULL is a value can check later. */
+	bool failed;
+};
+
+void waits_pool__init(struct waits_pool *pool);
+void waits_pool__exit(struct waits_pool *pool);
+
+/* A key is compared as bytes, so it must have no padding. */
+void *waits_pool__find(const struct waits_pool *pool, const void *key, size_t key_size);
+void *waits_pool__findnew(struct waits_pool *pool, const void *key, size_t key_size, size_t size);
+
+/* For an item that is all key. */
+#define waits_pool__value(pool, value) \
+	waits_pool__findnew(pool, value, sizeof(*(value)), sizeof(*(value)))
+
+const char *waits_pool__text(struct waits_pool *pool, const char *text);
+
+#endif /* __PERF_WAITS_POOL_H */

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "waits/record.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <linux/kernel.h>
+#include <linux/string.h>
+#include <subcmd/parse-options.h>
+
+#include "util/debug.h"
+#include "util/util.h"
+
+#if defined(HAVE_LIBDW_SUPPORT) && (defined(__x86_64__) || defined(__i386__))
+#include <elfutils/version.h>
+#define HAS_UNWINDER	_ELFUTILS_PREREQ(0, 188)
+#else
+#define HAS_UNWINDER	false
+#endif
+
+#define MAX_DEFAULTS	16
+
+/* It takes a few samples to tell what a thread did in a few milliseconds. */
+#define FREQUENCY	"--freq=999"
+
+static int note_option(const struct option *opt, const char *arg, int unset)
+{
+	struct waits_record *record = opt->value;
+	char *text;
+	int len;
+
+	if (opt->long_name)
+		len = asprintf(&text, "--%s%s%s%s", unset ? "no-" : "", opt->long_name,
+			       arg ? "=" : "", arg ?: "");
+	else
+		len = asprintf(&text, "-%c%s", opt->short_name, arg ?: "");
+
+	if (len >= 0 && !realloc_array_as_needed(record->given, record->room, record->nr_given, NULL)) {
+		record->given[record->nr_given++] = text;
+		return 0;
+	}
+
+	if (len >= 0)
+		free(text);
+	record->failed = true;
+	return 0;
+}
+
+static size_t count_options(const struct option *options)
+{
+	size_t nr = 0;
+
+	while (options && options[nr].type != OPTION_END)
+		nr++;
+	return nr;
+}
+
+/*
+ * A table of the caller's @own options, which may be NULL, and of those @of_record. Parsing
+ * the latter only notes them, as perf record will parse them again. The caller frees it.
+ */
+struct option *waits_record__options(struct waits_record *record, const struct option *own,
+				     const struct option *of_record)
+{
+	size_t nr_own = count_options(own), nr = count_options(of_record);
+	struct option *options = calloc(nr_own + nr + 1, sizeof(*options));
+
+	for (size_t i = 0; options && i < nr_own; i++)
+		options[i] = own[i];
+
+	for (size_t i = 0; options && i < nr; i++) {
+		struct option *opt = &options[nr_own + i];
+
+		*opt = of_record[i];
+		if (opt->type == OPTION_GROUP)
+			continue;
+
+		if (opt->type < OPTION_STRING)
+			opt->flags |= PARSE_OPT_NOARG;
+		else if (opt->type != OPTION_STRING && opt->type != OPTION_CALLBACK)
+			opt->argh = "n";
+
+		/* Beside options of its own, the help shows only those for a target and a file. */
+		if (own && !(opt->short_name && strchr("ptaGo", opt->short_name)))
+			opt->flags |= PARSE_OPT_HIDDEN;
+
+		opt->type = OPTION_CALLBACK;
+		opt->callback = note_option;
+		opt->value = record;
+		opt->set = NULL;
+	}
+	return options;
+}
+
+/* The last value of the option with that long @name, "" if it has none, or NULL if it is off. */
+const char *waits_record__given(const struct waits_record *record, const char *name)
+{
+	size_t len = strlen(name);
+
+	for (size_t i = record->nr_given; i--;) {
+		const char *text = record->given[i] + strlen("--");
+
+		if (!strncmp(text, name, len) && (!text[len] || text[len] == '='))
+			return text + len + !!text[len];
+		if (strstarts(text, "no-") && !strcmp(text + strlen("no-"), name))
+			break;
+	}
+	return NULL;
+}
+
+static bool is_negated(const struct waits_record *record, const char *negation)
+{
+	for (size_t i = 0; i < record->nr_given; i++) {
+		if (!strcmp(record->given[i], negation))
+			return true;
+	}
+	return false;
+}
+
+/* Without --unwind the file is larger, but says the same. */
+static bool can_unwind(const struct waits_record *record)
+{
+	static const char * const conflicts[] = {
+		"threads", "aio", "overwrite", "tail-synthesize", "user-regs", "snapshot", "aux-sample",
+	};
+	const char *call_graph = waits_record__given(record, "call-graph");
+
+	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++) {
+		if (waits_record__given(record, conflicts[i]))
+			return false;
+	}
+
+	if (call_graph ? strncasecmp(call_graph, "dwarf", strlen("dwarf")) :
+			 is_negated(record, "--no-call-graph"))
+		return false;
+
+	return HAS_UNWINDER;
+}
+
+static void add(struct waits_record *record, const char *arg)
+{
+	record->argv[record->argc++] = arg;
+}
+
+/* The defaults come first, so that the user's options can negate them. Returns 0 or -ENOMEM. */
+int waits_record__complete(struct waits_record *record, int argc, const char **workload)
+{
+	record->argv = calloc(MAX_DEFAULTS + record->nr_given + argc, sizeof(*record->argv));
+	if (!record->argv || record->failed)
+		return -ENOMEM;
+
+	add(record, "record");
+	add(record, "--off-cpu");
+	add(record, "--off-cpu-wakers");
+	add(record, "--off-cpu-preempt");
+
+	if (!waits_record__given(record, "event") && !waits_record__given(record, "pfm-events"))
+		add(record, "--event=cpu-clock");
+	if (!waits_record__given(record, "freq") && !waits_record__given(record, "count"))
+		add(record, FREQUENCY);
+	if (!waits_record__given(record, "call-graph") && !is_negated(record, "--no-call-graph"))
+		add(record, "--call-graph=dwarf,defer");
+	if (can_unwind(record))
+		add(record, "--unwind");
+	if (waits_record__given(record, "pid") && !waits_record__given(record, "no-inherit"))
+		add(record, "--descendants");
+	if (waits_record__given(record, "cgroup"))
+		add(record, "--all-cpus");
+
+	for (size_t i = 0; i < record->nr_given; i++)
+		add(record, record->given[i]);
+	if (argc)
+		add(record, "--");
+	for (int i = 0; i < argc; i++)
+		add(record, workload[i]);
+	return 0;
+}
+
+/* A terminal signals the child itself. What is sent to this process alone is passed on. */
+static int wait_for_child(pid_t child, const sigset_t *signals)
+{
+	siginfo_t info;
+	int status;
+	pid_t pid;
+
+	while (!(pid = waitpid(child, &status, WNOHANG))) {
+		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
+		    info.si_code != SI_KERNEL)
+			kill(child, info.si_signo);
+	}
+	if (pid < 0)
+		return -errno;
+
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+/*
+ * Call @cmd, which is perf record, in a child, as it changes global state and ends by the signal
+ * that has ended it. Returns its exit status, which is the workload's if it has @recorded.
+ */
+int waits_record__run(struct waits_record *record, int (*cmd)(int argc, const char **argv),
+		      bool *recorded)
+{
+	bool *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct timespec now = {};
+	sigset_t signals, old;
+	pid_t child;
+	int status;
+
+	*recorded = false;
+	if (shared == MAP_FAILED)
+		return -ENOMEM;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &signals, &old);
+
+	fflush(NULL);
+	child = fork();
+	if (!child) {
+		prctl(PR_SET_PDEATHSIG, SIGTERM);
+		sigprocmask(SIG_SETMASK, &old, NULL);
+		status = cmd(record->argc, record->argv);
+		*shared = status >= 0;
+		exit(status & 0xff);
+	}
+
+	status = child < 0 ? -errno : wait_for_child(child, &signals);
+	if (status < 0)
+		pr_err("Failed to run perf record: %s\n", strerror(-status));
+
+	/* The signal that has ended the recording must not end the answer too. */
+	while (sigtimedwait(&signals, NULL, &now) > 0)
+		;
+	sigprocmask(SIG_SETMASK, &old, NULL);
+
+	*recorded = *shared;
+	munmap(shared, sizeof(*shared));
+	return status;
+}
+
+void waits_record__exit(struct waits_record *record)
+{
+	for (size_t i = 0; i < record->nr_given; i++)
+		free(record->given[i]);
+	free(record->given);
+	free(record->argv);
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Blame each instant of each wait on what its waker was doing then. */
+#ifndef __PERF_WAITS_REPORT_H
+#define __PERF_WAITS_REPORT_H
+
+#include "waits/chain.h"
+
+struct intlist;
+struct strlist;
+
+/* Which time to look at. A field that is 0 leaves none out. */
+struct waits_filter {
+	struct strlist *comms;
+	struct intlist *pids, *tids;
+	/* They do not overlap. */
+	const struct waits_span *times;
+	int nr_times;
+	/* Take the time beneath this function, running or waiting, idle or not. */
+	const char *under;
+	/* Take idle waits too. */
+	bool all;
+};
+
+int waits_report(const struct waits_filter *filter, struct waits_chains *chains,
+		 struct waits_chains *idle);
+
+#endif /* __PERF_WAITS_REPORT_H */

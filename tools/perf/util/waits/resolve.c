@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "waits/resolve.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <linux/kernel.h>
+#include <linux/string.h>
+#include <linux/zalloc.h>
+
+#include "util/addr_location.h"
+#include "util/callchain.h"
+#include "util/dso.h"
+#include "util/machine.h"
+#include "util/map.h"
+#include "util/sample.h"
+#include "util/symbol.h"
+#include "util/thread.h"
+#include "waits/pool.h"
+
+int waits_resolver__init(struct waits_resolver *resolver, struct waits_pool *pool)
+{
+	resolver->pool = pool;
+	resolver->frames = calloc(WAITS_MAX_FRAMES, sizeof(*resolver->frames));
+	return resolver->frames ? 0 : -ENOMEM;
+}
+
+void waits_resolver__exit(struct waits_resolver *resolver)
+{
+	zfree(&resolver->frames);
+}
+
+/* Returns false for an address that is in no mapping, as that may be no frame at all. */
+static bool name_frame(struct waits_resolver *resolver, struct waits_frame *frame,
+		       struct map *map, const struct symbol *sym, const char *line)
+{
+	const struct dso *dso = map ? map__dso(map) : NULL;
+	const char *name = sym && *sym->name ? sym->name : NULL, *file;
+	char nameless[NAME_MAX + 3];
+
+	if (!dso)
+		return false;
+
+	file = dso__short_name(dso);
+	frame->code = dso__kernel(dso) ? WAITS_CODE_KERNEL : waits_code__of(name, file);
+	frame->line = line && !strstarts(line, "??") && strchr(line, ':') ? line : NULL;
+	if (!name)
+		scnprintf(nameless, sizeof(nameless), *file == '[' ? "%s" : "[%s]", file);
+
+	frame->name = waits_pool__text(resolver->pool, name ?: nameless);
+	return frame->name;
+}
+
+/* With --no-call-graph there is only the function. */
+static const struct waits_stack *stack_of_ip(struct waits_resolver *resolver, struct thread *thread,
+					     const struct perf_sample *sample)
+{
+	struct addr_location al;
+	bool named;
+
+	addr_location__init(&al);
+	thread__find_symbol(thread, sample->cpumode, sample->ip, &al);
+	named = name_frame(resolver, resolver->frames, al.map, al.sym, NULL);
+	addr_location__exit(&al);
+	return waits_stack__findnew(resolver->pool, resolver->frames, named);
+}
+
+const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
+						struct thread *thread, struct perf_sample *sample)
+{
+	struct waits_frame *end = resolver->frames + WAITS_MAX_FRAMES, *first = end;
+	struct callchain_cursor *cursor = get_tls_callchain_cursor();
+	struct callchain_cursor_node *node;
+
+	if (!sample->callchain)
+		return stack_of_ip(resolver, thread, sample);
+
+	if (thread__resolve_callchain(thread, cursor, sample, NULL, NULL, WAITS_MAX_FRAMES))
+		return NULL;
+
+	/* The innermost frame comes first here, and last there. */
+	callchain_cursor_commit(cursor);
+	while (first > resolver->frames && (node = callchain_cursor_current(cursor))) {
+		if (name_frame(resolver, first - 1, node->ms.map, node->ms.sym, node->srcline))
+			first--;
+		callchain_cursor_advance(cursor);
+	}
+	return waits_stack__findnew(resolver->pool, first, end - first);
+}
+
+/* A stack of just the kernel's function at @addr. */
+const struct waits_stack *waits_resolver__function(struct waits_resolver *resolver,
+						   struct machine *machine, u64 addr)
+{
+	struct map *map = NULL;
+	struct symbol *sym = machine__find_kernel_symbol(machine, addr, &map);
+	bool named = sym && name_frame(resolver, resolver->frames, map, sym, NULL);
+
+	map__put(map);
+	return waits_stack__findnew(resolver->pool, resolver->frames, named);
+}

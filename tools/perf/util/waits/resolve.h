@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Turn the addresses in a sample into a stack of names, which outlives the session. */
+#ifndef __PERF_WAITS_RESOLVE_H
+#define __PERF_WAITS_RESOLVE_H
+
+#include "waits/stack.h"
+
+struct machine;
+struct perf_sample;
+struct thread;
+
+struct waits_resolver {
+	struct waits_pool *pool;
+	struct waits_frame *frames;
+};
+
+int waits_resolver__init(struct waits_resolver *resolver, struct waits_pool *pool);
+void waits_resolver__exit(struct waits_resolver *resolver);
+
+/* These return NULL if nothing is known. The pool notes a lack of memory. */
+const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
+						struct thread *thread, struct perf_sample *sample);
+const struct waits_stack *waits_resolver__function(struct waits_resolver *resolver,
+						   struct machine *machine, u64 addr);
+
+#endif /* __PERF_WAITS_RESOLVE_H */

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Give stacks and names to the threads. A sample has only a tid, and tids are used again. */
+#include <stdlib.h>
+
+#include <linux/kernel.h>
+#include <linux/time64.h>
+
+#include "waits/model.h"
+
+/* A thread is named before its first step, and leaves samples after its last. */
+#define TENURE_MARGIN_NS	(250 * NSEC_PER_MSEC)
+/* More than the two clocks are out by. */
+#define CLOCK_ERROR_NS		(200 * NSEC_PER_USEC)
+#define MAX_ANCESTORS		256
+
+static int tenure_cmp(const void *a, const void *b)
+{
+	const struct waits_tenure *x = a, *y = b;
+
+	return waits_cmp(x->tid, y->tid) ?: waits_cmp(x->from, y->from);
+}
+
+/* Widen each tenure, but no further than half way to another of the same tid. */
+static void settle_tenures(struct waits_model *model)
+{
+	u64 floor = 0;
+
+	qsort(model->tenures, model->nr_tenures, sizeof(*model->tenures), tenure_cmp);
+
+	for (size_t i = 0; i < model->nr_tenures; i++) {
+		struct waits_tenure *tenure = &model->tenures[i];
+		bool is_last = i + 1 == model->nr_tenures || tenure[1].tid != tenure->tid;
+		u64 ceiling = is_last ? WAITS_END_OF_TIME :
+			      (min(tenure->to, tenure[1].from) + tenure[1].from) / 2;
+
+		if (floor || tenure->thread->birth)
+			tenure->from -= min_t(u64, tenure->from, TENURE_MARGIN_NS);
+		else
+			tenure->from = 0;
+
+		if (!is_last || tenure->thread->exit)
+			tenure->to += TENURE_MARGIN_NS;
+		else
+			tenure->to = WAITS_END_OF_TIME;
+
+		tenure->from = max(tenure->from, floor);
+		tenure->to = min(tenure->to, ceiling);
+		floor = is_last ? 0 : ceiling + 1;
+	}
+}
+
+static const struct waits_tenure *tenure_at(const struct waits_model *model, u32 tid, u64 time)
+{
+	struct waits_tenure key = { .tid = tid, .from = time };
+	size_t low = 0, high = model->nr_tenures;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (tenure_cmp(&model->tenures[middle], &key) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+
+	/* perf cannot see the tid of a task in another namespace. */
+	if (!tid || !low || model->tenures[low - 1].tid != tid || model->tenures[low - 1].to < time)
+		return NULL;
+	return &model->tenures[low - 1];
+}
+
+struct waits_thread *waits_model__thread_at(const struct waits_model *model, u32 tid, u64 time)
+{
+	const struct waits_tenure *tenure = tenure_at(model, tid, time);
+
+	return tenure ? tenure->thread : NULL;
+}
+
+static int sample_cmp(const void *a, const void *b)
+{
+	const struct waits_sample *x = a, *y = b;
+
+	return waits_cmp(x->thread->serial, y->thread->serial) ?: waits_cmp(x->kind, y->kind) ?:
+	       waits_cmp(x->site, y->site) ?: waits_cmp(x->time, y->time) ?:
+	       waits_cmp(x->step, y->step);
+}
+
+/* Drop the samples of threads that have no steps, and sort the others. */
+static void sort_samples(struct waits_model *model)
+{
+	size_t nr = 0;
+
+	for (size_t i = 0; i < model->nr_samples; i++) {
+		struct waits_sample sample = model->samples[i];
+		const struct waits_tenure *tenure;
+
+		if (sample.kind != WAITS_SAMPLE_COMMAND || !sample.text)
+			sample.time = waits_model__step_time(model, sample.time);
+
+		/* Of two names with the same time, the later one holds. */
+		if (sample.kind != WAITS_SAMPLE_SLEEP)
+			sample.step = i;
+
+		tenure = tenure_at(model, sample.tid, sample.time);
+		if (tenure && tenure->pid == sample.pid) {
+			sample.thread = tenure->thread;
+			model->samples[nr++] = sample;
+		}
+	}
+
+	model->nr_samples = nr;
+	if (nr)
+		qsort(model->samples, nr, sizeof(*model->samples), sample_cmp);
+}
+
+/* The index of the first of @samples that comes after @site and @time. */
+static size_t sample_after(struct waits_samples samples, u32 site, u64 time)
+{
+	size_t low = 0, high = samples.nr;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		const struct waits_sample *sample = &samples.at[middle];
+
+		if ((waits_cmp(sample->site, site) ?: waits_cmp(sample->time, time)) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* The name of @thread at @time, or NULL. */
+const char *waits_thread__comm(const struct waits_thread *thread, u64 time)
+{
+	struct waits_samples comms = thread->samples[WAITS_SAMPLE_COMM];
+
+	return comms.nr ? comms.at[(sample_after(comms, 0, time) ?: 1) - 1].text : NULL;
+}
+
+/* The command line of the process of @thread at @time, or NULL. */
+const char *waits_thread__command(const struct waits_thread *thread, u64 time)
+{
+	for (int i = 0; i < MAX_ANCESTORS && thread && thread->leader; i++) {
+		struct waits_samples commands = thread->leader->samples[WAITS_SAMPLE_COMMAND];
+		size_t after = sample_after(commands, 0, time);
+
+		if (after)
+			return commands.at[after - 1].text;
+
+		time = thread->leader->birth;
+		thread = thread->leader->parent;
+	}
+	return NULL;
+}
+
+/* The sample of a @kind and @site that is nearest to @time, @within a span and the same program. */
+const struct waits_sample *waits_thread__sample_near(const struct waits_thread *thread,
+						     enum waits_sample_kind kind, u32 site,
+						     u64 time, struct waits_span within)
+{
+	struct waits_samples samples = thread->samples[kind], execs = {};
+	size_t after = sample_after(samples, site, time), exec;
+	const struct waits_sample *early = NULL, *late = NULL;
+
+	if (thread->leader)
+		execs = thread->leader->samples[WAITS_SAMPLE_COMMAND];
+
+	exec = sample_after(execs, 0, time);
+	if (exec)
+		within.start = max(within.start, execs.at[exec - 1].time);
+	if (exec < execs.nr)
+		within.end = min(within.end, execs.at[exec].time);
+
+	if (after && samples.at[after - 1].site == site && samples.at[after - 1].time > within.start)
+		early = &samples.at[after - 1];
+	if (after < samples.nr && samples.at[after].site == site &&
+	    samples.at[after].time <= within.end)
+		late = &samples.at[after];
+
+	if (early && late)
+		return time - early->time <= late->time - time ? early : late;
+	return early ?: late;
+}
+
+/* An exec is noted just before its command line. If none follows, the old line is still wrong. */
+static void name_execs(struct waits_model *model)
+{
+	struct waits_sample *end = model->samples + model->nr_samples;
+
+	for (struct waits_sample *exec = model->samples; exec < end; exec++) {
+		if (exec->kind != WAITS_SAMPLE_COMMAND || exec->text)
+			continue;
+
+		if (exec + 1 < end && exec[1].thread == exec->thread && exec[1].text)
+			exec->text = exec[1].text;
+		else if (exec > model->samples && exec[-1].thread == exec->thread &&
+			 exec[-1].kind == exec->kind && exec->time - exec[-1].time < CLOCK_ERROR_NS)
+			exec->text = exec[-1].text;
+	}
+}
+
+static void attach_sleep(const struct waits_model *model, const struct waits_sample *sample)
+{
+	const struct off_cpu_step *step = sample->step ? waits_model__step(model, sample->step) : NULL;
+	struct waits_span running;
+	struct waits_wait *wait;
+
+	wait = step ? waits_thread__wait_at(sample->thread, step->start + 1, &running) : NULL;
+	if (wait && wait->step == sample->step)
+		wait->sleep = sample->sleep;
+}
+
+/* The budget for samples is smaller than that for steps. */
+static void borrow_sleeps(struct waits_thread *thread)
+{
+	struct waits_span always = { 0, WAITS_END_OF_TIME };
+
+	for (size_t i = 0; i < thread->nr_waits; i++) {
+		struct waits_wait *wait = &thread->waits[i];
+		const struct waits_sample *like;
+
+		if (wait->sleep || !wait->site)
+			continue;
+
+		like = waits_thread__sample_near(thread, WAITS_SAMPLE_SLEEP, wait->site, wait->end,
+						 always);
+		wait->sleep = like ? like->sleep : NULL;
+		wait->borrowed = like;
+	}
+}
+
+int waits_model__attach_samples(struct waits_model *model)
+{
+	settle_tenures(model);
+	sort_samples(model);
+	if (model->nr_samples)
+		name_execs(model);
+
+	for (size_t i = 0; i < model->nr_samples; i++) {
+		const struct waits_sample *sample = &model->samples[i];
+		struct waits_samples *samples = &sample->thread->samples[sample->kind];
+
+		if (!samples->nr++)
+			samples->at = sample;
+		if (sample->kind == WAITS_SAMPLE_SLEEP)
+			attach_sleep(model, sample);
+	}
+
+	for (size_t i = 0; i < model->nr_threads; i++) {
+		struct waits_thread *thread = &model->threads[i];
+
+		if (thread->pid == thread->tid)
+			thread->leader = thread;
+		else
+			thread->leader = waits_model__thread_at(model, thread->pid, thread->birth ?:
+								thread->first);
+		borrow_sleeps(thread);
+	}
+	return 0;
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "waits/stack.h"
+
+#include <string.h>
+
+#include <linux/kernel.h>
+#include <linux/string.h>
+
+#include "waits/pool.h"
+
+static const char * const runtime_files[] = {
+	"libc.so", "libc-2", "libpthread", "librt.so", "libdl.so", "libm.so", "ld-linux", "ld-2",
+	"ld-musl", "libstdc++", "libc++", "libgcc_s", "libgomp", "libomp", "[vdso", "[vsyscall",
+	NULL
+};
+
+/* What is linked or inlined into the program itself, in C, C++, Rust and Go. */
+static const char * const runtime_symbols[] = {
+	"__", "_start", "_IO_", "pthread_", "std::", "core::", "alloc::", "<std::", "<core::",
+	"<alloc::", "runtime.", "runtime/", "syscall.", "sync.", "internal/", NULL
+};
+
+static const struct {
+	const char *part;
+	enum waits_need need;
+} telling_names[] = {
+	{ "lll_lock_wait",		WAITS_NEED_LOCK },
+	{ "pthread_mutex_",		WAITS_NEED_LOCK },
+	{ "pthread_rwlock_",		WAITS_NEED_LOCK },
+	{ "lock_contended",		WAITS_NEED_LOCK },
+	{ "take_gil",			WAITS_NEED_LOCK },
+	{ "PyEval_RestoreThread",	WAITS_NEED_LOCK },
+	{ "barrier_wait",		WAITS_NEED_BARRIER },
+	{ "pthread_join",		WAITS_NEED_EXIT },
+	{ "pthread_clockjoin",		WAITS_NEED_EXIT },
+	{ "sys_wait4",			WAITS_NEED_EXIT },
+	{ "sys_waitid",			WAITS_NEED_EXIT },
+};
+
+static bool starts_with_any(const char *text, const char * const *prefixes)
+{
+	for (; *prefixes; prefixes++) {
+		if (*text == **prefixes && strstarts(text, *prefixes))
+			return true;
+	}
+	return false;
+}
+
+/* For a user frame. @symbol is NULL if there is none, and @file is without its directory. */
+enum waits_code waits_code__of(const char *symbol, const char *file)
+{
+	if (starts_with_any(file, runtime_files))
+		return WAITS_CODE_RUNTIME;
+	if (!symbol)
+		return WAITS_CODE_NAMELESS;
+	if (starts_with_any(symbol, runtime_symbols))
+		return WAITS_CODE_RUNTIME;
+	if (!strstarts(file, "perf-") || !strstr(file, ".map"))
+		return WAITS_CODE_PROGRAM;
+
+	/* Python names a function with its file. */
+	if (strstr(symbol, "/lib/python") && !strstr(symbol, "-packages/"))
+		return WAITS_CODE_PROGRAM;
+	return WAITS_CODE_GENERATED;
+}
+
+static enum waits_need need_of(const struct waits_frame *frames, u32 nr)
+{
+	for (u32 i = 0; i < nr; i++) {
+		for (size_t j = 0; j < ARRAY_SIZE(telling_names); j++) {
+			if (strstr(frames[i].name, telling_names[j].part))
+				return telling_names[j].need;
+		}
+	}
+	return WAITS_NEED_OTHER;
+}
+
+/* The innermost of the program's frames. Without any, the outermost says most. */
+static u32 own_frame(const struct waits_frame *frames, u32 nr)
+{
+	u32 own = 0;
+
+	for (u32 i = 1; i < nr; i++) {
+		if (frames[i].code >= frames[own].code && frames[i].code > WAITS_CODE_RUNTIME)
+			own = i;
+	}
+	return own;
+}
+
+/* Where the program has called the runtime, or @nr if it has not. */
+static u32 call_frame(const struct waits_frame *frames, u32 nr)
+{
+	u32 call = nr;
+
+	while (call && frames[call - 1].code <= WAITS_CODE_RUNTIME)
+		call--;
+
+	/* A frame of the runtime with no symbol is named after its file, in brackets. */
+	for (; call < nr && frames[call].code == WAITS_CODE_RUNTIME; call++) {
+		if (frames[call].name[0] != '[')
+			return call;
+	}
+	return nr;
+}
+
+/*
+ * The stack of @frames, of which the outermost comes first, and whose names are in @pool.
+ * Returns NULL if there are none, or no memory.
+ */
+const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
+					       const struct waits_frame *frames, u32 nr)
+{
+	union {
+		struct waits_stack stack;
+		char room[sizeof(struct waits_stack) + WAITS_MAX_FRAMES * sizeof(char *)];
+	} new;
+	struct waits_stack *stack = &new.stack;
+	u32 own, call;
+	size_t size;
+
+	if (!nr || nr > WAITS_MAX_FRAMES)
+		return NULL;
+
+	own = own_frame(frames, nr);
+	call = call_frame(frames, nr);
+	*stack = (struct waits_stack){
+		.function = frames[own].name,
+		.line = frames[own].line ? waits_pool__text(pool, frames[own].line) : NULL,
+		.call = call < nr && call != own ? frames[call].name : NULL,
+		.depth = own + 1,
+		.need = need_of(frames + own, nr - own),
+		.in_kernel = frames[0].code == WAITS_CODE_KERNEL,
+		.nr = nr,
+	};
+	for (u32 i = 0; i < nr; i++)
+		stack->names[i] = frames[i].name;
+
+	size = sizeof(*stack) + nr * sizeof(stack->names[0]);
+	return waits_pool__findnew(pool, stack, size, size);
+}
+
+/* A name may go on with the compiler's suffix, its arguments, its version or its file. */
+static bool is_function(const char *name, const char *function)
+{
+	size_t len = strlen(function);
+
+	if (strstarts(name, "py::") && !strstarts(function, "py::"))
+		name += strlen("py::");
+	if (strncmp(name, function, len))
+		return false;
+
+	return strchr(".(<@", name[len]) || (name[len] == ':' && name[len + 1] != ':');
+}
+
+bool waits_stack__has(const struct waits_stack *stack, const char *function)
+{
+	for (u32 i = 0; stack && i < stack->nr; i++) {
+		if (is_function(stack->names[i], function))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "waits/summary.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <linux/ctype.h>
+#include <linux/kernel.h>
+
+/* The part of the word of @len bytes at @word that follows its directory. */
+static const char *base_name(const char *word, size_t len)
+{
+	const char *slash = len > 1 ? memrchr(word, '/', len - 1) : NULL;
+
+	return slash ? slash + 1 : word;
+}
+
+/* Leave out more with each @effort: first directories, then options. Returns whether it fits. */
+static bool shorten(const char *command, char *buf, int effort)
+{
+	size_t used = 0;
+	bool skipped = false;
+
+	for (const char *word = command, *end; *word; word = end + !!*end) {
+		end = strchrnul(word, ' ');
+		if (effort > 1 && *word == '-' && word != command) {
+			skipped = true;
+			continue;
+		}
+
+		if (word == command || (effort && *word != '-'))
+			word = base_name(word, end - word);
+		used += scnprintf(buf + used, WAITS_LABEL_SIZE - used, "%s%.*s", used ? " " : "",
+				  (int)(end - word), word);
+	}
+	if (skipped)
+		used += scnprintf(buf + used, WAITS_LABEL_SIZE - used, " ...");
+	return used + 1 < WAITS_LABEL_SIZE;
+}
+
+/* What tells the commands of a build apart is their files. */
+const char *waits_command__shorten(const char *command, char buf[WAITS_LABEL_SIZE])
+{
+	size_t cut = WAITS_LABEL_SIZE - sizeof("...");
+
+	*buf = '\0';
+	for (int effort = 0; effort < 3; effort++) {
+		if (shorten(command, buf, effort))
+			return buf;
+	}
+
+	/* Not within a character of UTF-8. */
+	while (cut && (buf[cut] & 0xc0) == 0x80)
+		cut--;
+	strcpy(buf + cut, "...");
+	return buf;
+}
+
+/* A thread that has given itself a name goes by that. */
+const char *waits_summary__name(const struct waits_summary *summary,
+				const struct waits_actor *actor, char buf[WAITS_LABEL_SIZE])
+{
+	if (summary->by_command && actor->command && strstr(actor->command, actor->comm))
+		return waits_command__shorten(actor->command, buf);
+
+	return actor->comm;
+}
+
+/* The threads of a pool are often numbered, as in "worker-12". */
+static const char *label_of(struct waits_summary *summary, const struct waits_actor *actor)
+{
+	char buf[WAITS_LABEL_SIZE];
+	const char *name = waits_summary__name(summary, actor, buf);
+	size_t len = strlen(name), stem = len;
+
+	/* Two command lines may be shortened to the same. */
+	if (name == buf)
+		return actor->command;
+
+	while (stem && isdigit(name[stem - 1]))
+		stem--;
+	if (stem == len || stem < 2 || isalpha(name[stem - 1]))
+		return name;
+
+	scnprintf(buf, sizeof(buf), "%.*s*", (int)stem, name);
+	return waits_pool__text(&summary->chains->model->pool, buf);
+}
+
+/* A thread sleeps at a few lines, but runs and is preempted all over a function. */
+static struct waits_group_key place_of(struct waits_summary *summary,
+				       const struct waits_group *whole, const struct waits_hop *hop)
+{
+	struct waits_group_key key = { .whole = whole, .label = label_of(summary, hop->actor) };
+
+	if (hop->stack)
+		key.function = hop->stack->function;
+	if (hop->stack && hop->doing == WAITS_DOING_SLEEP) {
+		key.line = hop->stack->line;
+		key.call = hop->stack->call;
+	}
+	return key;
+}
+
+static struct waits_group *add(struct waits_summary *summary, struct waits_group_key key,
+			       const struct waits_chain *chain, const struct waits_chain *hop)
+{
+	struct waits_group *group = waits_pool__findnew(&summary->pool, &key, sizeof(key),
+							sizeof(*group));
+
+	if (!group)
+		return NULL;
+
+	group->several_threads |= hop->several || (group->hop && group->hop->tid != hop->tid);
+	group->several_objects |= group->hop && group->hop->key.hop->object != hop->key.hop->object;
+	group->ns += chain->ns;
+	if (!group->longest || chain->ns > group->longest->ns) {
+		group->longest = chain;
+		group->hop = hop;
+	}
+	return group;
+}
+
+/* The last thread of @chain that was recorded. */
+static const struct waits_chain *culprit_of(const struct waits_chain *chain)
+{
+	return chain->key.hop->doing == WAITS_DOING_WAKE ? chain->key.before : chain;
+}
+
+/* Add @chain to @whole by where it ends. If that has @said the waiter, do not say it again. */
+static void add_culprit(struct waits_summary *summary, const struct waits_group *whole,
+			const struct waits_chain *chain, bool said)
+{
+	const struct waits_chain *culprit = culprit_of(chain);
+	const struct waits_stack *stack = culprit->key.hop->stack;
+	struct waits_group_key key = { .whole = whole };
+
+	if (!said || culprit->key.before)
+		key = place_of(summary, whole, culprit->key.hop);
+	key.cause = chain->key.cause;
+	key.outsider = culprit != chain ? label_of(summary, chain->key.hop->actor) : NULL;
+	whole = add(summary, key, chain, culprit);
+
+	/* The parts of running time are the calls of the runtime. */
+	if (whole && chain->key.cause == WAITS_CAUSE_CPU && stack)
+		add(summary, (struct waits_group_key){ .whole = whole, .call = stack->call }, chain,
+		    culprit);
+}
+
+static void add_chain(struct waits_summary *summary, const struct waits_chain *chain)
+{
+	const struct waits_chain *root = waits_chain__root(chain);
+	const struct waits_actor *actor = root->key.hop->actor;
+	struct waits_group_key process = {
+		.whole = &summary->processes,
+		.label = actor->command ?: actor->comm,
+	};
+
+	summary->waiters.ns += chain->ns;
+	summary->culprits.ns += chain->ns;
+	summary->processes.ns += chain->ns;
+	summary->cause_ns[chain->key.cause] += chain->ns;
+	summary->estimated_ns += chain->estimated_ns;
+	if (chain->key.cause != WAITS_CAUSE_UNKNOWN && !culprit_of(chain)->key.hop->stack)
+		summary->stackless_ns += chain->ns;
+
+	add_culprit(summary, add(summary, place_of(summary, &summary->waiters, root->key.hop), chain,
+				 root), chain, true);
+	add_culprit(summary, &summary->culprits, chain, false);
+	add_culprit(summary, add(summary, process, chain, root), chain, false);
+}
+
+static bool has_several_commands(const struct waits_chains *chains)
+{
+	const char *seen = NULL;
+
+	for (size_t i = 0; i < chains->tree.nr; i++) {
+		const char *command = waits_chains__at(chains, i)->key.hop->actor->command;
+
+		if (seen && command && command != seen)
+			return true;
+		seen = command ?: seen;
+	}
+	return false;
+}
+
+static int count_threads(struct waits_summary *summary)
+{
+	const struct waits_pool *members = &summary->chains->members;
+	struct waits_pool seen;
+	bool failed;
+
+	waits_pool__init(&seen);
+	for (size_t i = 0; i < members->nr; i++) {
+		const struct waits_member *member = members->items[i];
+		struct waits_group_key key = place_of(summary, &summary->waiters, member->root->key.hop);
+		struct waits_group *groups[] = {
+			&summary->waiters, waits_pool__find(&summary->pool, &key, sizeof(key))
+		};
+
+		for (size_t j = 0; j < ARRAY_SIZE(groups) && groups[1]; j++) {
+			const void *pair[] = { groups[j], member->thread };
+			size_t before = seen.nr;
+
+			waits_pool__value(&seen, &pair);
+			groups[j]->nr_threads += seen.nr - before;
+		}
+	}
+
+	failed = seen.failed;
+	waits_pool__exit(&seen);
+	return failed ? -ENOMEM : 0;
+}
+
+static int group_cmp(const void *a, const void *b)
+{
+	const struct waits_group *x = *(struct waits_group **)a, *y = *(struct waits_group **)b;
+
+	return waits_cmp(y->ns, x->ns) ?: waits_cmp(x->hop->tid, y->hop->tid);
+}
+
+/* Returns 0 or -ENOMEM. Call waits_summary__exit() in either case. */
+int waits_summary__init(struct waits_summary *summary, const struct waits_chains *chains)
+{
+	*summary = (struct waits_summary){
+		.chains = chains,
+		.by_command = has_several_commands(chains),
+	};
+	waits_pool__init(&summary->pool);
+
+	for (size_t i = 0; i < chains->tree.nr; i++) {
+		if (waits_chains__at(chains, i)->ns)
+			add_chain(summary, waits_chains__at(chains, i));
+	}
+
+	summary->sorted = calloc(summary->pool.nr + 1, sizeof(*summary->sorted));
+	if (!summary->sorted || summary->pool.failed || chains->model->pool.failed)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < summary->pool.nr; i++)
+		summary->sorted[i] = summary->pool.items[i];
+	qsort(summary->sorted, summary->pool.nr, sizeof(*summary->sorted), group_cmp);
+	return count_threads(summary);
+}
+
+void waits_summary__exit(struct waits_summary *summary)
+{
+	free(summary->sorted);
+	waits_pool__exit(&summary->pool);
+}
+
+/* The next longest part of @whole, or NULL. @cursor is 0 at first. */
+const struct waits_group *waits_summary__part(const struct waits_summary *summary,
+					      const struct waits_group *whole, size_t *cursor)
+{
+	while (*cursor < summary->pool.nr) {
+		const struct waits_group *group = summary->sorted[(*cursor)++];
+
+		if (group->key.whole == whole)
+			return group;
+	}
+	return NULL;
+}

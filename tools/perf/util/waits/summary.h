@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Sum chains into the few groups that a person can read. */
+#ifndef __PERF_WAITS_SUMMARY_H
+#define __PERF_WAITS_SUMMARY_H
+
+#include "waits/chain.h"
+
+/* A command line is shortened to this. */
+#define WAITS_LABEL_SIZE	56
+
+struct waits_group {
+	struct waits_group_key {
+		/* What it is a part of. */
+		const struct waits_group *whole;
+		/* The thread's name or command line. If NULL, only the cause is of interest. */
+		const char *label;
+		const char *function, *line, *call;
+		/* The name of a waker that was not recorded. */
+		const char *outsider;
+		unsigned long cause;
+	} key;
+
+	u64 ns;
+	/* Its longest chain, and the hop of that by which it is here. */
+	const struct waits_chain *longest, *hop;
+	/* Whether its chains differ in the thread, or in the object, of that hop. */
+	bool several_threads, several_objects;
+	/* For a group of waiters. */
+	u32 nr_threads;
+};
+
+struct waits_summary {
+	const struct waits_chains *chains;
+	struct waits_pool pool;
+	/* The groups, longest first. */
+	struct waits_group **sorted;
+	/* Whether there are several programs, which are then told apart by command line. */
+	bool by_command;
+
+	/*
+	 * Each of these holds all of the time. The parts of the first are where the chains
+	 * begin, and those of the last are the processes there. Both are split by where the
+	 * chains end, as the second is itself.
+	 */
+	struct waits_group waiters, culprits, processes;
+
+	u64 cause_ns[WAITS_NR_CAUSES];
+	u64 estimated_ns, stackless_ns;
+};
+
+int waits_summary__init(struct waits_summary *summary, const struct waits_chains *chains);
+void waits_summary__exit(struct waits_summary *summary);
+
+const struct waits_group *waits_summary__part(const struct waits_summary *summary,
+					      const struct waits_group *whole, size_t *cursor);
+const char *waits_summary__name(const struct waits_summary *summary,
+				const struct waits_actor *actor, char buf[WAITS_LABEL_SIZE]);
+const char *waits_command__shorten(const char *command, char buf[WAITS_LABEL_SIZE]);
+
+#endif /* __PERF_WAITS_SUMMARY_H */

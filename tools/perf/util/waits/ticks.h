@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The complete ticks: those for which every span that covers them has a step.
+ *
+ * A span shorter than two cells may be left out, by the level in force at its end. So a
+ * level counts from two of its cells before it comes into force. That time is widened to
+ * whole cells, so that all time is cut into cells, each with one complete tick.
+ */
+#ifndef __PERF_WAITS_TICKS_H
+#define __PERF_WAITS_TICKS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <linux/types.h>
+
+/* No time in a recording is later, which leaves room for arithmetic. */
+#define WAITS_END_OF_TIME	((u64)1 << 62)
+
+/* A level holds from its start to that of the next. Before the first, it is 0. */
+struct waits_level {
+	u64 start;
+	u32 level;
+};
+
+struct waits_ticks {
+	struct waits_level *levels;
+	size_t nr;
+};
+
+/* The instants after start, up to and including end. */
+struct waits_span {
+	u64 start, end;
+};
+
+typedef int (*waits_tick_fn)(void *arg, u64 tick, u64 ns);
+
+u32 waits_level__at(const struct waits_level *levels, size_t nr, u64 time, size_t *index);
+
+int waits_ticks__init(struct waits_ticks *ticks, const struct waits_level *in_force, size_t nr);
+void waits_ticks__exit(struct waits_ticks *ticks);
+
+u64 waits_ticks__cell_ns(const struct waits_ticks *ticks, u64 time);
+int waits_ticks__for_each(const struct waits_ticks *ticks, struct waits_span span, u64 most,
+			  bool whole, waits_tick_fn visit, void *arg);
+
+#endif /* __PERF_WAITS_TICKS_H */
