@@ -67,6 +67,12 @@ static void wake(int tid, u32 site, int stack, u64 now, u64 length)
 	world->stacks[stack].slept += length;
 	world->stacks[stack].sleeps++;
 
+	skipped = off_cpu_carry__quiet(&thread->carry, site, now, length);
+	if (skipped) {
+		off_cpu_account__add(skipped, length);
+		return;
+	}
+
 	skipped = off_cpu_carry__weigh(&thread->carry, &world->budget, &world->rate, site, now,
 				       (__u64 *)&period);
 	if (!skipped) {
@@ -76,6 +82,8 @@ static void wake(int tid, u32 site, int stack, u64 now, u64 length)
 	} else if (off_cpu_account__example_is_due(skipped, &world->budget)) {
 		world->examples++;
 		thread->examples[skipped - thread->carry.accounts] = stack;
+	} else {
+		off_cpu_account__expect(skipped, site);
 	}
 }
 

@@ -42,6 +42,11 @@ struct off_cpu_account {
 	__u32 site;
 	/* For the recorder: whether perf has an example, and of which of the thread's programs. */
 	__u32 example_program;
+
+	/* For off_cpu_carry__quiet(): the site's threshold, until when that is good, and a place. */
+	__u32 threshold;
+	__u64 threshold_until;
+	__u64 place;
 };
 
 /* All zeros to begin with. */
@@ -111,6 +116,46 @@ static inline __u64 off_cpu_account__weigh(struct off_cpu_account *account,
 	return weight;
 }
 
+static inline void off_cpu_account__keep_threshold(struct off_cpu_account *account,
+						   __u64 threshold, __u64 now)
+{
+	account->threshold = threshold;
+	account->threshold_until = now + OFF_CPU_PAYMENT_INTERVAL_NS;
+}
+
+/*
+ * Further sleeps at @place belong to @account. A place is a key that is cheaper to get
+ * than the site, and need only be the same within one thread. It is not 0.
+ */
+static inline void off_cpu_account__expect(struct off_cpu_account *account, __u64 place)
+{
+	if (account->site != OFF_CPU_OTHER_SITES)
+		account->place = place;
+}
+
+/*
+ * Far over the budget, nearly all sleeps are only added to their accounts. If that is all
+ * there is to do for this one, this returns the account, without a look at the budget.
+ */
+static __always_inline struct off_cpu_account *
+off_cpu_carry__quiet(struct off_cpu_carry *carry, __u64 place, __u64 now, __u64 length)
+{
+	struct off_cpu_account *account = carry->accounts;
+
+	for (int i = 0; i < OFF_CPU_ACCOUNTS - 1 && account->site; i++, account++) {
+		__u64 carried;
+
+		if (account->place != place)
+			continue;
+
+		carried = account->carried_ns + length;
+		return length < account->threshold && now < account->threshold_until &&
+		       carried < account->sample_due_ns && carried < account->example_due_ns ?
+		       account : NULL;
+	}
+	return NULL;
+}
+
 /*
  * A sleep at @site ends @now, and @period is its length. If it gets a sample, this sets
  * @period to the weight of that and returns NULL. Otherwise it returns the account.
@@ -126,6 +171,7 @@ off_cpu_carry__weigh(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
 		struct off_cpu_account *account = off_cpu_carry__account(carry, site);
 		__u64 weight = off_cpu_account__weigh(account, budget, threshold, *period);
 
+		off_cpu_account__keep_threshold(account, threshold, now);
 		if (!weight)
 			return account;
 		*period = weight;
@@ -154,6 +200,7 @@ off_cpu_carry__foresee(struct off_cpu_carry *carry, struct off_cpu_budget *budge
 	if (threshold) {
 		struct off_cpu_account *account = off_cpu_carry__account(carry, site);
 
+		off_cpu_account__keep_threshold(account, threshold, now);
 		if (!account->sample_due_ns)
 			off_cpu_account__set_due(account, budget, threshold);
 		if (account->carried_ns + length < account->sample_due_ns)

@@ -82,6 +82,21 @@ static __always_inline void put_back(struct task_waits *w, __u32 site,
 	}
 }
 
+/* Returns the site of a sleep that has only had to be added to its account, or else 0. */
+static __always_inline __u32 skip_quietly(struct task_waits *w, __u64 place, __u64 now,
+					  __u64 length, struct off_cpu_stats *stats)
+{
+	struct off_cpu_account *account = off_cpu_carry__quiet(&w->carry, place, now, length);
+
+	if (!account || !window.enabled)
+		return 0;
+
+	off_cpu_account__add(account, length);
+	stats->skipped_sleeps++;
+	stats->skipped_ns += length;
+	return account->site;
+}
+
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(on_switch_in, bool is_switch)
 {
@@ -96,8 +111,9 @@ int BPF_PROG(on_switch_in, bool is_switch)
 	struct off_cpu_stats *stats;
 	struct task_waits *w;
 	struct wait *wait;
-	__u32 site, example_of = 0;
-	__u64 now, from, length;
+	__u32 site, quiet_site, example_of = 0;
+	__u64 now, from, length, place;
+	bool noted;
 	__u64 delay;
 	__u64 end;
 
@@ -122,27 +138,29 @@ int BPF_PROG(on_switch_in, bool is_switch)
 		return 0;
 
 	stats = this_cpu(&sleep_stats);
-	budget = this_cpu(&sleep_budget);
-	if (!stats || !budget)
+	if (!stats)
 		return 0;
 
 	stats->sleeps++;
+	noted = records_wakers && has_note(w, wait, /*is_over=*/true);
+	site = noted ? w->note.site : 0;
+	if (site)
+		forecast = w->note.forecast;
+	place = site ? w->note.place : wait_place(task, wait->state);
+
+	quiet_site = forecast.sample ? 0 : skip_quietly(w, place, now, length, stats);
+	site = quiet_site ?: site ?: wait_site(task, wait->state);
+
 	if (records_wakers)
 		waker = this_cpu(&waker_cpu);
 	if (waker) {
-		bool noted = has_note(w, wait, /*is_over=*/true);
-
-		site = noted ? w->note.site : 0;
-		if (site)
-			forecast = w->note.forecast;
-		else
-			site = wait_site(task, wait->state);
-
 		describe_step(&step, w, wait, noted, site, length, end, /*is_over=*/end == now);
 		follow_waker(task, w, waker, &step);
-	} else {
-		site = wait_site(task, wait->state);
 	}
+
+	budget = quiet_site ? NULL : this_cpu(&sleep_budget);
+	if (!budget)
+		return 0;
 
 	/* After the window, perf may have taken the remainders already. */
 	payload.period = length;
@@ -152,8 +170,10 @@ int BPF_PROG(on_switch_in, bool is_switch)
 	if (skipped) {
 		stats->skipped_sleeps++;
 		stats->skipped_ns += length;
-		if (!wants_example(skipped, budget, task))
+		if (!wants_example(skipped, budget, task)) {
+			off_cpu_account__expect(skipped, place);
 			return 0;
+		}
 
 		example_of = skipped->site;
 	}

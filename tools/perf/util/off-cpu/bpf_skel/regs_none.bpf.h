@@ -20,6 +20,11 @@ static inline __u64 read_thread_pointer(struct task_struct *task)
 	return 0;
 }
 
+static inline __u64 read_place(struct task_struct *task)
+{
+	return 0;
+}
+
 static inline bool read_syscall_place(struct task_struct *task, __u64 *ip, __u64 *sp)
 {
 	return false;

@@ -70,6 +70,13 @@ static inline __u64 read_thread_pointer(struct task_struct *task)
 	return bpf_core_field_exists(t->thread.fsbase) ? t->thread.fsbase : 0;
 }
 
+static inline __u64 read_place(struct task_struct *task)
+{
+	struct pt_regs___x86_64 *regs = (void *)bpf_task_pt_regs(task);
+
+	return bpf_core_field_exists(regs->r15) ? regs->ip << 28 ^ regs->sp : 0;
+}
+
 static inline bool read_syscall_place(struct task_struct *task, __u64 *ip, __u64 *sp)
 {
 	struct pt_regs___x86_64 *regs = (void *)bpf_task_pt_regs(task);

@@ -11,6 +11,7 @@
 #define __PERF_OFF_CPU_SITE_BPF_H
 
 #include "common.bpf.h"
+#include "state.bpf.h"
 #include "user_stack.bpf.h"
 
 #define SITE_OFFSET_BITS	12
@@ -32,6 +33,12 @@ static inline __u32 wait_site(struct task_struct *task, enum off_cpu_state state
 		sp -= mm->start_stack;
 
 	return site | (ip & SITE_OFFSET_MASK) << SITE_OFFSET_BITS | (sp & SITE_OFFSET_MASK);
+}
+
+/* Within a thread, the same place is the same site. See off_cpu_account__expect(). */
+static inline __u64 wait_place(struct task_struct *task, enum off_cpu_state state)
+{
+	return (is_sleep(state) ? read_place(task) << 8 : 0) | state;
 }
 
 static inline enum off_cpu_state site_state(__u32 site)

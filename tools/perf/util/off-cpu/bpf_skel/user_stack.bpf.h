@@ -12,6 +12,7 @@
  * registers and returns their ABI, and the numbers of the three USER_REG_* registers.
  * Its read_syscall_place() returns false unless the task is in a system call, and
  * its read_thread_pointer() returns the address of the thread's own data, or 0.
+ * Its read_place() mixes the user ip and stack pointer into one number.
  */
 #ifdef __TARGET_ARCH_x86
 #include "regs_x86.bpf.h"

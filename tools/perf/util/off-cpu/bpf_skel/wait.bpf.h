@@ -42,6 +42,7 @@ struct wake_note {
 	/* There is no forecast if this is 0. */
 	__u32 site;
 	struct off_cpu_forecast forecast;
+	__u64 place;
 	struct off_cpu_waker waker;
 };
 

@@ -90,14 +90,24 @@ static __always_inline void foresee(struct task_struct *task, struct task_waits 
 {
 	struct wait *wait = is_on_cpu(task) ? NULL : last_wait(w, nr_switches(task));
 	struct wake_note *note = &w->note;
+	struct off_cpu_account *quiet;
+	__u64 length;
 
 	note->site = 0;
 	if (!wait || !is_sleep(wait->state))
 		return;
 
+	length = wait_length(wait, w->counted_until, now);
+	note->place = wait_place(task, wait->state);
+	quiet = off_cpu_carry__quiet(&w->carry, note->place, now, length);
+	if (quiet) {
+		note->site = quiet->site;
+		note->forecast = (struct off_cpu_forecast){ quiet->threshold, false };
+		return;
+	}
+
 	note->site = wait_site(task, wait->state);
-	note->forecast = off_cpu_carry__foresee(&w->carry, budget, &rate, note->site, now,
-						wait_length(wait, w->counted_until, now));
+	note->forecast = off_cpu_carry__foresee(&w->carry, budget, &rate, note->site, now, length);
 }
 
 SEC("?tp_btf/sched_waking")
