@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Run the estimator of --off-cpu on made-up sleeps. Its random numbers are the same each time. */
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,7 +91,9 @@ static bool totals_are_exact(void)
 {
 	bool exact = true;
 
-	for (struct sleeper *thread = world->threads; thread < world->threads + MAX_THREADS; thread++) {
+	for (int tid = 0; tid < MAX_THREADS; tid++) {
+		struct sleeper *thread = &world->threads[tid];
+
 		for (int i = 0; i < OFF_CPU_ACCOUNTS; i++)
 			credit(thread, thread->examples[i],
 			       off_cpu_account__take_all(&thread->carry.accounts[i]));
@@ -101,10 +102,11 @@ static bool totals_are_exact(void)
 	return exact && !world->ahead;
 }
 
-static bool is_near(const char *what, u64 actual, u64 expected, unsigned int percent)
+static bool is_near(const char *what, __u64 actual, __u64 expected, unsigned int percent)
 {
-	pr_debug("%s: %" PRIu64 ", against %" PRIu64 "\n", what, actual, expected);
-	return actual * 100 >= expected * (100 - percent) && actual * 100 <= expected * (100 + percent);
+	pr_debug("%s: %.0f, against %.0f\n", what, (double)actual, (double)expected);
+	return actual * 100 >= expected * (100 - percent) &&
+	       actual * 100 <= expected * (100 + percent);
 }
 
 static bool time_is_near(int stack, unsigned int percent)

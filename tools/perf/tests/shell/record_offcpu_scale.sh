@@ -37,7 +37,7 @@ test_total_of_each_thread() {
 	expect "threads within 2%" "$(awk '
 		NR == FNR	{ if ($1 == "poller") own[$2] = $3; next }
 				{ sum[$3] += $5 }
-		END		{ for (tid in own) n += (sum[tid] - own[tid]) ^ 2 <= (own[tid] / 50) ^ 2
+		END		{ for (t in own) n += (sum[t] - own[t]) ^ 2 <= (own[t] / 50) ^ 2
 				  print n }' "$dir/out" "$dir/sleeps")" 200
 }
 

@@ -25,7 +25,8 @@ record_wakes() {
 			split($1, words, " ")
 			split($1, quoted, "\"")
 			match($1, / waker: [a-z]+/)
-			print words[1], frames, substr($1, RSTART + 8, RLENGTH - 8), quoted[2], stacks[id]
+			cause = substr($1, RSTART + 8, RLENGTH - 8)
+			print words[1], frames, cause, quoted[2], stacks[id]
 		}' >"$dir/wakes"
 }
 
@@ -108,7 +109,8 @@ test_stacks_over_the_budget() {
 	expect_between "samples" "$all" 40 2000
 	# The remainders have no waker of their own.
 	expect_at_least "those with the waker's stack, of $all" \
-		"$(wakes 'stack ~ /pipe_read;/ && wakers_stack ~ /pipe_write;/')" $((all * 9 / 10 - 2))
+		"$(wakes 'stack ~ /pipe_read;/ && wakers_stack ~ /pipe_write;/')" \
+		$((all * 9 / 10 - 2))
 }
 
 test_refusals() {

@@ -34,7 +34,7 @@
 #define OFF_CPU_PAYMENT_INTERVAL_NS	4000000
 
 #define OFF_CPU_SITE_BITS	5
-#define OFF_CPU_SITES		(1 << OFF_CPU_SITE_BITS)
+#define OFF_CPU_SITES		32
 #define OFF_CPU_SITE_PROBES	4
 
 /* What follows from --off-cpu-rate. */
@@ -70,7 +70,9 @@ static inline struct off_cpu_rate off_cpu_rate__of(__u64 samples_per_second)
 	__u64 free_debt = cost > OFF_CPU_FREE_DEBT_NS ? cost : OFF_CPU_FREE_DEBT_NS;
 	__u64 step = cost > OFF_CPU_DEBT_STEP_NS ? cost : OFF_CPU_DEBT_STEP_NS;
 
-	return (struct off_cpu_rate){ cost, free_debt, step, free_debt + OFF_CPU_DEBT_STEPS * step };
+	return (struct off_cpu_rate){
+		cost, free_debt, step, free_debt + OFF_CPU_DEBT_STEPS * step
+	};
 }
 
 /* Knuth's generator, which is cheaper than BPF's helper. Returns a number below @limit. */

@@ -43,7 +43,7 @@ struct off_cpu_account {
 	/* For the recorder: whether perf has an example, and of which of the thread's programs. */
 	__u32 example_program;
 
-	/* For off_cpu_carry__quiet(): the site's threshold, until when that is good, and a place. */
+	/* For off_cpu_carry__quiet(): the site's threshold, until when it is good, and a place. */
 	__u32 threshold;
 	__u64 threshold_until;
 	__u64 place;

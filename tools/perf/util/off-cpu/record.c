@@ -184,7 +184,8 @@ int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats)
 	}
 
 	if (off_cpu->opts->off_cpu_wakers)
-		off_cpu->waker_evsel = evlist__find_evsel_by_str(off_cpu->evlist, OFF_CPU_WAKER_EVENT);
+		off_cpu->waker_evsel = evlist__find_evsel_by_str(off_cpu->evlist,
+								 OFF_CPU_WAKER_EVENT);
 
 	if (connect_output(off_cpu, evsel, "offcpu_output") ||
 	    (off_cpu->waker_evsel && connect_output(off_cpu, off_cpu->waker_evsel, "waker_output")))
@@ -244,7 +245,8 @@ struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu)
 int off_cpu__poll(struct off_cpu *off_cpu, int fd)
 {
 	int ret = perf_evlist__add_pollfd(evlist__core(off_cpu->evlist), fd, NULL, POLLIN,
-					  fdarray_flag__nonfilterable | fdarray_flag__non_perf_event);
+					  fdarray_flag__nonfilterable |
+					  fdarray_flag__non_perf_event);
 
 	return min(ret, 0);
 }

@@ -101,8 +101,10 @@ static int write_sample(struct off_cpu_spill *spill, struct off_cpu_payload *pay
 	size = off_cpu_payload__build(scratch->payload, frames->nr, payload);
 	if (off_cpu_payload__parse_wake(&wake, spilled_payload(head), head->payload_size)) {
 		/* A remainder is not the wait that its example was. */
-		if (payload->flags & OFF_CPU_REMAINDER)
-			wake.step = wake.waker.stack_id = 0;
+		if (payload->flags & OFF_CPU_REMAINDER) {
+			wake.step = 0;
+			wake.waker.stack_id = 0;
+		}
 		size = off_cpu_payload__add_wake(scratch->payload, size, &wake);
 	}
 	off_cpu_sample__set_payload(&sample, scratch->payload, size);

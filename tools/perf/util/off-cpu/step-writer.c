@@ -66,7 +66,8 @@ int off_cpu_step_writer__init(struct off_cpu_step_writer *writer, struct bpf_map
 	writer->batch->header.type = PERF_RECORD_EVENT_UPDATE;
 	writer->batch->header.size = EMPTY_BATCH;
 	writer->batch->event_update.type = PERF_EVENT_UPDATE__OFF_CPU_STEPS;
-	writer->batch->event_update.steps.words_per_step = sizeof(struct off_cpu_step) / sizeof(u64);
+	writer->batch->event_update.steps.words_per_step =
+		sizeof(struct off_cpu_step) / sizeof(u64);
 
 	writer->ring = ring_buffer__new(bpf_map__fd(map), add_step, writer, /*opts=*/NULL);
 	return writer->ring ? off_cpu__poll(writer->off_cpu, bpf_map__fd(map)) : -errno;

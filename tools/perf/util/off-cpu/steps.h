@@ -38,7 +38,7 @@ enum off_cpu_step_kind {
 	/* The same, whether or not it covers a tick: the thread exits, or the window ends. */
 	OFF_CPU_STEP_EXIT,
 	OFF_CPU_STEP_LAST_TURN,
-	/* The thread was started at start, by the one whose serial is link. That is 0 if unknown. */
+	/* The thread was started at start, by the one whose serial is link, or 0 if unknown. */
 	OFF_CPU_STEP_BIRTH,
 	/* The rest belong to no thread. From start on, the level is this step's. */
 	OFF_CPU_STEP_LEVEL,

@@ -40,7 +40,8 @@ static inline __u64 off_cpu_tick(__u32 level, __u64 time)
 	for (__u32 i = 0; i < OFF_CPU_MAX_LEVEL && i < level; i++)
 		cell = 2 * cell + (__off_cpu_tick_hash(cell, level - i) >> 63);
 
-	return cell << OFF_CPU_TICK_SHIFT | __off_cpu_tick_hash(cell, 0) >> (64 - OFF_CPU_TICK_SHIFT);
+	return cell << OFF_CPU_TICK_SHIFT |
+	       __off_cpu_tick_hash(cell, 0) >> (64 - OFF_CPU_TICK_SHIFT);
 }
 
 #endif /* __PERF_OFF_CPU_TICKS_H */

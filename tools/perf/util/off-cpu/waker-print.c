@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The field waker of perf script. */
-#include <inttypes.h>
-
 #include "off-cpu/sample.h"
 #include "off-cpu/wake.h"
 #include "util/evsel.h"
@@ -24,10 +22,10 @@ static void print_task(const struct off_cpu_waker *waker, struct machine *machin
 		if (sym)
 			fprintf(fp, " %s", sym->name);
 		else
-			fprintf(fp, " %#" PRIx64, (u64)waker->function);
+			fprintf(fp, " %#llx", (unsigned long long)waker->function);
 	}
 	if (waker->stack_id)
-		fprintf(fp, " stack %" PRIu64, (u64)waker->stack_id);
+		fprintf(fp, " stack %u", (u32)waker->stack_id);
 }
 
 /* This prints nothing for the samples of other events. */
@@ -37,7 +35,7 @@ void off_cpu_sample__fprintf_waker(struct perf_sample *sample, struct machine *m
 	u64 stack_id;
 
 	if (off_cpu_sample__stack_id(sample, &stack_id))
-		fprintf(fp, "stack %" PRIu64 " ", stack_id);
+		fprintf(fp, "stack %u ", (u32)stack_id);
 	if (!evsel__is_offcpu_event(sample->evsel))
 		return;
 
@@ -47,6 +45,6 @@ void off_cpu_sample__fprintf_waker(struct perf_sample *sample, struct machine *m
 
 	if (wake.cause != OFF_CPU_CAUSE_UNKNOWN && wake.cause != OFF_CPU_CAUSE_RUNNABLE &&
 	    wake.cause != OFF_CPU_CAUSE_UNFINISHED)
-		fprintf(fp, ", %" PRIu64 " ns earlier", (u64)wake.delay);
+		fprintf(fp, ", %llu ns earlier", (unsigned long long)wake.delay);
 	fputc(' ', fp);
 }

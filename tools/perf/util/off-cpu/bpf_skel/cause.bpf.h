@@ -85,7 +85,7 @@ int BPF_PROG(on_softirq_raise, unsigned int softirq)
 	if (!irq)
 		return 0;
 
-	/* A reply, such as an acknowledgement, is the doing of the packet's sender too. */
+	/* A reply, such as an acknowledgment, is the doing of the packet's sender too. */
 	count = preempt_count();
 	if (!(count & (hardirq_mask | SOFTIRQ_OFFSET)))
 		sender = bpf_get_current_task_btf()->pid ?: MANY_SENDERS;

@@ -165,8 +165,8 @@ int BPF_PROG(on_switch_in, bool is_switch)
 	/* After the window, perf may have taken the remainders already. */
 	payload.period = length;
 	if (window.enabled)
-		skipped = off_cpu_carry__settle(&w->carry, budget, &rate, site, now, &payload.period,
-						forecast);
+		skipped = off_cpu_carry__settle(&w->carry, budget, &rate, site, now,
+						&payload.period, forecast);
 	if (skipped) {
 		stats->skipped_sleeps++;
 		stats->skipped_ns += length;

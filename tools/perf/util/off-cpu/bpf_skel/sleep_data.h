@@ -123,7 +123,7 @@ struct off_cpu_stats {
 	__u64 sleeps;
 	__u64 skipped_sleeps;
 	__u64 skipped_ns;
-	/* Samples that could not be written, spilled or carried, and the time that they stood for. */
+	/* Samples that could not be written, spilled or carried, and their time. */
 	__u64 lost_samples;
 	__u64 lost_ns;
 	/* Samples with as many frames as were allowed. */

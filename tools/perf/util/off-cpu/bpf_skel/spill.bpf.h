@@ -78,7 +78,7 @@ static __always_inline void copy_spilled_stack(struct spill_buffer *buffer,
 
 	/* The size goes through the buffer, so that the verifier sees each round as the same. */
 	for (int i = 0; i <= SPILL_LONG_DUMP / OFF_CPU_STACK_PIECE; i++) {
-		__u64 done = *(volatile __u32 *)&buffer->head.stack_size;
+		__u64 done = buffer->head.stack_size;
 		__u64 size = OFF_CPU_STACK_PIECE - (sp + done) % OFF_CPU_STACK_PIECE;
 
 		if (size > max - done)
@@ -89,6 +89,7 @@ static __always_inline void copy_spilled_stack(struct spill_buffer *buffer,
 			return;
 
 		buffer->head.stack_size += size;
+		barrier();
 	}
 	buffer->head.stack_cut = !whole && max < stacks.dump_size;
 }

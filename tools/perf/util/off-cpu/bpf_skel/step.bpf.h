@@ -27,7 +27,7 @@ struct {
 
 struct off_cpu_step_state step_state;
 
-/* The ticks of a level on either side of the present. Its user must not be interrupted by another. */
+/* The ticks of a level on either side of the present. Its users must not interrupt each other. */
 struct tick_cache {
 	__u64 last;
 	__u64 next;

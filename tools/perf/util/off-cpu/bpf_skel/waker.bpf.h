@@ -151,7 +151,9 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	note->cause = cause;
 
 	foresee(task, w, &cpu->budget, now);
-	note->waker.stack_id = by_task && note->site && note->forecast.sample ? sample_waker(ctx) : 0;
+	note->waker.stack_id = 0;
+	if (by_task && note->site && note->forecast.sample)
+		note->waker.stack_id = sample_waker(ctx);
 	return 0;
 }
 
@@ -197,7 +199,8 @@ static __always_inline void first_run(struct task_struct *task, struct task_wait
 		.end = bpf_ktime_get_ns(),
 	};
 
-	if (cpu && window.enabled && step.start && covers_tick(&cpu->wait_ticks, step.start, step.end))
+	if (cpu && window.enabled && step.start &&
+	    covers_tick(&cpu->wait_ticks, step.start, step.end))
 		write_step(task, &w->path, &step);
 }
 
@@ -249,7 +252,7 @@ static __always_inline void describe_wake(struct off_cpu_wake *wake, struct task
 		wake->waker = w->note.waker;
 }
 
-/* The current @task runs again after the wait in @step. Write that if need be, and join the path. */
+/* The current @task runs again after the wait in @step. Write that if due, and join the path. */
 static __always_inline void follow_waker(struct task_struct *task, struct task_waits *w,
 					 struct waker_cpu *cpu, struct off_cpu_step *step)
 {
