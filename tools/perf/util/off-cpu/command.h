@@ -15,7 +15,7 @@ union perf_event;
 
 struct off_cpu_command {
 	u32 pid;
-	/* When the process took the line, by the clock of the steps. 0 if before the file began. */
+	/* By the clock of the steps: its exec, or its start if it was already running. */
 	u64 time;
 	/* The arguments with spaces between them, and "[...]" where a part is missing. */
 	char text[OFF_CPU_COMMAND_SIZE];

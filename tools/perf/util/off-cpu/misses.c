@@ -94,6 +94,10 @@ static const struct miss_text texts[OFF_CPU_NR_MISSES] = {
 		"waker_stack", "kept ", "sample",
 		"without the waker's stack, for lack of room in a ring. Raise --mmap-pages",
 	},
+	[OFF_CPU_MISS_COMMAND] = {
+		"command", "left out ", "command line",
+		"for lack of room, or because a process kept its mappings locked. Record fewer processes",
+	},
 };
 
 static const struct miss_text unknown_text = {

@@ -42,6 +42,8 @@ enum off_cpu_miss {
 	/* With wakers: steps that found no room, and sleeps whose waker's stacks found none. */
 	OFF_CPU_MISS_STEP,
 	OFF_CPU_MISS_WAKER_STACK,
+	/* Command lines that found no room, or could not be read. */
+	OFF_CPU_MISS_COMMAND,
 	OFF_CPU_NR_MISSES
 };
 

@@ -159,3 +159,19 @@ bool off_cpu_object__is_lock(const struct off_cpu_object *object)
 	return object->kind == OFF_CPU_OBJECT_MUTEX || object->kind == OFF_CPU_OBJECT_PI_FUTEX ||
 	       object->kind == OFF_CPU_OBJECT_FILE_LOCK;
 }
+
+/* The field wait_object of perf script. */
+int off_cpu_sample__fprintf_object(struct perf_sample *sample, struct thread *thread, FILE *fp)
+{
+	char text[OFF_CPU_OBJECT_SIZE];
+	struct off_cpu_wake wake;
+
+	if (!off_cpu_sample__wake(sample, &wake) ||
+	    !off_cpu_object__scnprintf(text, sizeof(text), &wake.object, thread))
+		return fprintf(fp, "object: unknown ");
+
+	if (!wake.object.owner)
+		return fprintf(fp, "object: %s ", text);
+
+	return fprintf(fp, "object: %s, owner %" PRIu64 " ", text, (u64)wake.object.owner);
+}

@@ -50,7 +50,9 @@ enum { OFF_CPU_SEM_ID, OFF_CPU_SEM_NUM };
 #ifndef __bpf__
 
 #include <stddef.h>
+#include <stdio.h>
 
+struct perf_sample;
 struct thread;
 
 /* Enough for all but a very long symbol. */
@@ -59,6 +61,7 @@ struct thread;
 int off_cpu_object__scnprintf(char *buf, size_t size, const struct off_cpu_object *object,
 			      struct thread *thread);
 bool off_cpu_object__is_lock(const struct off_cpu_object *object);
+int off_cpu_sample__fprintf_object(struct perf_sample *sample, struct thread *thread, FILE *fp);
 
 #endif
 

@@ -372,6 +372,9 @@ void off_cpu__end_file(struct off_cpu *off_cpu)
 	if (!off_cpu)
 		return;
 
+	if (off_cpu->recorder->end_file && off_cpu->recorder->end_file(off_cpu))
+		off_cpu->failed = true;
+
 	read_misses(off_cpu, &totals);
 	write_misses(off_cpu, &totals, /*last=*/true);
 	off_cpu->earlier_misses = totals;

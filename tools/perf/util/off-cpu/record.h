@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 #include <linux/compiler.h>
 
 struct evlist;
@@ -24,6 +25,8 @@ struct off_cpu_writer {
 	int (*write)(void *arg, union perf_event *event);
 	/* The same. Writes what is in the rings, in a way that older records can still follow. */
 	int (*read_rings)(void *arg);
+	/* The same. Writes a running thread's name, and its mappings if @with_maps. It may be gone. */
+	int (*describe)(void *arg, pid_t tid, bool with_maps);
 	void *arg;
 };
 

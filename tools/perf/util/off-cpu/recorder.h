@@ -25,6 +25,8 @@ struct off_cpu_recorder {
 	int (*read)(struct off_cpu *off_cpu);
 	/* Optional, and called only while enabled. See off_cpu__drain(). */
 	int (*drain)(struct off_cpu *off_cpu);
+	/* Optional. See off_cpu__end_file(). */
+	int (*end_file)(struct off_cpu *off_cpu);
 	/* Optional: write what is left, once the event is disabled. */
 	int (*finish)(struct off_cpu *off_cpu);
 	/* Optional: whether nothing is missed if the kernel skips a run of @prog. */

@@ -5,14 +5,17 @@
 #include <string.h>
 
 #include <bpf/btf.h>
+#include <internal/lib.h>
 #include <linux/kernel.h>
 #include <linux/time64.h>
 #include <linux/zalloc.h>
 #include <symbol/kallsyms.h>
 
 /* The skeleton uses these types. */
+#include "off-cpu/bpf_skel/news_data.h"
 #include "off-cpu/bpf_skel/sleep_data.h"
 #include "off-cpu/bpf_skel/off_cpu_sleep.skel.h"
+#include "off-cpu/news.h"
 #include "off-cpu/recorder.h"
 #include "off-cpu/spill.h"
 #include "off-cpu/step-writer.h"
@@ -41,6 +44,7 @@ struct sleep_recorder {
 	struct off_cpu_unfinished unfinished;
 	struct off_cpu_spill spill;
 	struct off_cpu_step_writer steps;
+	struct off_cpu_news news;
 };
 
 /* A bare tracepoint is no ABI, so go by its type and not by the kernel's version. */
@@ -124,6 +128,7 @@ static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_o
 	skel->rodata->hardirq_mask = has_variable(btf, "local_interrupt_disable_state") ?
 				     0x7f000000 : 0x00ff0000;
 	skel->rodata->records_wakers = true;
+	skel->rodata->page_shift = __builtin_ctz(page_size);
 	skel->bss->step_state.rate = (u64)STEPS_PER_SAMPLE * opts->off_cpu_rate *
 				     min_t(int, cpu__max_present_cpu().cpu, MAX_STEP_CPUS);
 	bpf_map__set_max_entries(skel->maps.steps, OFF_CPU_STEPS_SIZE);
@@ -164,7 +169,8 @@ static int prepare_window(struct off_cpu *off_cpu)
 	rec->unfinished.wait = &skel->bss->unfinished;
 
 	if (off_cpu->opts->off_cpu_wakers) {
-		int err = off_cpu_step_writer__init(&rec->steps, skel->maps.steps);
+		int err = off_cpu_step_writer__init(&rec->steps, skel->maps.steps) ?:
+			  off_cpu_news__init(&rec->news, off_cpu, &skel->bss->news_state);
 
 		if (err)
 			return err;
@@ -196,6 +202,7 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf)
 
 	if (opts->off_cpu_wakers)
 		prepare_wakers(skel, opts, btf);
+	off_cpu_news__prepare(skel->obj, opts->off_cpu_wakers);
 
 	if (off_cpu__load(off_cpu, skel->skeleton, &skel->rodata->filters, &skel->bss->marking))
 		return -1;
@@ -207,7 +214,7 @@ static int sleep_enable(struct off_cpu *off_cpu)
 {
 	struct sleep_recorder *rec = off_cpu->priv;
 
-	return check_window(off_cpu_window__start(&rec->window));
+	return check_window(off_cpu_window__start(&rec->window) ?: off_cpu_news__start(&rec->news));
 }
 
 static int sleep_disable(struct off_cpu *off_cpu)
@@ -220,7 +227,8 @@ static int sleep_disable(struct off_cpu *off_cpu)
 static int sleep_read(struct off_cpu *off_cpu)
 {
 	struct sleep_recorder *rec = off_cpu->priv;
-	int err = off_cpu_spill__read(&rec->spill) ?: off_cpu_step_writer__read(&rec->steps);
+	int err = off_cpu_spill__read(&rec->spill) ?: off_cpu_step_writer__read(&rec->steps) ?:
+		  off_cpu_news__read(&rec->news);
 
 	rec->skel->data->ring_reading++;
 	if (err && !off_cpu->failed) {
@@ -235,6 +243,13 @@ static int sleep_drain(struct off_cpu *off_cpu)
 	struct sleep_recorder *rec = off_cpu->priv;
 
 	return check_window(off_cpu_window__drain(&rec->window));
+}
+
+static int sleep_end_file(struct off_cpu *off_cpu)
+{
+	struct sleep_recorder *rec = off_cpu->priv;
+
+	return check_window(off_cpu_news__end_file(&rec->news));
 }
 
 static int read_stats(struct bpf_map *map, struct off_cpu_misses *misses)
@@ -267,6 +282,10 @@ static bool sleep_may_be_skipped(struct off_cpu *off_cpu, const struct bpf_progr
 {
 	struct sleep_recorder *rec = off_cpu->priv;
 
+	/* on_command_again() stands in for it. */
+	if (prog == rec->skel->progs.on_command)
+		return true;
+
 	/* An interrupt's timer can cut into a softirq's, and is then not known to be a timer. */
 	return prog == rec->skel->progs.on_exec || prog == rec->skel->progs.on_exit ||
 	       prog == rec->skel->progs.on_timer_entry || prog == rec->skel->progs.on_timer_exit;
@@ -287,6 +306,7 @@ static void sleep_read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *mi
 	misses->of[OFF_CPU_MISS_LOST].ns += skel->bss->spill_state.lost_ns;
 	misses->of[OFF_CPU_MISS_STEP].count += skel->bss->step_state.lost;
 	misses->of[OFF_CPU_MISS_WAKER_STACK].count += skel->bss->lost_waker_stacks;
+	misses->of[OFF_CPU_MISS_COMMAND].count += skel->bss->news_state.lost_commands;
 	misses->of[OFF_CPU_MISS_UNTIMED].count += skel->bss->untimed_waits;
 	misses->of[OFF_CPU_MISS_CUT_FRAMES].count += rec->unfinished.cut_chains;
 	misses->of[OFF_CPU_MISS_CUT_FRAMES].count += rec->spill.cut_chains;
@@ -301,6 +321,7 @@ static void sleep_release(struct off_cpu *off_cpu)
 	if (!rec)
 		return;
 
+	off_cpu_news__exit(&rec->news);
 	off_cpu_step_writer__exit(&rec->steps);
 	off_cpu_spill__exit(&rec->spill);
 	off_cpu_window__exit(&rec->window);
@@ -315,6 +336,7 @@ const struct off_cpu_recorder off_cpu_sleep_recorder = {
 	.disable	= sleep_disable,
 	.read		= sleep_read,
 	.drain		= sleep_drain,
+	.end_file	= sleep_end_file,
 	.finish		= sleep_read,
 	.may_be_skipped	= sleep_may_be_skipped,
 	.read_misses	= sleep_read_misses,

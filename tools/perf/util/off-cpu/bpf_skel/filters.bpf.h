@@ -80,20 +80,26 @@ static inline bool is_followed(struct task_struct *t)
 	return filters.has_task ? is_marked(t) : visible_tid(t);
 }
 
-/* Whether to record what a followed task waits for after it has left @cpu. */
-static __always_inline bool passes_filters(struct task_struct *t, __u32 cpu)
+/* The filters that do not depend on where a task runs. */
+static __always_inline bool passes_task_filters(struct task_struct *t)
 {
 	/* kernel threads don't have user stack */
 	if (t->flags & PF_KTHREAD)
-		return false;
-
-	if (filters.has_cpu && !bpf_map_lookup_elem(&cpu_filter, &cpu))
 		return false;
 
 	if (filters.has_uid && BPF_CORE_READ(t, cred, uid.val) != filters.uid)
 		return false;
 
 	return !filters.has_cgroup || in_target_cgroup(t);
+}
+
+/* Whether to record what a followed task waits for after it has left @cpu. */
+static __always_inline bool passes_filters(struct task_struct *t, __u32 cpu)
+{
+	if (filters.has_cpu && !bpf_map_lookup_elem(&cpu_filter, &cpu))
+		return false;
+
+	return passes_task_filters(t);
 }
 
 #endif /* __PERF_OFF_CPU_FILTERS_BPF_H */

@@ -7,7 +7,9 @@
  * registers are as they were when it began. So the kernel can add a stack dump
  * as it does for any sample. In sched_switch it would dump the previous task.
  */
+#include "command.bpf.h"
 #include "common.bpf.h"
+#include "object.bpf.h"
 #include "output.bpf.h"
 #include "remainder.bpf.h"
 #include "site.bpf.h"
@@ -15,8 +17,6 @@
 #include "user_stack.bpf.h"
 #include "wait.bpf.h"
 #include "waker.bpf.h"
-
-#define EBUSY	16
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -195,6 +195,7 @@ int BPF_PROG(on_switch_in, bool is_switch)
 	if (waker) {
 		wake = &waker->wake;
 		describe_wake(wake, w, &step);
+		find_own_object(&wake->object, wait->state);
 	}
 
 	if (!example_of && output_sample(ctx, &payload, wake, stats))
@@ -299,6 +300,7 @@ int read_unfinished(struct bpf_iter__task *ctx)
 	__u64 from, switches, length, delay;
 	struct task_waits *w;
 	struct wait *wait;
+	bool busy;
 	int err;
 
 	w = task ? task_waits(task) : NULL;
@@ -331,7 +333,8 @@ int read_unfinished(struct bpf_iter__task *ctx)
 
 	read_pending_user_data(task);
 	err = read_user_state(task);
-	if (err == -EBUSY && !window.last_try) {
+	busy = records_wakers && !read_unfinished_object(task, wait->state);
+	if ((busy || err == -EBUSY) && !window.last_try) {
 		window.busy_waits++;
 		return 0;
 	}
@@ -349,6 +352,7 @@ int read_unfinished(struct bpf_iter__task *ctx)
 			      /*is_over=*/false);
 		write_step(task, &w->path, &step);
 		describe_wake(&unfinished.wake, w, &step);
+		take_unfinished_object(&unfinished.wake);
 	}
 
 	stackless_waits += err != 0;

@@ -15,6 +15,7 @@
 #include "cause.bpf.h"
 #include "common.bpf.h"
 #include "output.bpf.h"
+#include "outsider.bpf.h"
 #include "site.bpf.h"
 #include "step.bpf.h"
 #include "wait.bpf.h"
@@ -152,8 +153,11 @@ int BPF_PROG(on_waking, struct task_struct *task)
 
 	foresee(task, w, &cpu->budget, now);
 	note->waker.stack_id = 0;
-	if (by_task && note->site && note->forecast.sample)
+	if (by_task && note->site && note->forecast.sample) {
+		if (!own)
+			tell_outsider();
 		note->waker.stack_id = sample_waker(ctx);
+	}
 	return 0;
 }
 

@@ -1,0 +1,431 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A thread for each kind of object that can be waited on, named after it. This prints the
+ * numbers that a test cannot know, and then "ready". A line of input ends all the waits.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <arpa/inet.h>
+#include <sys/eventfd.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/sem.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <linux/compiler.h>
+#include <linux/futex.h>
+#include <linux/kernel.h>
+#include "../tests.h"
+
+#define say(...)	dprintf(STDOUT_FILENO, __VA_ARGS__)
+#define must(call)	objects_must(call, #call)
+
+#define MAX_WAITERS	48
+#define LONG_NAME	"a_name_that_is_too_long_for_the_sample_and_so_loses_its_beginning_0123456789"
+
+/* The lock is far enough into .bss to be in anonymous memory. */
+static struct {
+	char before[0x10000];
+	pthread_mutex_t lock;
+} objects_pool;
+
+static pthread_mutex_t objects_data __attribute__((section(".data"))) = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t objects_timed, objects_recursive, objects_robust, objects_pi, objects_orphan;
+static pthread_cond_t objects_cond = PTHREAD_COND_INITIALIZER;
+static sem_t objects_sem;
+
+/* It has the value of a contended mutex, and a tid where the owner would be. */
+static int objects_fake[6] __aligned(8) = { 2, 7, 1, 1 };
+
+static struct waiter {
+	pthread_t thread;
+	const char *name;
+	void (*wait)(void *object);
+	void *object;
+	/* Nobody gives it what it waits for, so a signal has to end that. */
+	bool interrupt;
+} waiters[MAX_WAITERS];
+static int nr_waiters, sem_id;
+
+static long objects_must(long result, const char *what)
+{
+	if (result < 0) {
+		perror(what);
+		exit(1);
+	}
+	return result;
+}
+
+static void *run_waiter(void *arg)
+{
+	struct waiter *waiter = arg;
+
+	prctl(PR_SET_NAME, waiter->name);
+	waiter->wait(waiter->object);
+	return NULL;
+}
+
+static pthread_t start(const char *name, void (*wait)(void *), void *object, bool interrupt)
+{
+	struct waiter *waiter = &waiters[nr_waiters++];
+
+	*waiter = (struct waiter){
+		.name = name, .wait = wait, .object = object, .interrupt = interrupt,
+	};
+	errno = pthread_create(&waiter->thread, NULL, run_waiter, waiter);
+	must(-errno);
+	return waiter->thread;
+}
+
+static void start_on(const char *name, void (*wait)(void *), long number)
+{
+	start(name, wait, (void *)number, /*interrupt=*/true);
+}
+
+static void take_mutex(void *mutex)
+{
+	pthread_mutex_lock(mutex);
+	pthread_mutex_unlock(mutex);
+}
+
+static void take_mutex_in_time(void *mutex)
+{
+	pthread_mutex_timedlock(mutex, &(struct timespec){ .tv_sec = time(NULL) + 3600 });
+}
+
+static void *keep_mutex(void *mutex)
+{
+	pthread_mutex_lock(mutex);
+	return NULL;
+}
+
+static void wait_cond(void *cond)
+{
+	pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&mutex);
+	pthread_cond_wait(cond, &mutex);
+}
+
+static void wait_sem(void *sem)
+{
+	sem_wait(sem);
+}
+
+static void wait_futex(void *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, *(int *)word, NULL);
+}
+
+static void wait_thread(void *thread)
+{
+	pthread_join((pthread_t)thread, NULL);
+}
+
+static void wait_read(void *fd)
+{
+	char bytes[8];
+
+	if (read((long)fd, bytes, sizeof(bytes)) < 0 && errno != EINTR)
+		must(-1);
+}
+
+static void wait_poll(void *fd)
+{
+	poll(&(struct pollfd){ .fd = (long)fd, .events = POLLIN }, 1, -1);
+}
+
+static void wait_poll_two(void *fd)
+{
+	struct pollfd fds[] = { { (long)fd, POLLIN, 0 }, { eventfd(0, 0), POLLIN, 0 } };
+
+	poll(fds, ARRAY_SIZE(fds), -1);
+}
+
+static void wait_accept(void *fd)
+{
+	accept((long)fd, NULL, NULL);
+}
+
+static void wait_child(void *pid)
+{
+	waitpid((long)pid, NULL, 0);
+}
+
+static void wait_semop(void *num)
+{
+	semop(sem_id, &(struct sembuf){ .sem_num = (long)num, .sem_op = -1 }, 1);
+}
+
+static void take_flock(void *fd)
+{
+	flock((long)fd, LOCK_EX);
+}
+
+static void lock_byte(int fd, int cmd, int byte)
+{
+	fcntl(fd, cmd, &(struct flock){ .l_type = F_WRLCK, .l_start = byte, .l_len = 1 });
+}
+
+static void take_byte_0(void *fd)
+{
+	lock_byte((long)fd, F_SETLKW, 0);
+}
+
+static void take_byte_1(void *fd)
+{
+	lock_byte((long)fd, F_OFD_SETLKW, 1);
+}
+
+static int open_file(const char *name)
+{
+	return must(open(name, O_RDWR | O_CREAT, 0600));
+}
+
+/* Start a process that does @first, and then waits to be killed. */
+static pid_t start_process(const char *name, void (*first)(void *), void *object, bool may_block)
+{
+	int done[2];
+	pid_t pid;
+
+	must(pipe(done));
+	pid = must(fork());
+	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		prctl(PR_SET_NAME, name);
+		first(object);
+		close(done[1]);
+		for (;;)
+			pause();
+	}
+
+	close(done[1]);
+	if (!may_block)
+		wait_read((void *)(long)done[0]);
+	return pid;
+}
+
+static void init_mutex(pthread_mutex_t *mutex, int (*set)(pthread_mutexattr_t *, int), int value)
+{
+	pthread_mutexattr_t attr;
+
+	pthread_mutexattr_init(&attr);
+	set(&attr, value);
+	pthread_mutex_init(mutex, &attr);
+}
+
+static pthread_mutex_t *held[] = {
+	&objects_pool.lock, &objects_data, &objects_timed, &objects_recursive, &objects_robust,
+	&objects_pi, NULL,
+};
+
+static sem_t locks_taken;
+
+static void *hold_mutexes(void *unused __maybe_unused)
+{
+	prctl(PR_SET_NAME, "holder");
+	for (size_t i = 0; i < ARRAY_SIZE(held); i++)
+		pthread_mutex_lock(held[i]);
+	sem_post(&locks_taken);
+
+	wait_read((void *)STDIN_FILENO);
+	for (size_t i = 0; i < ARRAY_SIZE(held); i++)
+		pthread_mutex_unlock(held[i]);
+	return NULL;
+}
+
+/* Returns the thread that ends when the holder of the mutexes has. */
+static pthread_t start_futexes(void)
+{
+	pthread_mutex_t *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pthread_t holder;
+
+	init_mutex(&objects_recursive, pthread_mutexattr_settype, PTHREAD_MUTEX_RECURSIVE);
+	init_mutex(&objects_robust, pthread_mutexattr_setrobust, PTHREAD_MUTEX_ROBUST);
+	init_mutex(&objects_pi, pthread_mutexattr_setprotocol, PTHREAD_PRIO_INHERIT);
+	init_mutex(shared, pthread_mutexattr_setpshared, PTHREAD_PROCESS_SHARED);
+	held[ARRAY_SIZE(held) - 1] = shared;
+	say("shared %p\n", shared);
+
+	sem_init(&locks_taken, 0, 0);
+	sem_init(&objects_sem, 0, 0);
+	pthread_create(&holder, NULL, keep_mutex, &objects_orphan);
+	pthread_join(holder, NULL);
+	pthread_create(&holder, NULL, hold_mutexes, NULL);
+	sem_wait(&locks_taken);
+
+	/* The first has only a copy of the mutex, which nobody holds any more. */
+	start_process("forked", take_mutex, &objects_data, /*may_block=*/true);
+	start_process("shared", take_mutex, shared, /*may_block=*/true);
+
+	start("bss", take_mutex, &objects_pool.lock, false);
+	start("data", take_mutex, &objects_data, false);
+	start("timed", take_mutex_in_time, &objects_timed, false);
+	start("recursive", take_mutex, &objects_recursive, false);
+	start("robust", take_mutex, &objects_robust, false);
+	start("pi", take_mutex, &objects_pi, false);
+	start("orphan", take_mutex, &objects_orphan, false);
+	start("cond", wait_cond, &objects_cond, false);
+	start("sem", wait_sem, &objects_sem, true);
+	start("fake", wait_futex, objects_fake, true);
+	start("library", wait_futex, dlsym(RTLD_NEXT, "getdate_err"), true);
+	return start("join", wait_thread, (void *)holder, false);
+}
+
+static unsigned long inode_of(int fd)
+{
+	struct stat st;
+
+	must(fstat(fd, &st));
+	return st.st_ino;
+}
+
+union address {
+	struct sockaddr any;
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+	struct sockaddr_un un;
+};
+
+/* Both families have the port in the same place. */
+static int port_of(int fd, union address *addr)
+{
+	socklen_t len = sizeof(*addr);
+
+	must(getsockname(fd, &addr->any, &len));
+	return ntohs(addr->in.sin_port);
+}
+
+/* Returns the server's socket, or -1 if the machine lacks that address. */
+static int start_client(const char *name, int type, union address addr)
+{
+	int server = socket(addr.any.sa_family, type, 0), client, port;
+
+	if (server < 0 || bind(server, &addr.any, sizeof(addr.in6)))
+		return -1;
+
+	listen(server, 1);
+	port = port_of(server, &addr);
+	client = must(socket(addr.any.sa_family, type, 0));
+	must(connect(client, &addr.any, sizeof(addr.in6)));
+	if (type == SOCK_STREAM)
+		must(accept(server, NULL, NULL));
+
+	say("%s %d %d\n", name, port_of(client, &addr), port);
+	start_on(name, wait_read, client);
+	return server;
+}
+
+static void start_sockets(void)
+{
+	union address v4 = { .in = { AF_INET, 0, { htonl(INADDR_LOOPBACK + 1) } } };
+	union address v6 = { .in6 = { .sin6_family = AF_INET6, .sin6_addr = in6addr_loopback } };
+	struct sockaddr_un path = { AF_UNIX, "socket" };
+	int server = must(socket(AF_UNIX, SOCK_STREAM, 0));
+	int client = must(socket(AF_UNIX, SOCK_STREAM, 0));
+
+	must(bind(server, (void *)&path, sizeof(path)));
+	must(listen(server, 1));
+	must(connect(client, (void *)&path, sizeof(path)));
+	say("unix %lu %lu\n", inode_of(client), inode_of(must(accept(server, NULL, NULL))));
+	start_on("unix", wait_read, client);
+
+	start_on("accept", wait_accept, must(start_client("tcp4", SOCK_STREAM, v4)));
+	start_on("poll", wait_poll, must(start_client("udp4", SOCK_DGRAM, v4)));
+	start_client("tcp6", SOCK_STREAM, v6);
+	start_client("udp6", SOCK_DGRAM, v6);
+}
+
+static void start_files(void)
+{
+	int fds[2];
+
+	must(pipe(fds));
+	say("pipe %lu\n", inode_of(fds[0]));
+	start_on("pipe", wait_read, fds[0]);
+	start_on("poll_two", wait_poll_two, fds[0]);
+	start_on("eventfd", wait_read, must(eventfd(0, 0)));
+
+	must(mkfifo("fifo", 0600));
+	must(mkfifo(LONG_NAME, 0600));
+	start_on("fifo", wait_read, open_file("fifo"));
+	start_on("long", wait_read, open_file(LONG_NAME));
+
+	sem_id = must(semget(IPC_PRIVATE, 3, 0600));
+	say("semop %d\n", sem_id);
+	start_on("semop", wait_semop, 2);
+}
+
+static void start_file_locks(void)
+{
+	long inherited = open_file("stale");
+	pid_t pid = start_process("gone", take_flock, (void *)inherited, /*may_block=*/false);
+
+	/* The lock stays with the open file. */
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+	start_on("stale", take_flock, open_file("stale"));
+
+	flock(open_file("own"), LOCK_EX);
+	start_on("own", take_flock, open_file("own"));
+
+	pid = start_process("locker", take_flock, (void *)(long)open_file("lock"), false);
+	start_on("child", wait_child, pid);
+	start_on("flock", take_flock, open_file("lock"));
+	start_on("flock_too", take_flock, open_file("lock"));
+
+	start_process("locker_0", take_byte_0, (void *)(long)open_file("bytes"), false);
+	start_process("locker_1", take_byte_1, (void *)(long)open_file("bytes"), false);
+	start_on("byte_0", take_byte_0, open_file("bytes"));
+	start_on("byte_1", take_byte_1, open_file("bytes"));
+}
+
+static void ignore(int sig __maybe_unused)
+{
+}
+
+static int offcpu_objects(int argc, const char **argv)
+{
+	pthread_t last;
+
+	if (argc != 1 || chdir(argv[0])) {
+		fprintf(stderr, "Argument: an empty directory\n");
+		return 1;
+	}
+
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = ignore }, NULL);
+	last = start_futexes();
+	start_file_locks();
+	start_sockets();
+	start_files();
+	say("ready %d\n", nr_waiters);
+
+	pthread_join(last, NULL);
+	pthread_mutex_unlock(&objects_orphan);
+	pthread_cond_signal(&objects_cond);
+	for (struct waiter *waiter = waiters; waiter->name; waiter++) {
+		if (waiter->interrupt)
+			pthread_kill(waiter->thread, SIGUSR1);
+		if (waiter->thread != last)
+			pthread_join(waiter->thread, NULL);
+	}
+
+	semctl(sem_id, 0, IPC_RMID);
+	return 0;
+}
+
+DEFINE_WORKLOAD(offcpu_objects);

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* The system call in which a task waits, and the room to work out what it waits on. */
+#ifndef __PERF_OFF_CPU_CALL_BPF_H
+#define __PERF_OFF_CPU_CALL_BPF_H
+
+#include "../object.h"
+#include "common.bpf.h"
+
+#define NAME_SIZE	(OFF_CPU_NAME_WORDS * sizeof(__u64))
+
+/* The system calls, by what their first arguments are. */
+enum call_kind {
+	CALL_OTHER,
+	CALL_FD,
+	CALL_POLL,
+	CALL_FLOCK,
+	CALL_FCNTL,
+	CALL_FUTEX,
+	CALL_WAIT4,
+	CALL_WAITID,
+	CALL_SEMOP,
+};
+
+/* The start of glibc's pthread_mutex_t on a 64-bit machine. */
+struct glibc_mutex {
+	__u32 lock, count, owner, nusers, kind, spins;
+};
+
+/* Its pthread_cond_t up to the two futexes, as of 2.41 and of the stable branches before. */
+struct glibc_cond {
+	__u64 wseq, g1_start;
+	__u32 g_size[2], g1_orig_size, wrefs, g_signals[2];
+};
+
+/* And since 2.25. */
+struct glibc_cond_with_refs {
+	__u64 wseq, g1_start;
+	__u32 g_refs[2], g_size[2], g1_orig_size, wrefs, g_signals[2];
+};
+
+struct call {
+	struct off_cpu_object object;
+
+	struct task_struct *task;
+	enum call_kind kind;
+	__u64 args[4];
+
+	/* What the arguments point to. What could not be read is 0. */
+	bool busy, has_mutex, has_item;
+	struct glibc_mutex mutex;
+	union {
+		struct glibc_cond_with_refs old_cond;
+		struct {
+			__u64 before_cond;
+			struct glibc_cond cond;
+		};
+	};
+	/* If the futex is the tid in a thread's descriptor: where that is, and its first word. */
+	__u64 descriptor, descriptor_self;
+	__u32 own_tid;
+	union {
+		int poll_fd;
+		__u16 sem_num;
+	};
+
+	/* Loops keep their state here, so that the verifier sees each round as the same. */
+	void *file;
+	union {
+		struct {
+			void *dentry, *mount, *root_dentry, *root_mount;
+			__u64 start;
+		} path;
+		struct {
+			void *head, *granted, *blocker, *at;
+			bool found;
+		} locks;
+		struct {
+			__u64 table;
+			void *wanted;
+			bool found;
+		} fds;
+	};
+	/* A path grows down from the middle. The verifier has to assume a long part there. */
+	char text[2 * NAME_SIZE];
+};
+
+/* An architecture provides read_call(), which sets kind and args, or leaves CALL_OTHER. */
+#ifdef __TARGET_ARCH_x86
+#include "call_x86.bpf.h"
+#else
+static inline void read_call(struct task_struct *task, struct call *call) { }
+#endif
+
+#endif /* __PERF_OFF_CPU_CALL_BPF_H */

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* The system calls of x86-64. See call.bpf.h. */
+#ifndef __PERF_OFF_CPU_CALL_X86_BPF_H
+#define __PERF_OFF_CPU_CALL_X86_BPF_H
+
+#include "regs_x86.bpf.h"
+
+#define ENOSYS		38
+#define TS_COMPAT	0x0002
+
+struct thread_info___call {
+	__u32 status;
+} __attribute__((preserve_access_index));
+
+struct task_struct___call {
+	struct thread_info___call thread_info;
+} __attribute__((preserve_access_index));
+
+/* A table and not a switch, which would have the verifier follow each number by itself. */
+static const __u8 call_kinds[] = {
+	[0]	= CALL_FD,	/* read */
+	[1]	= CALL_FD,	/* write */
+	[7]	= CALL_POLL,
+	[16]	= CALL_FD,	/* ioctl */
+	[17]	= CALL_FD,	/* pread64 */
+	[18]	= CALL_FD,	/* pwrite64 */
+	[19]	= CALL_FD,	/* readv */
+	[20]	= CALL_FD,	/* writev */
+	[42]	= CALL_FD,	/* connect */
+	[43]	= CALL_FD,	/* accept */
+	[44]	= CALL_FD,	/* sendto */
+	[45]	= CALL_FD,	/* recvfrom */
+	[46]	= CALL_FD,	/* sendmsg */
+	[47]	= CALL_FD,	/* recvmsg */
+	[61]	= CALL_WAIT4,
+	[65]	= CALL_SEMOP,
+	[72]	= CALL_FCNTL,
+	[73]	= CALL_FLOCK,
+	[74]	= CALL_FD,	/* fsync */
+	[75]	= CALL_FD,	/* fdatasync */
+	[77]	= CALL_FD,	/* ftruncate */
+	[187]	= CALL_FD,	/* readahead */
+	[202]	= CALL_FUTEX,
+	[217]	= CALL_FD,	/* getdents64 */
+	[220]	= CALL_SEMOP,	/* semtimedop */
+	[232]	= CALL_FD,	/* epoll_wait */
+	[247]	= CALL_WAITID,
+	[271]	= CALL_POLL,	/* ppoll */
+	[277]	= CALL_FD,	/* sync_file_range */
+	[281]	= CALL_FD,	/* epoll_pwait */
+	[285]	= CALL_FD,	/* fallocate */
+	[288]	= CALL_FD,	/* accept4 */
+	[295]	= CALL_FD,	/* preadv */
+	[296]	= CALL_FD,	/* pwritev */
+	[299]	= CALL_FD,	/* recvmmsg */
+	[307]	= CALL_FD,	/* sendmmsg */
+	[327]	= CALL_FD,	/* preadv2 */
+	[328]	= CALL_FD,	/* pwritev2 */
+	[441]	= CALL_FD,	/* epoll_pwait2 */
+};
+
+static __always_inline void read_call(struct task_struct *task, struct call *call)
+{
+	struct pt_regs___x86_64 *regs = (void *)bpf_task_pt_regs(task);
+	__u64 nr;
+
+	if (!bpf_core_field_exists(regs->r15))
+		return;
+
+	/* A call that has its result is over, and a 32-bit one has other numbers. */
+	nr = regs->orig_ax;
+	if (nr >= sizeof(call_kinds) || regs->ax != -ENOSYS ||
+	    (((struct task_struct___call *)task)->thread_info.status & TS_COMPAT))
+		return;
+
+	call->kind = call_kinds[nr];
+	call->args[0] = regs->di;
+	call->args[1] = regs->si;
+	call->args[2] = regs->dx;
+	call->args[3] = regs->r10;
+}
+
+#endif /* __PERF_OFF_CPU_CALL_X86_BPF_H */

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * --off-cpu-wakers: what a task has waited on, from the arguments of its system call.
+ *
+ * This runs only for a wait that gets a sample: in the task itself as it comes out of the
+ * scheduler, or in an iterator if the wait is not over. The two read user memory in different
+ * ways, so that comes first. The rest is in global functions, which are verified only once.
+ */
+#ifndef __PERF_OFF_CPU_OBJECT_BPF_H
+#define __PERF_OFF_CPU_OBJECT_BPF_H
+
+#include "call.bpf.h"
+#include "file.bpf.h"
+#include "futex.bpf.h"
+#include "memory.bpf.h"
+#include "owner.bpf.h"
+#include "user_stack.bpf.h"
+
+#define F_SETLKW	7
+#define F_OFD_SETLKW	38
+
+#define WAIT_FOR_PID	1
+
+#define MAX_DESCRIPTOR_SIZE	4096
+
+/* For the scheduler. The iterator can be preempted, and so has its own. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__type(key, __u32);
+	__type(value, struct call);
+	__uint(max_entries, 1);
+} own_call SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct call);
+	__uint(max_entries, 1);
+} unfinished_call SEC(".maps");
+
+/* @other is the task if it is not the current one. Returns false, and leaves zeros, on failure. */
+static __always_inline bool fetch(struct call *call, struct task_struct *other, bool is_other,
+				  void *to, __u32 size, __u64 addr, bool written)
+{
+	long err;
+
+	if (!is_other)
+		return !bpf_probe_read_user(to, size, (void *)addr);
+
+	err = read_memory_of(other, to, size, addr, written);
+	call->busy |= err == -EBUSY;
+	return !err;
+}
+
+#define FETCH(to, addr, written) \
+	fetch(call, task, is_other, &call->to, sizeof(call->to), addr, written)
+
+static __always_inline void fetch_futex(struct call *call, struct task_struct *task, bool is_other)
+{
+	__u64 addr = call->args[0], end = (addr & -sizeof(__u64)) + sizeof(__u64);
+	__u64 tid_at = (__u64)peek(task, clear_child_tid), offset = tid_at - read_thread_pointer(task);
+
+	/* A PI futex need not be in a mutex, and can be the last word of a mapping. */
+	if (is_pi_lock(call))
+		FETCH(mutex.lock, addr, /*written=*/true);
+	else if (may_be_lock(call))
+		call->has_mutex = FETCH(mutex, addr, /*written=*/true);
+
+	if (futex_cmd(call) == FUTEX_WAIT_BITSET &&
+	    FETCH(cond, end - sizeof(call->cond), /*written=*/false))
+		FETCH(before_cond, end - sizeof(call->old_cond), /*written=*/false);
+
+	if (futex_is_shared(call) && offset < MAX_DESCRIPTOR_SIZE) {
+		call->descriptor = addr - offset;
+		FETCH(descriptor_self, addr - offset, /*written=*/false);
+		FETCH(own_tid, tid_at, /*written=*/false);
+	}
+}
+
+/* A call that takes any child has waited for the only one, if there is no other. */
+static __always_inline __u32 only_child(struct task_struct *task)
+{
+	void *head = (void *)task + bpf_core_field_offset(struct task_struct___peek, children);
+	void *first = peek(task, children.next);
+
+	if (peek(task, signal, nr_threads) != 1 || first == head ||
+	    read_word((__u64)first) != (__u64)head)
+		return 0;
+
+	return peek_visible_tid(first - bpf_core_field_offset(struct task_struct___peek, sibling));
+}
+
+__noinline int name_object(struct call *call)
+{
+	struct off_cpu_object *object;
+	int pid;
+
+	if (!call)
+		return 0;
+
+	object = &call->object;
+	switch (call->kind) {
+	case CALL_FUTEX:
+		return name_futex(call);
+	case CALL_FD:
+		return name_file(call, call->args[0], /*is_lock=*/false);
+	case CALL_POLL:
+		return call->has_item ? name_file(call, call->poll_fd, /*is_lock=*/false) : 0;
+	case CALL_FLOCK:
+		return name_file(call, call->args[0], /*is_lock=*/true);
+	case CALL_FCNTL:
+		return name_file(call, call->args[0], (__u32)call->args[1] == F_SETLKW ||
+						      (__u32)call->args[1] == F_OFD_SETLKW);
+	case CALL_WAIT4:
+	case CALL_WAITID:
+		pid = call->args[0];
+		if (call->kind == CALL_WAITID)
+			pid = pid == WAIT_FOR_PID ? call->args[1] : 0;
+
+		object->kind = OFF_CPU_OBJECT_CHILD;
+		object->values[OFF_CPU_CHILD_PID] = pid > 0 ? translate_tid(call->task, pid) :
+							      only_child(call->task);
+		return 0;
+	case CALL_SEMOP:
+		object->kind = OFF_CPU_OBJECT_SEMAPHORE;
+		object->values[OFF_CPU_SEM_ID] = (__u32)call->args[0];
+		object->values[OFF_CPU_SEM_NUM] = call->has_item ? call->sem_num : OFF_CPU_SEVERAL;
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+static __always_inline void read_object(struct call *call, struct task_struct *task, bool is_other,
+					enum off_cpu_state state)
+{
+	__builtin_memset(call, 0, sizeof(*call));
+	call->task = task;
+	if (state == OFF_CPU_SLEEP || state == OFF_CPU_UNINTERRUPTIBLE || state == OFF_CPU_IOWAIT)
+		read_call(task, call);
+
+	/* Their own waits can be interrupted. Any other is for a page, or for a lock of the kernel's. */
+	if (state != OFF_CPU_SLEEP && call->kind != CALL_FD)
+		return;
+
+	if (call->kind == CALL_FUTEX)
+		fetch_futex(call, task, is_other);
+	else if (call->kind == CALL_POLL && (__u32)call->args[1] == 1)
+		call->has_item = FETCH(poll_fd, call->args[0], /*written=*/false);
+	else if (call->kind == CALL_SEMOP && (__u32)call->args[2] == 1)
+		call->has_item = FETCH(sem_num, call->args[1], /*written=*/false);
+
+	name_object(call);
+}
+
+/* What the current task has just waited on, in @state. */
+__noinline int find_own_object(struct off_cpu_object *object, enum off_cpu_state state)
+{
+	struct call *call = this_cpu(&own_call);
+
+	if (call && object) {
+		read_object(call, bpf_get_current_task_btf(), /*is_other=*/false, state);
+		*object = call->object;
+	}
+	return 0;
+}
+
+/* Read what @task is waiting on. Returns false if its address space was locked. */
+static __always_inline bool read_unfinished_object(struct task_struct *task,
+						   enum off_cpu_state state)
+{
+	struct call *call = this_cpu(&unfinished_call);
+
+	if (!call)
+		return true;
+
+	read_object(call, task, /*is_other=*/true, state);
+	if (call->kind == CALL_FUTEX)
+		find_futex_owner(call);
+	else if (call->object.kind == OFF_CPU_OBJECT_FILE_LOCK)
+		find_lock_holder(call);
+
+	return !call->busy;
+}
+
+/* Store what read_unfinished_object() has found. */
+static __always_inline void take_unfinished_object(struct off_cpu_wake *wake)
+{
+	struct call *call = this_cpu(&unfinished_call);
+
+	if (!call)
+		return;
+
+	wake->object = call->object;
+
+	/* A task that has been woken waits for a CPU, whoever has the lock by now. */
+	if (wake->cause != OFF_CPU_CAUSE_UNFINISHED)
+		wake->object.owner = 0;
+}
+
+#endif /* __PERF_OFF_CPU_OBJECT_BPF_H */

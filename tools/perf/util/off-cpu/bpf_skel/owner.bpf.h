@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * A wait that is not over has no waker, so find out who holds what it waits for. A tid may
+ * be left over from a thread that is gone, or from the parent of a fork, so each is checked.
+ */
+#ifndef __PERF_OFF_CPU_OWNER_BPF_H
+#define __PERF_OFF_CPU_OWNER_BPF_H
+
+#include "file.bpf.h"
+#include "futex.bpf.h"
+
+#define MAX_LOCK_STEPS	65536
+#define MAX_HOLDER_FDS	4096
+
+struct wait_queue_head___lock {
+	struct list_head___peek head;
+} __attribute__((preserve_access_index));
+
+struct wait_queue_entry___lock {
+	void *private;
+	struct list_head___peek entry;
+} __attribute__((preserve_access_index));
+
+struct file_lock_core___lock {
+	struct file_lock_core___lock *flc_blocker;
+	struct list_head___peek flc_list, flc_blocked_requests, flc_blocked_member;
+	void *flc_owner, *flc_file;
+	int flc_pid;
+	struct wait_queue_head___lock flc_wait;
+} __attribute__((preserve_access_index));
+
+struct file_lock_context___lock {
+	struct list_head___peek flc_flock, flc_posix;
+} __attribute__((preserve_access_index));
+
+#define lock_offset(field)	bpf_core_field_offset(struct file_lock_core___lock, field)
+
+__noinline int find_futex_owner(struct call *call)
+{
+	struct task_struct *task, *owner;
+	bool any_process;
+	__u32 tid;
+
+	if (!call)
+		return 0;
+
+	task = call->task;
+	any_process = futex_is_shared(call);
+	if (call->object.kind == OFF_CPU_OBJECT_JOIN) {
+		tid = joined_tid(call);
+		any_process = false;
+	} else if (call->object.kind == OFF_CPU_OBJECT_MUTEX && !(call->mutex.kind & MUTEX_ROBUST)) {
+		tid = call->mutex.lock ? call->mutex.owner : 0;
+	} else if (call->object.kind == OFF_CPU_OBJECT_MUTEX || is_pi_lock(call)) {
+		tid = call->mutex.lock & FUTEX_TID_MASK;
+	} else {
+		return 0;
+	}
+
+	owner = tid ? find_task(task, tid, /*initial=*/false) : NULL;
+	if (!is_live_thread(owner))
+		return 0;
+
+	if (call->object.kind == OFF_CPU_OBJECT_JOIN &&
+	    (__u64)peek(owner, clear_child_tid) != call->args[0])
+		return 0;
+
+	if (any_process || BPF_CORE_READ(owner, mm) == BPF_CORE_READ(task, mm))
+		call->object.owner = peek_visible_tid(owner);
+	return 0;
+}
+
+static __always_inline bool sleeps_on(struct task_struct *task, struct file_lock_core___lock *lock)
+{
+	void *head = (void *)lock + lock_offset(flc_wait.head);
+	void *first = BPF_CORE_READ(lock, flc_wait.head.next);
+	struct wait_queue_entry___lock *entry =
+		first - bpf_core_field_offset(struct wait_queue_entry___lock, entry);
+
+	return first != head && BPF_CORE_READ(entry, private) == task;
+}
+
+/*
+ * Each granted lock has a tree of the requests that it blocks. Take a step through them:
+ * to the request after @at among those of the same blocker, or else up to that blocker.
+ */
+static long walk_locks(__u32 index, struct call **arg)
+{
+	struct call *call = *arg;
+	struct file_lock_core___lock *granted = call->locks.granted, *lock;
+	void *next = (void *)read_word((__u64)call->locks.at);
+
+	if (!next)
+		return 1;
+
+	/* The list of a blocker's requests ends at its head. */
+	lock = call->locks.blocker;
+	if (next == (void *)lock + lock_offset(flc_blocked_requests)) {
+		if (lock != granted) {
+			call->locks.at = (void *)lock + lock_offset(flc_blocked_member);
+			call->locks.blocker = BPF_CORE_READ(lock, flc_blocker);
+			return 0;
+		}
+
+		next = BPF_CORE_READ(granted, flc_list.next);
+		if (next == call->locks.head)
+			return 1;
+
+		lock = next - lock_offset(flc_list);
+		call->locks.granted = lock;
+	} else {
+		lock = next - lock_offset(flc_blocked_member);
+		if (sleeps_on(call->task, lock)) {
+			call->locks.found = true;
+			return 1;
+		}
+	}
+
+	call->locks.blocker = lock;
+	call->locks.at = (void *)lock + lock_offset(flc_blocked_requests);
+	return 0;
+}
+
+/* The granted lock in the list at @head that the task waits behind, or NULL. */
+static __always_inline struct file_lock_core___lock *find_blocker(struct call *call, void *head)
+{
+	void *first = (void *)read_word((__u64)head), *lock = first - lock_offset(flc_list);
+	struct call *arg = call;
+
+	if (!first || first == head)
+		return NULL;
+
+	call->locks.head = head;
+	call->locks.granted = lock;
+	call->locks.blocker = lock;
+	call->locks.at = lock + lock_offset(flc_blocked_requests);
+	call->locks.found = false;
+	bpf_loop(MAX_LOCK_STEPS, walk_locks, &arg, 0);
+	return call->locks.found ? call->locks.granted : NULL;
+}
+
+static long check_fd(__u32 fd, struct call **arg)
+{
+	struct call *call = *arg;
+
+	if (read_word(call->fds.table + fd * sizeof(long)) != (__u64)call->fds.wanted)
+		return 0;
+
+	call->fds.found = true;
+	return 1;
+}
+
+/* A lock that belongs to an open file can outlive the process that took it. */
+static __always_inline bool still_holds(struct call *call, struct task_struct *task,
+					struct file_lock_core___lock *lock)
+{
+	struct files_struct___file *files = peek(task, files);
+	__u32 nr = BPF_CORE_READ(files, fdt, max_fds);
+	struct call *arg = call;
+
+	if (BPF_CORE_READ(lock, flc_owner) == files)
+		return true;
+
+	call->fds.table = (__u64)BPF_CORE_READ(files, fdt, fd);
+	call->fds.wanted = BPF_CORE_READ(lock, flc_file);
+	call->fds.found = false;
+	bpf_loop(nr < MAX_HOLDER_FDS ? nr : MAX_HOLDER_FDS, check_fd, &arg, 0);
+	return call->fds.found;
+}
+
+__noinline int find_lock_holder(struct call *call)
+{
+	struct file_lock_context___lock *context;
+	struct file_lock_core___lock *lock;
+	struct file___file *file;
+	struct task_struct *holder;
+	void *head;
+
+	if (!call || !bpf_core_type_exists(struct file_lock_core___lock))
+		return 0;
+
+	file = call->file;
+	context = BPF_CORE_READ(file, f_inode, i_flctx);
+	head = (void *)context + (call->kind == CALL_FLOCK ? bpf_core_field_offset(context->flc_flock) :
+							     bpf_core_field_offset(context->flc_posix));
+	lock = find_blocker(call, head);
+	if (!lock)
+		return 0;
+
+	holder = find_task(call->task, BPF_CORE_READ(lock, flc_pid), /*initial=*/true);
+	if (!is_live_thread(holder) || !still_holds(call, holder, lock))
+		return 0;
+
+	/* The kernel knows only the process. To blame its first thread could make up a deadlock. */
+	call->object.values[OFF_CPU_HOLDER_PID] = peek_visible_tid(holder);
+	if (peek(holder, signal, nr_threads) == 1)
+		call->object.owner = call->object.values[OFF_CPU_HOLDER_PID];
+	return 0;
+}
+
+#endif /* __PERF_OFF_CPU_OWNER_BPF_H */
