@@ -308,7 +308,8 @@ test_rings_of_many_threads() {
 	perf test -w target sleep 0 300 >"$dir/target" &
 	wait_until grep -qs ready "$dir/target"
 	record --call-graph dwarf,defer --per-thread -p $! -- "${print_rings[@]}"
-	expect "rings" "$(wc -l <"$dir/out")" $rings
+	# A small one serves to read the clock.
+	expect "rings" "$(awk '$1 >= 128' "$dir/out" | wc -l)" $rings
 	expect_between "their MiB" "$(awk '{ kb += $1 } END { print int(kb / 1024) }' "$dir/out")" \
 		$((rings / 8)) 256
 	expect "threads with a stack" \
