@@ -39,9 +39,9 @@ struct dso_segments {
 	struct dso_segment of[MAX_SEGMENTS];
 };
 
-static void read_segments(struct dso_segments *segments __maybe_unused, int fd __maybe_unused)
-{
 #ifdef HAVE_LIBELF_SUPPORT
+static void read_segments(struct dso_segments *segments, int fd)
+{
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	GElf_Phdr phdr;
 
@@ -54,8 +54,10 @@ static void read_segments(struct dso_segments *segments __maybe_unused, int fd _
 		};
 	}
 	elf_end(elf);
-#endif
 }
+#else
+#define read_segments(...)	do { } while (0)
+#endif
 
 static const struct dso_segments *dso__segments(struct dso *dso)
 {

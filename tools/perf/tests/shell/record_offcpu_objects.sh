@@ -196,7 +196,8 @@ test_commands_in_each_file() {
 
 	expect "files" "$(compgen -G "$dir/data.*" | wc -l)" 2
 	for file in "$dir"/data.*; do
-		expect "command lines" "$(commands "$file" | cut -d ' ' -f 1,3-)" "$target sleep 600"
+		expect "command lines" "$(commands "$file" | cut -d ' ' -f 1,3-)" \
+			"$target sleep 600"
 	done
 }
 

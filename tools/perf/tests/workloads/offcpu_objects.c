@@ -42,7 +42,12 @@ static struct {
 	pthread_mutex_t lock;
 } objects_pool;
 
-static pthread_mutex_t objects_data __attribute__((section(".data"))) = PTHREAD_MUTEX_INITIALIZER;
+/* This one is in .data, and so in a mapping of the file. */
+static struct {
+	pthread_mutex_t lock;
+	int not_zero;
+} objects_data = { PTHREAD_MUTEX_INITIALIZER, 1 };
+
 static pthread_mutex_t objects_timed, objects_recursive, objects_robust, objects_pi, objects_orphan;
 static pthread_cond_t objects_cond = PTHREAD_COND_INITIALIZER;
 static sem_t objects_sem;
@@ -228,7 +233,7 @@ static void init_mutex(pthread_mutex_t *mutex, int (*set)(pthread_mutexattr_t *,
 }
 
 static pthread_mutex_t *held[] = {
-	&objects_pool.lock, &objects_data, &objects_timed, &objects_recursive, &objects_robust,
+	&objects_pool.lock, &objects_data.lock, &objects_timed, &objects_recursive, &objects_robust,
 	&objects_pi, NULL,
 };
 
@@ -269,11 +274,11 @@ static pthread_t start_futexes(void)
 	sem_wait(&locks_taken);
 
 	/* The first has only a copy of the mutex, which nobody holds any more. */
-	start_process("forked", take_mutex, &objects_data, /*may_block=*/true);
+	start_process("forked", take_mutex, &objects_data.lock, /*may_block=*/true);
 	start_process("shared", take_mutex, shared, /*may_block=*/true);
 
 	start("bss", take_mutex, &objects_pool.lock, false);
-	start("data", take_mutex, &objects_data, false);
+	start("data", take_mutex, &objects_data.lock, false);
 	start("timed", take_mutex_in_time, &objects_timed, false);
 	start("recursive", take_mutex, &objects_recursive, false);
 	start("robust", take_mutex, &objects_robust, false);

@@ -2,7 +2,6 @@
 #include "off-cpu/command.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -70,6 +69,6 @@ size_t off_cpu_command__fprintf_event(const union perf_event *event, FILE *fp)
 	if (off_cpu_command__parse(event, &command) != 1)
 		return fprintf(fp, "... command: (damaged)\n");
 
-	return fprintf(fp, "... command of %u since %" PRIu64 ": %s\n", command.pid, command.time,
-		       command.text);
+	return fprintf(fp, "... command of %u since %llu: %s\n", command.pid,
+		       (unsigned long long)command.time, command.text);
 }

@@ -23,9 +23,10 @@
 
 static int write_command(struct off_cpu *off_cpu, const struct off_cpu_command_news *line)
 {
-	u64 room[(WORDS_OFFSET + sizeof(line->text)) / sizeof(u64)] = {};
+	__u64 room[(WORDS_OFFSET + sizeof(line->text)) / sizeof(u64)] = {};
 	size_t size = line->is_title ? strnlen(line->text, line->size) : line->size;
 	struct perf_record_event_update *update = (void *)room;
+	__u64 *words = update->command.words;
 
 	update->header.type = PERF_RECORD_EVENT_UPDATE;
 	update->header.size = WORDS_OFFSET + PERF_ALIGN(size, sizeof(u64));
@@ -40,7 +41,7 @@ static int write_command(struct off_cpu *off_cpu, const struct off_cpu_command_n
 	update->command.cut_at = line->omitted ? size / 2 : size;
 
 	for (size_t at = 0; at < size; at++)
-		update->command.words[at / sizeof(u64)] |= (u64)(u8)line->text[at] << (at % sizeof(u64) * 8);
+		words[at / sizeof(u64)] |= (u64)(u8)line->text[at] << (at % sizeof(u64) * 8);
 
 	return off_cpu->writer.write(off_cpu->writer.arg, (union perf_event *)update);
 }
@@ -80,7 +81,8 @@ void off_cpu_news__prepare(struct bpf_object *obj, bool wanted)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-		bpf_program__set_autoload(bpf_object__find_program_by_name(obj, programs[i]), wanted);
+		bpf_program__set_autoload(bpf_object__find_program_by_name(obj, programs[i]),
+					  wanted);
 
 	bpf_map__set_autocreate(bpf_object__find_map_by_name(obj, "news"), wanted);
 	bpf_map__set_autocreate(bpf_object__find_map_by_name(obj, "told"), wanted);

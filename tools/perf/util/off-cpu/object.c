@@ -3,7 +3,6 @@
 #include "off-cpu/object.h"
 
 #include <arpa/inet.h>
-#include <inttypes.h>
 #include <netinet/in.h>
 
 #include <linux/kernel.h>
@@ -22,24 +21,25 @@ static int print_futex(char *buf, size_t size, const char *what,
 	struct symbol *sym = thread ? thread__find_variable(thread, addr, &offset) : NULL;
 
 	if (!sym)
-		return scnprintf(buf, size, "%s %#" PRIx64, what, addr);
+		return scnprintf(buf, size, "%s %#llx", what, (unsigned long long)addr);
 	if (!offset)
 		return scnprintf(buf, size, "%s %s", what, sym->name);
 
-	return scnprintf(buf, size, "%s %s+%#" PRIx64, what, sym->name, offset);
+	return scnprintf(buf, size, "%s %s+%#llx", what, sym->name, (unsigned long long)offset);
 }
 
-static int print_task(char *buf, size_t size, const char *what, u64 id)
+static int print_task(char *buf, size_t size, const char *what, u32 id)
 {
-	return id ? scnprintf(buf, size, "%s %" PRIu64, what, id) : scnprintf(buf, size, "%s", what);
+	return id ? scnprintf(buf, size, "%s %u", what, id) : scnprintf(buf, size, "%s", what);
 }
 
 static int print_file(char *buf, size_t size, const char *what, const struct off_cpu_object *object)
 {
+	unsigned long long inode = object->values[OFF_CPU_INODE];
 	char name[NAME_SIZE];
 
 	if (!*off_cpu_text(name, object->name, OFF_CPU_NAME_WORDS))
-		return scnprintf(buf, size, "%s %" PRIu64, what, (u64)object->values[OFF_CPU_INODE]);
+		return scnprintf(buf, size, "%s %llu", what, inode);
 
 	return scnprintf(buf, size, "%s %s%s", what, object->values[OFF_CPU_NAME_CUT] ? "..." : "",
 			 name);
@@ -47,12 +47,12 @@ static int print_file(char *buf, size_t size, const char *what, const struct off
 
 static int print_file_lock(char *buf, size_t size, const struct off_cpu_object *object)
 {
-	u64 holder = object->values[OFF_CPU_HOLDER_PID];
+	u32 holder = object->values[OFF_CPU_HOLDER_PID];
 	int len = print_file(buf, size, "file lock", object);
 
 	/* An owner says the same, and callers print that. */
 	if (holder && !object->owner)
-		len += scnprintf(buf + len, size - len, " of process %" PRIu64, holder);
+		len += scnprintf(buf + len, size - len, " of process %u", holder);
 	return len;
 }
 
@@ -88,12 +88,13 @@ static int print_inet(char *buf, size_t size, const char *what, const struct off
 
 static int print_unix(char *buf, size_t size, const struct off_cpu_object *object)
 {
-	u64 inode = object->values[OFF_CPU_INODE], peer = object->values[OFF_CPU_PEER_INODE];
-	int len = scnprintf(buf, size, "unix %" PRIu64, inode);
+	unsigned long long inode = object->values[OFF_CPU_INODE];
+	unsigned long long peer = object->values[OFF_CPU_PEER_INODE];
+	int len = scnprintf(buf, size, "unix %llu", inode);
 	char name[NAME_SIZE];
 
 	if (peer)
-		len += scnprintf(buf + len, size - len, " -> %" PRIu64, peer);
+		len += scnprintf(buf + len, size - len, " -> %llu", peer);
 	if (*off_cpu_text(name, object->name, OFF_CPU_NAME_WORDS))
 		len += scnprintf(buf + len, size - len, " %s%s", name,
 				 object->values[OFF_CPU_NAME_CUT] ? "..." : "");
@@ -102,12 +103,13 @@ static int print_unix(char *buf, size_t size, const struct off_cpu_object *objec
 
 static int print_semaphore(char *buf, size_t size, const struct off_cpu_object *object)
 {
-	u64 id = object->values[OFF_CPU_SEM_ID], num = object->values[OFF_CPU_SEM_NUM];
+	unsigned long long num = object->values[OFF_CPU_SEM_NUM];
+	u32 id = object->values[OFF_CPU_SEM_ID];
 
 	if (num == OFF_CPU_SEVERAL)
-		return scnprintf(buf, size, "semaphore set %" PRIu64, id);
+		return scnprintf(buf, size, "semaphore set %u", id);
 
-	return scnprintf(buf, size, "semaphore %" PRIu64 " of set %" PRIu64, num, id);
+	return scnprintf(buf, size, "semaphore %llu of set %u", num, id);
 }
 
 /*
@@ -173,5 +175,5 @@ int off_cpu_sample__fprintf_object(struct perf_sample *sample, struct thread *th
 	if (!wake.object.owner)
 		return fprintf(fp, "object: %s ", text);
 
-	return fprintf(fp, "object: %s, owner %" PRIu64 " ", text, (u64)wake.object.owner);
+	return fprintf(fp, "object: %s, owner %u ", text, (u32)wake.object.owner);
 }

@@ -25,7 +25,7 @@ struct off_cpu_writer {
 	int (*write)(void *arg, union perf_event *event);
 	/* The same. Writes what is in the rings, in a way that older records can still follow. */
 	int (*read_rings)(void *arg);
-	/* The same. Writes a running thread's name, and its mappings if @with_maps. It may be gone. */
+	/* The same. Writes a thread's name, and its mappings if @with_maps, unless it is gone. */
 	int (*describe)(void *arg, pid_t tid, bool with_maps);
 	void *arg;
 };

@@ -5,7 +5,9 @@
 
 #include "regs_x86.bpf.h"
 
-#define ENOSYS		38
+/* What the kernel puts in the place of the result as a call begins. */
+#define NO_RESULT_YET	(-38)
+
 #define TS_COMPAT	0x0002
 
 struct thread_info___call {
@@ -69,7 +71,7 @@ static __always_inline void read_call(struct task_struct *task, struct call *cal
 
 	/* A call that has its result is over, and a 32-bit one has other numbers. */
 	nr = regs->orig_ax;
-	if (nr >= sizeof(call_kinds) || regs->ax != -ENOSYS ||
+	if (nr >= sizeof(call_kinds) || regs->ax != NO_RESULT_YET ||
 	    (((struct task_struct___call *)task)->thread_info.status & TS_COMPAT))
 		return;
 

@@ -61,8 +61,8 @@ static __always_inline long tell_command(struct task_struct *task, bool is_other
 	struct off_cpu_command_news *line;
 	long err;
 
-	if (!mm || mm->arg_end <= mm->arg_start || !is_followed(task) || !passes_task_filters(task) ||
-	    !is_news(&topic, &now))
+	if (!mm || mm->arg_end <= mm->arg_start || !is_followed(task) ||
+	    !passes_task_filters(task) || !is_news(&topic, &now))
 		return 0;
 
 	line = bpf_ringbuf_reserve(&news, sizeof(*line), 0);
@@ -78,8 +78,10 @@ static __always_inline long tell_command(struct task_struct *task, bool is_other
 	}
 
 	bpf_map_update_elem(&told, &topic, &now, BPF_ANY);
-	bpf_ringbuf_submit(line, bpf_ringbuf_query(&news, BPF_RB_AVAIL_DATA) < OFF_CPU_NEWS_SIZE / 16 ?
-				 BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
+	if (bpf_ringbuf_query(&news, BPF_RB_AVAIL_DATA) < OFF_CPU_NEWS_SIZE / 16)
+		bpf_ringbuf_submit(line, BPF_RB_NO_WAKEUP);
+	else
+		bpf_ringbuf_submit(line, BPF_RB_FORCE_WAKEUP);
 	return 1;
 }
 

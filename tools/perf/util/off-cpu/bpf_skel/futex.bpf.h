@@ -32,7 +32,7 @@
 
 #define COND_SHARED		1
 #define COND_WREFS_SHIFT	3
-#define COND_MAX_GROUP		(1 << 29)
+#define COND_MAX_GROUP		0x20000000
 
 static inline __u32 futex_cmd(const struct call *call)
 {
@@ -91,7 +91,8 @@ static __always_inline bool is_mutex(const struct call *call)
 static __always_inline bool is_condvar(const struct call *call, __u64 wseq, __u64 g1_start,
 				       const __u32 *g_size, __u32 g1_orig_size, __u32 wrefs)
 {
-	__u32 g1_size = wseq & 1 ? g_size[0] : g_size[1], g2_size = wseq & 1 ? g_size[1] : g_size[0];
+	__u32 g1_size = wseq & 1 ? g_size[0] : g_size[1];
+	__u32 g2_size = wseq & 1 ? g_size[1] : g_size[0];
 	__u64 places = wseq >> 1, waiters = wrefs >> COND_WREFS_SHIFT;
 
 	return waiters && waiters <= places && waiters <= PID_MAX_LIMIT &&

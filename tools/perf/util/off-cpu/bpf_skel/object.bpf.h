@@ -52,28 +52,31 @@ static __always_inline bool fetch(struct call *call, struct task_struct *other, 
 	return !err;
 }
 
-#define FETCH(to, addr, written) \
-	fetch(call, task, is_other, &call->to, sizeof(call->to), addr, written)
+#define FETCH(to, addr, written) ({					\
+	typeof(to) *__to = &(to);					\
+	fetch(call, task, is_other, __to, sizeof(*__to), addr, written);	\
+})
 
 static __always_inline void fetch_futex(struct call *call, struct task_struct *task, bool is_other)
 {
 	__u64 addr = call->args[0], end = (addr & -sizeof(__u64)) + sizeof(__u64);
-	__u64 tid_at = (__u64)peek(task, clear_child_tid), offset = tid_at - read_thread_pointer(task);
+	__u64 tid_at = (__u64)peek(task, clear_child_tid);
+	__u64 offset = tid_at - read_thread_pointer(task);
 
 	/* A PI futex need not be in a mutex, and can be the last word of a mapping. */
 	if (is_pi_lock(call))
-		FETCH(mutex.lock, addr, /*written=*/true);
+		FETCH(call->mutex.lock, addr, /*written=*/true);
 	else if (may_be_lock(call))
-		call->has_mutex = FETCH(mutex, addr, /*written=*/true);
+		call->has_mutex = FETCH(call->mutex, addr, /*written=*/true);
 
 	if (futex_cmd(call) == FUTEX_WAIT_BITSET &&
-	    FETCH(cond, end - sizeof(call->cond), /*written=*/false))
-		FETCH(before_cond, end - sizeof(call->old_cond), /*written=*/false);
+	    FETCH(call->cond, end - sizeof(call->cond), /*written=*/false))
+		FETCH(call->before_cond, end - sizeof(call->old_cond), /*written=*/false);
 
 	if (futex_is_shared(call) && offset < MAX_DESCRIPTOR_SIZE) {
 		call->descriptor = addr - offset;
-		FETCH(descriptor_self, addr - offset, /*written=*/false);
-		FETCH(own_tid, tid_at, /*written=*/false);
+		FETCH(call->descriptor_self, addr - offset, /*written=*/false);
+		FETCH(call->own_tid, tid_at, /*written=*/false);
 	}
 }
 
@@ -139,16 +142,16 @@ static __always_inline void read_object(struct call *call, struct task_struct *t
 	if (state == OFF_CPU_SLEEP || state == OFF_CPU_UNINTERRUPTIBLE || state == OFF_CPU_IOWAIT)
 		read_call(task, call);
 
-	/* Their own waits can be interrupted. Any other is for a page, or for a lock of the kernel's. */
+	/* Their own waits are interruptible. Any other is for a page, or a lock in the kernel. */
 	if (state != OFF_CPU_SLEEP && call->kind != CALL_FD)
 		return;
 
 	if (call->kind == CALL_FUTEX)
 		fetch_futex(call, task, is_other);
 	else if (call->kind == CALL_POLL && (__u32)call->args[1] == 1)
-		call->has_item = FETCH(poll_fd, call->args[0], /*written=*/false);
+		call->has_item = FETCH(call->poll_fd, call->args[0], /*written=*/false);
 	else if (call->kind == CALL_SEMOP && (__u32)call->args[2] == 1)
-		call->has_item = FETCH(sem_num, call->args[1], /*written=*/false);
+		call->has_item = FETCH(call->sem_num, call->args[1], /*written=*/false);
 
 	name_object(call);
 }

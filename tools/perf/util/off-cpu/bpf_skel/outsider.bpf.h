@@ -28,7 +28,7 @@ __noinline int tell_outsider(void)
 	outsider.needs_maps = is_news(&process, &outsider.process);
 	bpf_map_update_elem(&told, &process, &outsider.process, BPF_ANY);
 
-	/* It may not live long, so perf is woken at once. Without room, its next sample tries again. */
+	/* It may not live long, so wake perf now. Without room, the next sample tries again. */
 	if (!bpf_ringbuf_output(&news, &outsider, sizeof(outsider), BPF_RB_FORCE_WAKEUP))
 		bpf_map_update_elem(&told, &outsider.topic, &thread_now, BPF_ANY);
 	else if (outsider.needs_maps)

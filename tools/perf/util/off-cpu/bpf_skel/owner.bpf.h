@@ -49,7 +49,8 @@ __noinline int find_futex_owner(struct call *call)
 	if (call->object.kind == OFF_CPU_OBJECT_JOIN) {
 		tid = joined_tid(call);
 		any_process = false;
-	} else if (call->object.kind == OFF_CPU_OBJECT_MUTEX && !(call->mutex.kind & MUTEX_ROBUST)) {
+	} else if (call->object.kind == OFF_CPU_OBJECT_MUTEX &&
+		   !(call->mutex.kind & MUTEX_ROBUST)) {
 		tid = call->mutex.lock ? call->mutex.owner : 0;
 	} else if (call->object.kind == OFF_CPU_OBJECT_MUTEX || is_pi_lock(call)) {
 		tid = call->mutex.lock & FUTEX_TID_MASK;
@@ -174,16 +175,16 @@ __noinline int find_lock_holder(struct call *call)
 	struct file_lock_core___lock *lock;
 	struct file___file *file;
 	struct task_struct *holder;
-	void *head;
+	__u64 list;
 
 	if (!call || !bpf_core_type_exists(struct file_lock_core___lock))
 		return 0;
 
 	file = call->file;
 	context = BPF_CORE_READ(file, f_inode, i_flctx);
-	head = (void *)context + (call->kind == CALL_FLOCK ? bpf_core_field_offset(context->flc_flock) :
-							     bpf_core_field_offset(context->flc_posix));
-	lock = find_blocker(call, head);
+	list = call->kind == CALL_FLOCK ? bpf_core_field_offset(context->flc_flock) :
+					  bpf_core_field_offset(context->flc_posix);
+	lock = find_blocker(call, (void *)context + list);
 	if (!lock)
 		return 0;
 

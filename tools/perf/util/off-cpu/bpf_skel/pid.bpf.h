@@ -61,13 +61,13 @@ static inline struct upid *own_upid(struct task_struct *task, bool initial)
 static __always_inline struct task_struct *find_task(struct task_struct *task, __u32 tid,
 						     bool initial)
 {
+	__u64 pids = bpf_core_field_offset(struct pid_namespace___peek, idr.idr_rt);
 	struct upid *upid = own_upid(task, initial);
 	__u64 ns = (__u64)BPF_CORE_READ(upid, ns);
 	struct pid___peek *pid;
 	void *link;
 
-	pid = (void *)xarray_peek(ns + bpf_core_field_offset(struct pid_namespace___peek, idr.idr_rt),
-				  tid);
+	pid = (void *)xarray_peek(ns + pids, tid);
 	link = BPF_CORE_READ(pid, tasks[0].first);
 	return link ? link - bpf_core_field_offset(struct task_struct___peek, pid_links) : NULL;
 }
