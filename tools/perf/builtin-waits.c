@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perf waits: say why a program is slow. The work is done in util/waits. */
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +36,7 @@ static bool folded;
 #define OPT_ALL \
 	OPT_BOOLEAN(0, "all", &filter.all, "show idle waits too")
 #define OPT_COMM \
-	OPT_STRING(0, "comm", &comms, "comm[,comm...]", "only the waits of threads with these names")
+	OPT_STRING(0, "comm", &comms, "comm[,comm...]", "only the waits of threads so named")
 
 static const struct option reading_options[] = {
 	OPT_STRING('i', "input", &input.path, "file", "input file name"),
@@ -55,11 +54,11 @@ static const struct option reading_options[] = {
 
 static int print_folded(const struct waits_chains *chains)
 {
-	u64 lost = chains->model->nr_lost + chains->model->nr_damaged;
+	unsigned long long lost = chains->model->nr_lost + chains->model->nr_damaged;
 
 	if (lost || chains->nr_broken)
-		pr_warning("%" PRIu64 " steps are lost or damaged, and %" PRIu64 " chains could not be followed, so some time is [unknown] or missing.\n",
-			   lost, chains->nr_broken);
+		pr_warning("%llu steps are lost or damaged, and %llu chains could not be followed, so some time is [unknown] or missing.\n",
+			   lost, (unsigned long long)chains->nr_broken);
 
 	return waits_chains__fprintf_folded(chains, stdout);
 }
@@ -89,8 +88,10 @@ static int answer_report(struct waits_chains *chains)
 		       input.path);
 		err = -ENOENT;
 	}
-	if (!err)
-		err = folded ? print_folded(chains) : waits_screen__report(stdout, &filter, chains, &idle);
+	if (!err && folded)
+		err = print_folded(chains);
+	else if (!err)
+		err = waits_screen__report(stdout, &filter, chains, &idle);
 
 	waits_chains__exit(&idle);
 	return err;
@@ -120,7 +121,8 @@ static int parse_ids(const char *option, const char *text, struct intlist **list
 
 	*list = *text && text[strspn(text, "0123456789,")] == '\0' ? intlist__new(text) : NULL;
 	if (!*list)
-		pr_err("%s takes different numbers with commas between them, not '%s'.\n", option, text);
+		pr_err("%s takes different numbers with commas between them, not '%s'.\n",
+		       option, text);
 	return *list ? 0 : -EINVAL;
 }
 
@@ -147,7 +149,8 @@ static int read_and(int (*answer)(struct waits_chains *chains))
 	err = symbol__validate_sym_arguments() ?: parse_filter_lists() ?:
 	      waits_model__load(&model, &input) ?: answer(&chains);
 	if (err == -ENOMEM)
-		pr_err("There is not enough memory to read %s. Record for a shorter time.\n", input.path);
+		pr_err("There is not enough memory to read %s. Record for a shorter time.\n",
+		       input.path);
 
 	waits_chains__exit(&chains);
 	waits_model__exit(&model);
@@ -200,7 +203,8 @@ static int waits__record(int argc, const char **argv)
 
 	if (options) {
 		argc = parse_options(argc, argv, options, usage, PARSE_OPT_STOP_AT_NON_OPTION);
-		err = waits_record__complete(&record, argc, argv) ?: cmd_record(record.argc, record.argv);
+		err = waits_record__complete(&record, argc, argv) ?:
+		      cmd_record(record.argc, record.argv);
 	}
 	free(options);
 	waits_record__exit(&record);
@@ -244,13 +248,14 @@ static int record_and_answer(struct waits_record *record, int argc, const char *
 	if (!argc && (status == 128 + SIGINT || status == 128 + SIGTERM))
 		status = 0;
 
+	input.no_warn = true;
 	return read_and(is_job ? answer_path : answer_report) ?: status;
 }
 
 int cmd_waits(int argc, const char **argv)
 {
 	const char * const subcommands[] = { "record", "report", "path", NULL };
-	const char *usage[] = {
+	static const char * const usage[] = {
 		"perf waits [<options>] -- <command>",
 		"perf waits [<options>] {-p <pid>|-a|-G <cgroup>} [-- <command>]",
 		"perf waits {record|report|path} [<options>]",
@@ -274,7 +279,7 @@ int cmd_waits(int argc, const char **argv)
 	if (!options)
 		return -ENOMEM;
 
-	argc = parse_options_subcommand(argc, argv, options, subcommands, usage,
+	argc = parse_options_subcommand(argc, argv, options, subcommands, (const char **)usage,
 					PARSE_OPT_STOP_AT_NON_OPTION);
 	if (!argc && !has_target(&record))
 		usage_with_options(usage, options);

@@ -94,12 +94,12 @@ const struct waits_actor *waits_actor__of(struct waits_model *model,
 		scnprintf(tid, sizeof(tid), ":%u", thread->tid);
 		actor.comm = waits_pool__text(&model->pool, tid);
 	}
-	return actor.comm ? waits_pool__value(&model->pool, &actor) : NULL;
+	return actor.comm ? waits_pool__value(&model->pool, &actor, sizeof(actor)) : NULL;
 }
 
 static const struct waits_hop *find_hop(struct waits_model *model, struct waits_hop hop)
 {
-	return hop.actor ? waits_pool__value(&model->pool, &hop) : NULL;
+	return hop.actor ? waits_pool__value(&model->pool, &hop, sizeof(hop)) : NULL;
 }
 
 static const struct waits_hop *hop_of_wait(struct waits_model *model,
@@ -119,7 +119,6 @@ static const struct waits_hop *hop_of_wait(struct waits_model *model,
 		hop.owner = wait->borrowed ? 0 : wait->sleep->owner;
 	}
 
-	/* The name of another thread may change while that waits, but then it is the same thread. */
 	hop.actor = waits_actor__of(model, thread, wait->end);
 	wait->hop = find_hop(model, hop);
 	return wait->hop;
@@ -154,12 +153,14 @@ static void push_thread(struct waits_model *model, struct walk *walk,
 static void push_running(struct waits_model *model, struct walk *walk,
 			 const struct waits_thread *thread, u64 tick)
 {
+	struct waits_samples exits = thread->samples[WAITS_SAMPLE_EXIT];
 	u64 reach = MAX_PERIODS * model->sample_ns, length;
 	struct waits_hop hop = { .doing = WAITS_DOING_RUN };
 	const struct waits_sample *sample;
 
-	if (thread->exit && tick > thread->exit)
-		narrow(walk, thread->exit, WAITS_END_OF_TIME);
+	/* A task has no samples while it is torn down, which can take long. */
+	if (exits.nr && tick > exits.at->time)
+		narrow(walk, exits.at->time, WAITS_END_OF_TIME);
 	narrow(walk, tick - min(tick, reach), tick + reach);
 
 	sample = waits_thread__sample_near(thread, WAITS_SAMPLE_RUNNING, 0, tick, walk->within);
@@ -183,7 +184,7 @@ static void push_outsider(struct waits_model *model, struct walk *walk,
 		return;
 
 	actor.comm = sleep->waker_comm;
-	hop.actor = waits_pool__value(&model->pool, &actor);
+	hop.actor = waits_pool__value(&model->pool, &actor, sizeof(actor));
 	hop.stack = sleep->waker_stack;
 	push(walk, find_hop(model, hop), sleep->waker_pid, sleep->waker_tid);
 }
@@ -256,7 +257,7 @@ static int add_member(struct waits_chains *chains, struct waits_member member)
 		return 0;
 
 	chains->last_member = member;
-	return waits_pool__value(&chains->members, &member) ? 0 : -ENOMEM;
+	return waits_pool__value(&chains->members, &member, sizeof(member)) ? 0 : -ENOMEM;
 }
 
 static int add_walk(struct waits_chains *chains, const struct walk *walk,
@@ -332,11 +333,11 @@ int waits_chains__add_unknown(struct waits_chains *chains, u64 ns)
 {
 	struct waits_pool *pool = &chains->model->pool;
 	struct waits_actor nobody = { .comm = waits_pool__text(pool, ":-1") };
-	struct waits_hop hop = { .actor = nobody.comm ? waits_pool__value(pool, &nobody) : NULL };
+	struct waits_hop hop = { .actor = waits_pool__value(pool, &nobody, sizeof(nobody)) };
 	struct waits_chain_key key = { NULL, find_hop(chains->model, hop), WAITS_CAUSE_UNKNOWN };
 	struct waits_chain *chain = find_chain(chains, key);
 
-	if (!chain)
+	if (!chain || !nobody.comm)
 		return -ENOMEM;
 
 	chain->ns += ns;

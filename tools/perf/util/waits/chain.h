@@ -86,7 +86,7 @@ struct waits_chains {
 	/* Of struct waits_chain and of struct waits_member. */
 	struct waits_pool tree, members;
 	struct waits_member last_member;
-	/* The ticks at which wakers made no sense, as when two threads each woke the other later. */
+	/* The ticks at which the wakers made no sense, as when they form a cycle. */
 	u64 nr_broken;
 };
 

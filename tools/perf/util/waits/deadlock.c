@@ -14,16 +14,17 @@ static const struct waits_sample *blocked_in(const struct waits_model *model,
 
 	/* Only the end of a window leaves such a sample, and the clocks are not exact. */
 	for (size_t i = 0; !thread->exit && i < sleeps.nr; i++) {
-		if (sleeps.at[i].sleep->owner && sleeps.at[i].time > (window->start + window->end) / 2 &&
-		    (!last || sleeps.at[i].time > last->time))
-			last = &sleeps.at[i];
+		const struct waits_sample *sample = &sleeps.at[i];
+
+		if (sample->sleep->owner && sample->time > (window->start + window->end) / 2 &&
+		    (!last || sample->time > last->time))
+			last = sample;
 	}
 	return last;
 }
 
 /* Returns 0, -ENOMEM, or the first result of @visit that is not 0. */
-int waits_model__for_each_deadlock(const struct waits_model *model, waits_deadlock_fn visit,
-				   void *arg)
+int waits_model__deadlocks(const struct waits_model *model, waits_deadlock_fn visit, void *arg)
 {
 	/* Each thread joins the trail once at most. Its place there is counted from 1. */
 	const struct waits_sample **trail = calloc(model->nr_threads, sizeof(*trail));

@@ -8,7 +8,6 @@
 /* Each of the @nr sleeps is for what the thread of the next one holds, and so round. */
 typedef int (*waits_deadlock_fn)(void *arg, const struct waits_sample **cycle, size_t nr);
 
-int waits_model__for_each_deadlock(const struct waits_model *model, waits_deadlock_fn visit,
-				   void *arg);
+int waits_model__deadlocks(const struct waits_model *model, waits_deadlock_fn visit, void *arg);
 
 #endif /* __PERF_WAITS_DEADLOCK_H */

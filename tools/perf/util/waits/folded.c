@@ -2,7 +2,6 @@
 #include "waits/folded.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -78,7 +77,7 @@ static void print_chain(const struct waits_chain *chain, u64 ns, FILE *fp)
 	names__init(&names, chain);
 	while ((name = names__next(&names)))
 		print_name(name, fp);
-	fprintf(fp, "[%s] %" PRIu64 "\n", waits_cause__name(chain->key.cause), ns);
+	fprintf(fp, "[%s] %llu\n", waits_cause__name(chain->key.cause), (unsigned long long)ns);
 }
 
 /* The lines are sorted by their names. Returns 0 or -ENOMEM. */

@@ -24,10 +24,12 @@ struct place {
 
 static enum waits_need need_of(const struct waits_wait *wait)
 {
-	if (!wait->sleep)
+	const struct waits_sleep *sleep = wait->sleep;
+
+	if (!sleep)
 		return WAITS_NEED_OTHER;
 
-	return wait->sleep->need ?: wait->sleep->stack ? wait->sleep->stack->need : WAITS_NEED_OTHER;
+	return sleep->stack && sleep->stack->need ? sleep->stack->need : sleep->need;
 }
 
 /* No thread waits for work in these ways. */
@@ -36,6 +38,13 @@ static bool always_hurts(const struct waits_wait *wait)
 	return need_of(wait) == WAITS_NEED_LOCK || need_of(wait) == WAITS_NEED_REPLY ||
 	       wait->state == OFF_CPU_UNINTERRUPTIBLE || wait->state == OFF_CPU_IOWAIT ||
 	       wait->cause == OFF_CPU_CAUSE_DISK;
+}
+
+/* It makes no difference then what the waker was doing. */
+static bool awaits_no_work_of_others(const struct waits_wait *wait)
+{
+	return wait->cause != OFF_CPU_CAUSE_TASK || need_of(wait) == WAITS_NEED_EXIT ||
+	       need_of(wait) == WAITS_NEED_REQUEST;
 }
 
 static bool may_await_work(const struct waits_wait *wait)
@@ -113,8 +122,22 @@ static void find_pools(struct waits_pool *places, struct waits_model *model)
 		struct waits_wait *wait = &model->waits[i];
 		const struct place *place = find_place(places, wait, NULL);
 
-		wait->pooled = place && place->ns > place->last - place->first &&
-			       need_of(wait) != WAITS_NEED_BARRIER;
+		wait->spare = place && place->ns > place->last - place->first &&
+			      need_of(wait) != WAITS_NEED_BARRIER;
+	}
+}
+
+/* The main thread wakes a thread that has no work, to tell it to end. */
+static void find_dismissal(struct waits_thread *thread)
+{
+	for (size_t i = thread->nr_waits; thread->exit && i--;) {
+		struct waits_wait *wait = &thread->waits[i];
+
+		if (may_await_work(wait)) {
+			wait->spare |= wait->outermost && wait->waker &&
+				       wait->waker == thread->leader;
+			break;
+		}
 	}
 }
 
@@ -125,6 +148,7 @@ int waits_model__find_idle(struct waits_model *model)
 	bool failed;
 
 	waits_pool__init(&places);
+	find_pools(&places, model);
 	for (size_t i = 0; i < model->nr_threads; i++) {
 		struct waits_thread *thread = &model->threads[i];
 
@@ -137,8 +161,8 @@ int waits_model__find_idle(struct waits_model *model)
 					    thread->waits[j].state == OFF_CPU_SLEEP;
 		}
 		find_outermost(&places, thread);
+		find_dismissal(thread);
 	}
-	find_pools(&places, model);
 
 	failed = places.failed;
 	waits_pool__exit(&places);
@@ -149,7 +173,7 @@ enum waits_idleness waits_wait__asleep(const struct waits_wait *wait)
 {
 	if (always_hurts(wait))
 		return WAITS_HURTS;
-	if (wait->cause != OFF_CPU_CAUSE_TASK || need_of(wait) == WAITS_NEED_EXIT || wait->pooled)
+	if (awaits_no_work_of_others(wait) || wait->spare)
 		return WAITS_IDLE;
 
 	return wait->outermost ? WAITS_IDLE_IF_WAKER_IS : WAITS_HURTS;
@@ -178,7 +202,7 @@ bool waits_wait__waker_is_idle(const struct waits_wait *wait, u64 tick)
 		wait = waits_thread__wait_at(waker, tick, &running);
 		if (!wait || tick > wait->woken || !may_await_work(wait) || !wait->outermost)
 			return false;
-		if (wait->cause != OFF_CPU_CAUSE_TASK || need_of(wait) == WAITS_NEED_EXIT)
+		if (awaits_no_work_of_others(wait))
 			return true;
 	}
 	return false;

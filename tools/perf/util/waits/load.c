@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <linux/bitmap.h>
 #include <linux/err.h>
 #include <linux/kernel.h>
 #include <linux/time64.h>
@@ -31,6 +32,7 @@
 
 /* Linux gives a client a port from here up. */
 #define FIRST_EPHEMERAL_PORT	32768
+#define NR_PORTS		65536
 
 struct loader {
 	struct perf_tool tool;
@@ -40,6 +42,8 @@ struct loader {
 	struct waits_pool wakers;
 	/* The one event whose samples say where a thread runs. */
 	const struct evsel *cpu_event;
+	/* The ports on which a thread has waited for a connection. */
+	DECLARE_BITMAP(listening, NR_PORTS);
 };
 
 /* It comes before the sample of the sleep that it has ended. */
@@ -55,7 +59,7 @@ static struct loader *loader_of(const struct perf_tool *tool)
 	return container_of(tool, struct loader, tool);
 }
 
-static enum waits_need need_of(const struct off_cpu_object *object)
+static enum waits_need need_of(struct loader *loader, const struct off_cpu_object *object)
 {
 	u16 local = object->values[OFF_CPU_PORTS] >> 16, remote = object->values[OFF_CPU_PORTS];
 
@@ -64,8 +68,15 @@ static enum waits_need need_of(const struct off_cpu_object *object)
 	case OFF_CPU_OBJECT_CHILD:
 		return WAITS_NEED_EXIT;
 	case OFF_CPU_OBJECT_TCP:
+		if (!remote)
+			__set_bit(local, loader->listening);
+		if (local < FIRST_EPHEMERAL_PORT || test_bit(local, loader->listening))
+			return WAITS_NEED_REQUEST;
+		return WAITS_NEED_REPLY;
 	case OFF_CPU_OBJECT_UDP:
-		return remote && local >= FIRST_EPHEMERAL_PORT ? WAITS_NEED_REPLY : WAITS_NEED_OTHER;
+		if (remote && local >= FIRST_EPHEMERAL_PORT)
+			return WAITS_NEED_REPLY;
+		return WAITS_NEED_OTHER;
 	default:
 		return off_cpu_object__is_lock(object) ? WAITS_NEED_LOCK : WAITS_NEED_OTHER;
 	}
@@ -94,7 +105,7 @@ static int add_sleep(struct loader *loader, struct waits_sample *new, struct thr
 		     const struct off_cpu_wake *wake, struct machine *machine)
 {
 	struct waits_pool *pool = &loader->model->pool;
-	struct waits_sleep sleep = { .stack = new->stack, .need = need_of(&wake->object) };
+	struct waits_sleep sleep = { .stack = new->stack, .need = need_of(loader, &wake->object) };
 	char object[OFF_CPU_OBJECT_SIZE];
 
 	if (off_cpu_object__scnprintf(object, sizeof(object), &wake->object, thread))
@@ -108,7 +119,7 @@ static int add_sleep(struct loader *loader, struct waits_sample *new, struct thr
 	new->step = wake->step;
 	/* A sample without a stack is no example of its site. */
 	new->site = sleep.stack ? wake->site : 0;
-	new->sleep = waits_pool__value(pool, &sleep);
+	new->sleep = waits_pool__value(pool, &sleep, sizeof(sleep));
 	return new->sleep ? waits_model__add_sample(loader->model, new) : -ENOMEM;
 }
 
@@ -129,7 +140,8 @@ static int add_waker(struct loader *loader, const struct waits_sample *new, u32 
 static bool samples_time(struct evsel *evsel)
 {
 	return evsel__is_clock(evsel) || evsel__match(evsel, HARDWARE, HW_CPU_CYCLES) ||
-	       evsel__match(evsel, HARDWARE, HW_REF_CPU_CYCLES) || strstr(evsel__name(evsel), "cycles");
+	       evsel__match(evsel, HARDWARE, HW_REF_CPU_CYCLES) ||
+	       strstr(evsel__name(evsel), "cycles");
 }
 
 static bool is_cpu_event(struct loader *loader, struct evsel *evsel)
@@ -240,6 +252,20 @@ static int process_fork(const struct perf_tool *tool, union perf_event *event,
 	       add_comm(loader_of(tool), machine, event->fork.pid, event->fork.tid, sample->time);
 }
 
+static int process_exit(const struct perf_tool *tool, union perf_event *event,
+			struct perf_sample *sample, struct machine *machine)
+{
+	struct waits_sample new = {
+		.kind = WAITS_SAMPLE_EXIT,
+		.time = sample->time,
+		.pid = event->fork.pid,
+		.tid = event->fork.tid,
+	};
+
+	return perf_event__process_exit(tool, event, sample, machine) ?:
+	       waits_model__add_sample(loader_of(tool)->model, &new);
+}
+
 static int add_step(void *model, const struct off_cpu_step *step)
 {
 	return waits_model__add_step(model, step);
@@ -293,9 +319,9 @@ static void init_tool(struct perf_tool *tool)
 	tool->sample = process_sample;
 	tool->comm = process_comm;
 	tool->fork = process_fork;
+	tool->exit = process_exit;
 	tool->event_update = process_update;
 	tool->attr = process_attr;
-	tool->exit = perf_event__process_exit;
 	tool->mmap = perf_event__process_mmap;
 	tool->mmap2 = perf_event__process_mmap2;
 	tool->namespaces = perf_event__process_namespaces;
@@ -312,15 +338,13 @@ static void init_tool(struct perf_tool *tool)
 static int parse_times(struct waits_input *input, const struct waits_model *model,
 		       struct perf_session *session)
 {
+	u64 first = model->windows[0].start, last = model->windows[model->nr_windows - 1].end;
 	struct perf_time_interval *ranges;
 	int room, nr, err;
 
 	/* Percentages are of the time for which waits were recorded. */
-	evlist__set_first_sample_time(session->evlist,
-				      waits_model__event_time(model, model->windows[0].start));
-	evlist__set_last_sample_time(session->evlist,
-				     waits_model__event_time(model,
-							     model->windows[model->nr_windows - 1].end));
+	evlist__set_first_sample_time(session->evlist, waits_model__event_time(model, first));
+	evlist__set_last_sample_time(session->evlist, waits_model__event_time(model, last));
 
 	err = perf_time__parse_for_ranges(input->time, session, &ranges, &room, &nr);
 	if (err) {
@@ -379,6 +403,7 @@ int waits_model__load(struct waits_model *model, struct waits_input *input)
 	symbol_conf.use_callchain = true;
 	callchain_param.order = ORDER_CALLEE;
 	init_tool(&loader.tool);
+	loader.tool.no_warn = input->no_warn;
 
 	session = perf_session__new(&data, &loader.tool);
 	if (IS_ERR(session))

@@ -11,6 +11,8 @@ struct waits_span;
 struct waits_input {
 	const char *path;
 	bool force;
+	/* perf record has just said what the file lacks. */
+	bool no_warn;
 	/* As for perf report --time, or NULL. */
 	const char *time;
 

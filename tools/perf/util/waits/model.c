@@ -182,7 +182,9 @@ static void note_tid(struct waits_model *model, struct waits_thread *thread,
 	    next[-1].tid != off_cpu_step__tid(step)) {
 		thread->pid = off_cpu_step__pid(step);
 		thread->tid = off_cpu_step__tid(step);
-		*next++ = (struct waits_tenure){ thread->pid, thread->tid, step->start, end, thread };
+		*next++ = (struct waits_tenure){
+			thread->pid, thread->tid, step->start, end, thread
+		};
 		model->nr_tenures++;
 	}
 	next[-1].from = min_t(u64, next[-1].from, step->start);
@@ -264,7 +266,8 @@ static int build_threads(struct waits_model *model)
 
 		lossy |= has_gap;
 		nr_threads += is_first;
-		nr_waits += 2 * is_first + has_gap + (off_cpu_step__kind(step) == OFF_CPU_STEP_WAIT);
+		nr_waits += 2 * is_first + has_gap;
+		nr_waits += off_cpu_step__kind(step) == OFF_CPU_STEP_WAIT;
 		nr_tenures += is_first || has_gap || step->task != step[-1].task ||
 			      !is_known_kind(step - 1);
 	}

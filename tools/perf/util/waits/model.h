@@ -36,6 +36,8 @@ enum waits_sample_kind {
 	WAITS_SAMPLE_COMM,
 	/* The process has this command line. It is NULL for an exec, whose line may be lost. */
 	WAITS_SAMPLE_COMMAND,
+	/* perf can see a thread's exit before the step for that is written. */
+	WAITS_SAMPLE_EXIT,
 	WAITS_NR_SAMPLE_KINDS
 };
 
@@ -77,7 +79,7 @@ struct waits_wait {
 	/* The wait has no sample, and @sleep is that of another at the same site. */
 	bool borrowed:1;
 	/* idle.c sets these. */
-	bool pooled:1, outermost:1;
+	bool spare:1, outermost:1;
 };
 
 struct waits_thread {
@@ -111,7 +113,7 @@ struct waits_model {
 	struct waits_pool pool;
 	/* The CPU time between two samples of a running thread. */
 	u64 sample_ns;
-	/* Steps that are missing, which the caller may know of too, and those that make no sense. */
+	/* Steps that are missing, of which the caller may know, and those that make no sense. */
 	u64 nr_lost, nr_damaged;
 
 	struct off_cpu_step *steps;

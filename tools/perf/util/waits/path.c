@@ -25,7 +25,8 @@ struct path {
 
 static bool is_root(const struct waits_thread *thread)
 {
-	return thread->last_turn && !thread->parent && (!thread->leader || thread->leader == thread);
+	return thread->last_turn && !thread->parent &&
+	       (!thread->leader || thread->leader == thread);
 }
 
 /* A main thread that has left by pthread_exit() is not the end of its process. */
@@ -37,7 +38,8 @@ static const struct waits_thread *end_of_process(const struct waits_model *model
 	for (size_t i = 0; leader->exit && i < model->nr_threads; i++) {
 		const struct waits_thread *thread = &model->threads[i];
 
-		if (thread->leader == leader && thread->last > max(end->last, leader->exit + DYING_NS))
+		if (thread->leader == leader &&
+		    thread->last > max(end->last, leader->exit + DYING_NS))
 			end = thread;
 	}
 	return end;
@@ -106,9 +108,11 @@ static const struct waits_thread *thread_of(const struct path *path,
 	return waits_model__thread(path->chains->model, off_cpu_step__serial(turn));
 }
 
-/* When the oldest known ancestor of @thread was born, or 0. */
-static u64 first_birth(const struct waits_thread *thread)
+/* When the oldest known ancestor of the path's first thread was born, or 0. */
+static u64 first_birth(const struct path *path)
 {
+	const struct waits_thread *thread = thread_of(path, path->turns[path->nr - 1]);
+
 	for (int i = 0; i < MAX_ANCESTORS && thread->parent; i++)
 		thread = thread->parent;
 	return thread->birth;
@@ -152,7 +156,7 @@ int waits_path(const struct waits_thread *end, struct waits_chains *chains)
 	if (err < 0)
 		goto out;
 	if (err)
-		span.start = max(span.start, first_birth(thread_of(&path, path.turns[path.nr - 1])));
+		span.start = max(span.start, first_birth(&path));
 
 	err = waits_ticks__for_each(&model->ticks, span,
 				    max_t(u64, MIN_TICKS, TICKS_PER_TURN * path.nr),

@@ -22,10 +22,18 @@ const char *waits_time(char buf[WAITS_TIME_SIZE], u64 ns)
 	return buf;
 }
 
-/* The version of a symbol says nothing, and a template's name can fill a screen. */
+/* What the compiler and the linker add says nothing, and a template's name can fill a screen. */
 static void print_name(FILE *fp, const char *before, const char *name)
 {
-	size_t len = strchrnul(name + !!*name, '@') - name;
+	static const char * const suffixes[] = { "@", ".constprop.", ".isra.", ".part." };
+	size_t len = strlen(name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		const char *suffix = strstr(name, suffixes[i]);
+
+		if (suffix && suffix > name)
+			len = min(len, (size_t)(suffix - name));
+	}
 
 	fprintf(fp, "%s%.*s%s", before, (int)min_t(size_t, len, MAX_NAME), name,
 		len > MAX_NAME ? "..." : "");
@@ -72,12 +80,14 @@ void waits_phrase__who(FILE *fp, const struct waits_summary *summary,
 		fprintf(fp, "  [%s, tid %u]", name, group->hop->tid);
 }
 
-/* As in "take (pool.c:80) in pthread_mutex_lock on mutex queue_lock". */
+/* As in "take (pool.c:80) < serve, in pthread_mutex_lock on mutex queue_lock". */
 void waits_phrase__waiter(FILE *fp, const struct waits_group *group)
 {
 	print_function(fp, group->hop->key.hop->stack);
+	if (group->key.caller)
+		print_name(fp, " < ", group->key.caller);
 	if (group->key.call)
-		print_name(fp, " in ", group->key.call);
+		print_name(fp, group->key.caller ? ", in " : " in ", group->key.call);
 	print_object(fp, group);
 }
 
@@ -132,8 +142,10 @@ void waits_phrase__process(FILE *fp, const struct waits_group *group)
 
 	if (!group->hop->tid)
 		fputs("(no thread is known)", fp);
+	else if (actor->command)
+		fputs(waits_command__shorten(actor->command, buf), fp);
 	else
-		fputs(actor->command ? waits_command__shorten(actor->command, buf) : actor->comm, fp);
+		fputs(actor->comm, fp);
 
 	if (actor->starter)
 		fprintf(fp, ", from %s", waits_command__shorten(actor->starter, buf));

@@ -28,8 +28,10 @@ void *waits_pool__find(const struct waits_pool *pool, const void *key, size_t ke
 void *waits_pool__findnew(struct waits_pool *pool, const void *key, size_t key_size, size_t size);
 
 /* For an item that is all key. */
-#define waits_pool__value(pool, value) \
-	waits_pool__findnew(pool, value, sizeof(*(value)), sizeof(*(value)))
+static inline void *waits_pool__value(struct waits_pool *pool, const void *value, size_t size)
+{
+	return waits_pool__findnew(pool, value, size, size);
+}
 
 const char *waits_pool__text(struct waits_pool *pool, const char *text);
 

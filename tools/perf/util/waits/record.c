@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <dwarf-regs.h>
 #include <linux/kernel.h>
 #include <linux/string.h>
 #include <subcmd/parse-options.h>
@@ -18,11 +19,8 @@
 #include "util/debug.h"
 #include "util/util.h"
 
-#if defined(HAVE_LIBDW_SUPPORT) && (defined(__x86_64__) || defined(__i386__))
-#include <elfutils/version.h>
-#define HAS_UNWINDER	_ELFUTILS_PREREQ(0, 188)
-#else
-#define HAS_UNWINDER	false
+#ifdef HAVE_LIBDW_SUPPORT
+#include "unwinder/expression.h"
 #endif
 
 #define MAX_DEFAULTS	16
@@ -42,7 +40,8 @@ static int note_option(const struct option *opt, const char *arg, int unset)
 	else
 		len = asprintf(&text, "-%c%s", opt->short_name, arg ?: "");
 
-	if (len >= 0 && !realloc_array_as_needed(record->given, record->room, record->nr_given, NULL)) {
+	if (len >= 0 &&
+	    !realloc_array_as_needed(record->given, record->room, record->nr_given, NULL)) {
 		record->given[record->nr_given++] = text;
 		return 0;
 	}
@@ -124,11 +123,21 @@ static bool is_negated(const struct waits_record *record, const char *negation)
 	return false;
 }
 
+static bool has_unwinder(void)
+{
+#ifdef HAVE_LIBDW_SUPPORT
+	return (EM_HOST == EM_X86_64 || EM_HOST == EM_386) && unwinder_evaluator__supported();
+#else
+	return false;
+#endif
+}
+
 /* Without --unwind the file is larger, but says the same. */
 static bool can_unwind(const struct waits_record *record)
 {
 	static const char * const conflicts[] = {
-		"threads", "aio", "overwrite", "tail-synthesize", "user-regs", "snapshot", "aux-sample",
+		"threads", "aio", "overwrite", "tail-synthesize", "user-regs", "snapshot",
+		"aux-sample",
 	};
 	const char *call_graph = waits_record__given(record, "call-graph");
 
@@ -141,7 +150,7 @@ static bool can_unwind(const struct waits_record *record)
 			 is_negated(record, "--no-call-graph"))
 		return false;
 
-	return HAS_UNWINDER;
+	return has_unwinder();
 }
 
 static void add(struct waits_record *record, const char *arg)

@@ -172,7 +172,8 @@ const struct waits_sample *waits_thread__sample_near(const struct waits_thread *
 	if (exec < execs.nr)
 		within.end = min(within.end, execs.at[exec].time);
 
-	if (after && samples.at[after - 1].site == site && samples.at[after - 1].time > within.start)
+	if (after && samples.at[after - 1].site == site &&
+	    samples.at[after - 1].time > within.start)
 		early = &samples.at[after - 1];
 	if (after < samples.nr && samples.at[after].site == site &&
 	    samples.at[after].time <= within.end)
@@ -192,7 +193,8 @@ static void name_execs(struct waits_model *model)
 		if (exec->kind != WAITS_SAMPLE_COMMAND || exec->text)
 			continue;
 
-		if (exec + 1 < end && exec[1].thread == exec->thread && exec[1].text)
+		if (exec + 1 < end && exec[1].thread == exec->thread &&
+		    exec[1].kind == exec->kind && exec[1].text)
 			exec->text = exec[1].text;
 		else if (exec > model->samples && exec[-1].thread == exec->thread &&
 			 exec[-1].kind == exec->kind && exec->time - exec[-1].time < CLOCK_ERROR_NS)
@@ -202,7 +204,7 @@ static void name_execs(struct waits_model *model)
 
 static void attach_sleep(const struct waits_model *model, const struct waits_sample *sample)
 {
-	const struct off_cpu_step *step = sample->step ? waits_model__step(model, sample->step) : NULL;
+	const struct off_cpu_step *step = waits_model__step(model, sample->step);
 	struct waits_span running;
 	struct waits_wait *wait;
 
@@ -245,6 +247,8 @@ int waits_model__attach_samples(struct waits_model *model)
 			samples->at = sample;
 		if (sample->kind == WAITS_SAMPLE_SLEEP)
 			attach_sleep(model, sample);
+		if (sample->kind == WAITS_SAMPLE_EXIT && !sample->thread->exit)
+			sample->thread->exit = max(sample->thread->last, sample->time);
 	}
 
 	for (size_t i = 0; i < model->nr_threads; i++) {

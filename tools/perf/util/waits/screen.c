@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "waits/screen.h"
 
-#include <inttypes.h>
-
 #include <linux/kernel.h>
 
 #include "waits/deadlock.h"
@@ -11,7 +9,7 @@
 #include "waits/report.h"
 
 /* With the lines before and after them, this fills a terminal of 24. */
-#define ENTRY_LINES	15
+#define ENTRY_LINES	14
 #define MAX_PARTS	3
 #define MAX_DEADLOCKS	3
 #define MAX_MEMBERS	8
@@ -29,6 +27,8 @@ struct screen {
 	struct waits_summary summary;
 	int lines_left;
 	unsigned int nr_deadlocks;
+	/* The threads that were last named as being in between. */
+	const struct waits_chain *through;
 };
 
 static double percent(u64 part, u64 whole)
@@ -44,6 +44,14 @@ static double share(const struct screen *screen, u64 ns)
 static const char *plural(u64 nr)
 {
 	return nr == 1 ? "" : "s";
+}
+
+static const struct waits_group *longest(const struct waits_summary *summary,
+					 const struct waits_group *whole)
+{
+	size_t cursor = 0;
+
+	return waits_summary__part(summary, whole, &cursor);
 }
 
 static int print_deadlock(void *arg, const struct waits_sample **cycle, size_t nr)
@@ -79,7 +87,7 @@ static int print_deadlock(void *arg, const struct waits_sample **cycle, size_t n
 
 static int print_deadlocks(struct screen *screen)
 {
-	int err = waits_model__for_each_deadlock(screen->model, print_deadlock, screen);
+	int err = waits_model__deadlocks(screen->model, print_deadlock, screen);
 
 	if (screen->nr_deadlocks > MAX_DEADLOCKS)
 		fprintf(screen->fp, "There are %u deadlocks in all.\n\n", screen->nr_deadlocks);
@@ -90,7 +98,8 @@ static void begin_line(struct screen *screen, int indent, u64 ns)
 {
 	char time[WAITS_TIME_SIZE];
 
-	fprintf(screen->fp, "%*s%5.1f%% %8s  ", indent, "", share(screen, ns), waits_time(time, ns));
+	fprintf(screen->fp, "%*s%5.1f%% %8s  ", indent, "", share(screen, ns),
+		waits_time(time, ns));
 	screen->lines_left--;
 }
 
@@ -105,7 +114,8 @@ static void print_culprit(struct screen *screen, int indent, const struct waits_
 		waits_phrase__who(screen->fp, &screen->summary, group);
 	fputc('\n', screen->fp);
 
-	if (before && before->key.before && screen->lines_left > 0) {
+	if (before && before->key.before && before != screen->through && screen->lines_left > 0) {
+		screen->through = before;
 		fprintf(screen->fp, "%*s", indent + SHARE_WIDTH + 2, "");
 		waits_phrase__through(screen->fp, &screen->summary, group->hop);
 		fputc('\n', screen->fp);
@@ -131,21 +141,47 @@ static void print_parts(struct screen *screen, const struct waits_group *entry, 
 static void print_entry(struct screen *screen, const struct waits_group *entry)
 {
 	struct waits_summary *summary = &screen->summary;
+	const struct waits_group *most = longest(summary, entry);
+	bool is_waiter = entry->key.whole == &summary->waiters, is_plain;
 
 	if (entry->key.whole == &summary->culprits) {
 		print_culprit(screen, 0, entry, true);
 		return;
 	}
 
+	/* One cause, with no other thread to name, needs no line of its own. */
+	is_plain = is_waiter && !most->key.label && percent(most->ns, entry->ns) > 100 - MIN_PART;
+
 	begin_line(screen, 0, entry->ns);
-	if (entry->key.whole == &summary->waiters) {
+	if (is_waiter)
 		waits_phrase__waiter(screen->fp, entry);
-		waits_phrase__who(screen->fp, summary, entry);
-	} else {
+	else
 		waits_phrase__process(screen->fp, entry);
+	if (is_plain) {
+		fputs(", ", screen->fp);
+		waits_phrase__culprit(screen->fp, summary, most);
 	}
+	if (is_waiter)
+		waits_phrase__who(screen->fp, summary, entry);
 	fputc('\n', screen->fp);
-	print_parts(screen, entry, entry->key.whole == &summary->waiters);
+
+	if (!is_plain)
+		print_parts(screen, entry, is_waiter);
+}
+
+static void print_causes(struct screen *screen)
+{
+	const char *before = "By cause: ";
+
+	for (int cause = WAITS_CAUSE_CPU; cause < WAITS_NR_CAUSES; cause++) {
+		double part = share(screen, screen->summary.cause_ns[cause]);
+
+		if (part >= MIN_ENTRY) {
+			fprintf(screen->fp, "%s%s %.0f%%", before, waits_cause__name(cause), part);
+			before = ", ";
+		}
+	}
+	fputs(".\n", screen->fp);
 }
 
 static void print_entries(struct screen *screen, const struct waits_group *whole)
@@ -168,14 +204,7 @@ static void print_entries(struct screen *screen, const struct waits_group *whole
 		fprintf(screen->fp, "%zu more, which --folded shows\n", nr_left);
 	}
 	fputc('\n', screen->fp);
-}
-
-static const struct waits_group *longest(const struct waits_summary *summary,
-					 const struct waits_group *whole)
-{
-	size_t cursor = 0;
-
-	return waits_summary__part(summary, whole, &cursor);
+	print_causes(screen);
 }
 
 static void print_worst(struct screen *screen)
@@ -227,18 +256,17 @@ static void print_advice(struct screen *screen)
 static void print_doubts(struct screen *screen)
 {
 	const struct waits_summary *summary = &screen->summary;
-	u64 lost = screen->model->nr_lost + screen->model->nr_damaged;
-	u64 broken = summary->chains->nr_broken;
+	unsigned long long lost = screen->model->nr_lost + screen->model->nr_damaged;
+	unsigned long long broken = summary->chains->nr_broken;
 
 	fprintf(screen->fp, "%.1f%% is unexplained, %.1f%% is estimated, and %.1f%% has no stack.",
 		share(screen, summary->cause_ns[WAITS_CAUSE_UNKNOWN]),
 		share(screen, summary->estimated_ns), share(screen, summary->stackless_ns));
 	if (lost)
-		fprintf(screen->fp, " %" PRIu64 " step%s lost or damaged.", lost,
+		fprintf(screen->fp, " %llu step%s lost or damaged.", lost,
 			lost == 1 ? " is" : "s are");
 	if (broken)
-		fprintf(screen->fp, " %" PRIu64 " chain%s could not be followed.", broken,
-			plural(broken));
+		fprintf(screen->fp, " %llu chain%s could not be followed.", broken, plural(broken));
 	fputc('\n', screen->fp);
 	print_advice(screen);
 }
@@ -251,7 +279,8 @@ static int print_idle(struct screen *screen, const struct waits_chains *idle)
 	char time[WAITS_TIME_SIZE];
 
 	if (most) {
-		fprintf(screen->fp, "Idle: %s in %u thread%s, most of all in %.60s. --all shows that too.\n",
+		fprintf(screen->fp,
+			"Idle: %s in %u thread%s, most of all in %.60s. --all shows that too.\n",
 			waits_time(time, summary.waiters.ns), summary.waiters.nr_threads,
 			plural(summary.waiters.nr_threads), most->key.function ?: "(no stack)");
 	}
@@ -322,7 +351,8 @@ static void print_path(struct screen *screen, const struct waits_thread *end)
 	if (command)
 		fputs(waits_command__shorten(command, name), screen->fp);
 	else
-		fprintf(screen->fp, "Thread %u", end->tid);
+		fprintf(screen->fp, "%s, tid %u,", waits_thread__comm(end, end->last) ?: "A thread",
+			end->tid);
 	fprintf(screen->fp, " %s %s.", end->exit ? "took" : "had not ended after",
 		waits_time(time, summary->waiters.ns));
 

@@ -20,6 +20,12 @@ static const char * const runtime_symbols[] = {
 	"<alloc::", "runtime.", "runtime/", "syscall.", "sync.", "internal/", NULL
 };
 
+/* What every stack of a thread, a system call or a kernel worker begins with. */
+static const char * const outermost_symbols[] = {
+	"_start", "__libc_start", "clone", "__clone", "start_thread", "entry_", "asm_",
+	"do_syscall", "x64_sys_call", "ret_from_fork", "kthread", "worker_thread", "process_", NULL
+};
+
 static const struct {
 	const char *part;
 	enum waits_need need;
@@ -31,6 +37,7 @@ static const struct {
 	{ "take_gil",			WAITS_NEED_LOCK },
 	{ "PyEval_RestoreThread",	WAITS_NEED_LOCK },
 	{ "barrier_wait",		WAITS_NEED_BARRIER },
+	{ "sk_stream_wait_memory",	WAITS_NEED_REPLY },
 	{ "pthread_join",		WAITS_NEED_EXIT },
 	{ "pthread_clockjoin",		WAITS_NEED_EXIT },
 	{ "sys_wait4",			WAITS_NEED_EXIT },
@@ -75,12 +82,16 @@ static enum waits_need need_of(const struct waits_frame *frames, u32 nr)
 	return WAITS_NEED_OTHER;
 }
 
-/* The innermost of the program's frames. Without any, the outermost says most. */
+/* The innermost of the program's frames. Without any, the outermost that says something. */
 static u32 own_frame(const struct waits_frame *frames, u32 nr)
 {
 	u32 own = 0;
 
-	for (u32 i = 1; i < nr; i++) {
+	while (own + 1 < nr && frames[own].code <= WAITS_CODE_RUNTIME &&
+	       starts_with_any(frames[own].name, outermost_symbols))
+		own++;
+
+	for (u32 i = own + 1; i < nr; i++) {
 		if (frames[i].code >= frames[own].code && frames[i].code > WAITS_CODE_RUNTIME)
 			own = i;
 	}
@@ -126,7 +137,9 @@ const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
 	*stack = (struct waits_stack){
 		.function = frames[own].name,
 		.line = frames[own].line ? waits_pool__text(pool, frames[own].line) : NULL,
-		.call = call < nr && call != own ? frames[call].name : NULL,
+		.call = call < nr && call > own ? frames[call].name : NULL,
+		.caller = own && frames[own - 1].code >= WAITS_CODE_PROGRAM &&
+			  frames[own - 1].name != frames[own].name ? frames[own - 1].name : NULL,
 		.depth = own + 1,
 		.need = need_of(frames + own, nr - own),
 		.in_kernel = frames[0].code == WAITS_CODE_KERNEL,

@@ -36,6 +36,8 @@ enum waits_need {
 	WAITS_NEED_BARRIER,
 	/* Data, at the client's end of a connection. */
 	WAITS_NEED_REPLY,
+	/* A connection, or data at the server's end of one. */
+	WAITS_NEED_REQUEST,
 	/* The end of a thread or a child. */
 	WAITS_NEED_EXIT,
 };
@@ -46,6 +48,8 @@ struct waits_stack {
 	const char *function;
 	const char *line;
 	const char *call;
+	/* The function above it, if that is the program's too. */
+	const char *caller;
 	/* The number of frames down to that function. */
 	u16 depth;
 	/* The enum waits_need that the names below it suggest. */

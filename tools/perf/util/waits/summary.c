@@ -93,13 +93,22 @@ static struct waits_group_key place_of(struct waits_summary *summary,
 {
 	struct waits_group_key key = { .whole = whole, .label = label_of(summary, hop->actor) };
 
-	if (hop->stack)
-		key.function = hop->stack->function;
-	if (hop->stack && hop->doing == WAITS_DOING_SLEEP) {
+	if (!hop->stack)
+		return key;
+
+	key.function = hop->stack->function;
+	key.caller = hop->stack->caller;
+	if (hop->doing == WAITS_DOING_SLEEP) {
 		key.line = hop->stack->line;
 		key.call = hop->stack->call;
 	}
 	return key;
+}
+
+static struct waits_group_key waiter_of(struct waits_summary *summary,
+					const struct waits_chain *root)
+{
+	return place_of(summary, &summary->waiters, root->key.hop);
 }
 
 static struct waits_group *add(struct waits_summary *summary, struct waits_group_key key,
@@ -164,24 +173,37 @@ static void add_chain(struct waits_summary *summary, const struct waits_chain *c
 	if (chain->key.cause != WAITS_CAUSE_UNKNOWN && !culprit_of(chain)->key.hop->stack)
 		summary->stackless_ns += chain->ns;
 
-	add_culprit(summary, add(summary, place_of(summary, &summary->waiters, root->key.hop), chain,
-				 root), chain, true);
+	add_culprit(summary, add(summary, waiter_of(summary, root), chain, root), chain, true);
 	add_culprit(summary, &summary->culprits, chain, false);
 	add_culprit(summary, add(summary, process, chain, root), chain, false);
 }
 
+static const char *command_of(const struct waits_chain *hop)
+{
+	return hop->key.hop->actor->command;
+}
+
+/* A program is not one of several just because a shell has started it. */
 static bool has_several_commands(const struct waits_chains *chains)
 {
-	const char *seen = NULL;
+	const struct waits_chain *longest = NULL;
+	u64 ns = 0, other_ns = 0;
 
 	for (size_t i = 0; i < chains->tree.nr; i++) {
-		const char *command = waits_chains__at(chains, i)->key.hop->actor->command;
-
-		if (seen && command && command != seen)
-			return true;
-		seen = command ?: seen;
+		if (!longest || waits_chains__at(chains, i)->ns > longest->ns)
+			longest = waits_chains__at(chains, i);
 	}
-	return false;
+
+	for (size_t i = 0; i < chains->tree.nr; i++) {
+		const struct waits_chain *chain = waits_chains__at(chains, i);
+		const char *command = command_of(waits_chain__root(longest));
+
+		ns += chain->ns;
+		if (command_of(waits_chain__root(chain)) != command ||
+		    command_of(culprit_of(chain)) != command)
+			other_ns += chain->ns;
+	}
+	return other_ns > ns / 10;
 }
 
 static int count_threads(struct waits_summary *summary)
@@ -193,7 +215,7 @@ static int count_threads(struct waits_summary *summary)
 	waits_pool__init(&seen);
 	for (size_t i = 0; i < members->nr; i++) {
 		const struct waits_member *member = members->items[i];
-		struct waits_group_key key = place_of(summary, &summary->waiters, member->root->key.hop);
+		struct waits_group_key key = waiter_of(summary, member->root);
 		struct waits_group *groups[] = {
 			&summary->waiters, waits_pool__find(&summary->pool, &key, sizeof(key))
 		};
@@ -202,7 +224,7 @@ static int count_threads(struct waits_summary *summary)
 			const void *pair[] = { groups[j], member->thread };
 			size_t before = seen.nr;
 
-			waits_pool__value(&seen, &pair);
+			waits_pool__value(&seen, &pair, sizeof(pair));
 			groups[j]->nr_threads += seen.nr - before;
 		}
 	}

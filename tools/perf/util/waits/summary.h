@@ -14,7 +14,7 @@ struct waits_group {
 		const struct waits_group *whole;
 		/* The thread's name or command line. If NULL, only the cause is of interest. */
 		const char *label;
-		const char *function, *line, *call;
+		const char *function, *caller, *line, *call;
 		/* The name of a waker that was not recorded. */
 		const char *outsider;
 		unsigned long cause;

@@ -129,7 +129,9 @@ int waits_ticks__for_each(const struct waits_ticks *ticks, struct waits_span spa
 		u64 last = min(at + stride, high) - 1, drawn, tick;
 
 		next = (last | (waits_ticks__cell_ns(ticks, last) - 1)) + 1;
-		drawn = at + (__off_cpu_tick_hash(at + from, OFF_CPU_MAX_LEVEL + 1) >> 2) % (next - at);
+		/* No tick has a hash of this level, so the draw is independent of them. */
+		drawn = __off_cpu_tick_hash(at + from, OFF_CPU_MAX_LEVEL + 1) >> 2;
+		drawn = at + drawn % (next - at);
 		tick = off_cpu_tick(level_at(ticks, drawn), drawn);
 		if (tick >= from && tick < to)
 			err = visit(arg, tick, (whole && next == high ? to : next) -

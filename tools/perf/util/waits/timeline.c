@@ -170,10 +170,12 @@ static u64 convert(const struct waits_model *model, u64 time, bool of_events)
 		return to - min(to, from - time);
 
 	if (clock + 1 < model->clocks + model->nr_clocks) {
-		u64 next_from = reading(clock + 1, of_events), next_to = reading(clock + 1, !of_events);
+		u64 next_from = reading(clock + 1, of_events);
+		u64 next_to = reading(clock + 1, !of_events);
 
 		if (time < next_from && to < next_to && next_to < WAITS_END_OF_TIME)
-			return to + (u64)((double)(time - from) / (next_from - from) * (next_to - to));
+			return to + (u64)((double)(next_to - to) / (next_from - from) *
+					  (time - from));
 	}
 	to += min(time - from, WAITS_END_OF_TIME);
 	return min(to, WAITS_END_OF_TIME);
