@@ -1,18 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Any off-CPU sample, of either byte order, or record of misses is refused or lies in its event. */
+/*
+ * Any off-CPU sample, of either byte order, and any record of misses, of steps or of a
+ * command line is refused or lies in its event.
+ */
 #include "events.h"
 
 #include "debug.h"
+#include "off-cpu/command.h"
 #include "off-cpu/misses.h"
+#include "off-cpu/object.h"
 #include "off-cpu/payload.h"
+#include "off-cpu/steps.h"
+
+static FILE *null;
+
+static bool is_printable(const char *text)
+{
+	while ((u8)*text >= ' ' && *text != 0x7f)
+		text++;
+	return !*text;
+}
 
 static void check_misses(struct input *in)
 {
 	union perf_event *event = take_event(in, PERF_RECORD_EVENT_UPDATE, OFF_CPU_FRAMES), *again;
 	struct off_cpu_misses misses, parsed;
-	static FILE *null;
 
-	null = null ?: fopen("/dev/null", "w");
 	off_cpu_misses__fprintf_event(event, null);
 
 	if (!off_cpu_misses__parse(&misses, event)) {
@@ -29,6 +42,62 @@ static void check_misses(struct input *in)
 	free(event);
 }
 
+static int check_step(void *arg, const struct off_cpu_step *step)
+{
+	const union perf_event *event = arg;
+
+	check((void *)step > arg && (void *)(step + 1) <= arg + event->header.size);
+	return 0;
+}
+
+static void check_update(struct input *in, u64 type)
+{
+	union perf_event *event = take_event(in, PERF_RECORD_EVENT_UPDATE, OFF_CPU_FRAMES);
+	struct off_cpu_command command;
+	int ret;
+
+	/* perf_session refuses one that is shorter. */
+	if (event->header.size < offsetof(struct perf_record_event_update, steps))
+		goto out;
+
+	event->event_update.type = type;
+	ret = off_cpu_steps__for_each(event, check_step, event);
+	check(!ret || (ret == -EFAULT && type == PERF_EVENT_UPDATE__OFF_CPU_STEPS));
+	off_cpu_steps__fprintf_event(event, null);
+
+	ret = off_cpu_command__parse(event, &command);
+	check(type == PERF_EVENT_UPDATE__OFF_CPU_COMMAND ? ret == 1 || ret == -EFAULT : !ret);
+	check(ret != 1 || (strlen(command.text) < sizeof(command.text) && is_printable(command.text)));
+	off_cpu_command__fprintf_event(event, null);
+out:
+	free(event);
+}
+
+/* The text goes into an allocation of just @size, so that AddressSanitizer sees a write past it. */
+static void check_object(const struct off_cpu_object *object, size_t size)
+{
+	char *text = malloc(size);
+	int len = off_cpu_object__scnprintf(text, size, object, /*thread=*/NULL);
+
+	check(size ? (size_t)len == strlen(text) && is_printable(text) : !len);
+	check(len || size < 2 || !off_cpu_object__is_lock(object));
+	free(text);
+}
+
+static void check_wake(struct perf_sample *sample, size_t size)
+{
+	char comm[OFF_CPU_COMM_WORDS * sizeof(u64) + 1];
+	struct off_cpu_wake wake;
+
+	off_cpu_sample__fprintf_object(sample, /*thread=*/NULL, null);
+	if (!off_cpu_sample__wake(sample, &wake))
+		return;
+
+	check(sample->raw_size > sizeof(wake) && wake.cause < OFF_CPU_NR_CAUSES);
+	check(is_printable(off_cpu_text(comm, wake.waker.comm, OFF_CPU_COMM_WORDS)));
+	check_object(&wake.object, size);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct input in = { data, size };
@@ -36,6 +105,24 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct evlist *evlist = recording(kind & 1);
 	union perf_event *event;
 	struct perf_sample sample;
+
+	null = null ?: fopen("/dev/null", "w");
+	if (kind & 16) {
+		struct off_cpu_object object;
+		u8 room = take_byte(&in);
+
+		/* Few samples get as far as their object. */
+		for (size_t i = 0; i < sizeof(object) / sizeof(u64); i++)
+			((u64 *)&object)[i] = take_word(&in);
+		check_object(&object, room);
+		return 0;
+	}
+
+	if (kind & 8) {
+		check_update(&in, kind & 1 ? PERF_EVENT_UPDATE__OFF_CPU_STEPS :
+					     PERF_EVENT_UPDATE__OFF_CPU_COMMAND);
+		return 0;
+	}
 
 	if (kind & 4) {
 		check_misses(&in);
@@ -54,6 +141,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		check(sample.has_runnable || !sample.runnable);
 		check(sample.has_wait_length || (!sample.wait_length && !sample.wait_flags));
 		check(strlen(off_cpu_sample__flags(&sample, flags)) < sizeof(flags) - 1);
+		check_wake(&sample, take_byte(&in));
 		perf_sample__exit(&sample);
 	}
 

@@ -64,6 +64,7 @@ expected_objects() {
 	sem|futex objects_sem|
 	fake|futex objects_fake|
 	library|futex getdate_err|
+	uncached|futex $(told uncached)|
 	join|exit of thread $holder|, owner $holder
 	child|child $locker|
 	flock|file lock $dir/o/lock|, owner $locker
@@ -176,14 +177,22 @@ switched() {
 
 # A command line may hold secrets, so that of a bystander must stay out.
 test_commands_in_each_file() {
-	local file perf
+	local file perf title titled
 
+	need perl
 	need_sample_per_sleep
 	sleep 600 &
 	target=$!
 	sleep 601 &
+
+	# This title is longer than the arguments that it replaces.
+	title="title $(seq -s ' ' 40)"
+	# shellcheck disable=SC2016
+	TITLE=$title perl -e '$0 = $ENV{TITLE}; sleep 600' &
+	titled=$!
+	wait_until grep -q ^title /proc/$titled/cmdline
 	wait_until grep -q 600 /proc/$target/cmdline
-	attach --off-cpu-wakers --switch-output -p $target
+	attach --off-cpu-wakers --switch-output -p $target,$titled
 	control enable
 	perf=$(cat "/proc/$recorder/task/$recorder/children")
 	# shellcheck disable=SC2086
@@ -196,8 +205,8 @@ test_commands_in_each_file() {
 
 	expect "files" "$(compgen -G "$dir/data.*" | wc -l)" 2
 	for file in "$dir"/data.*; do
-		expect "command lines" "$(commands "$file" | cut -d ' ' -f 1,3-)" \
-			"$target sleep 600"
+		expect "command lines" "$(commands "$file" | cut -d ' ' -f 1,3- | sort -k 2)" \
+			"$target sleep 600"$'\n'"$titled $title"
 	done
 }
 

@@ -291,6 +291,24 @@ static pthread_t start_futexes(void)
 	return start("join", wait_thread, (void *)holder, false);
 }
 
+/* To read this futex would take a page that the file no longer has. Zeros are a valid mutex. */
+static void start_uncached(void)
+{
+	int fd = open_file("uncached"), *word;
+
+	must(ftruncate(fd, getpagesize()));
+	word = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	*word = 2;
+	say("uncached %p\n", word);
+	start("uncached", wait_futex, word, /*interrupt=*/true);
+
+	/* This counts the waiters, and leaves them where they are. */
+	while (!must(syscall(SYS_futex, word, FUTEX_REQUEUE_PRIVATE, 0, 1, word)))
+		usleep(1000);
+	must(ftruncate(fd, 0));
+	must(ftruncate(fd, getpagesize()));
+}
+
 static unsigned long inode_of(int fd)
 {
 	struct stat st;
@@ -414,10 +432,11 @@ static int offcpu_objects(int argc, const char **argv)
 
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = ignore }, NULL);
 	last = start_futexes();
+	start_uncached();
 	start_file_locks();
 	start_sockets();
 	start_files();
-	say("ready %d\n", nr_waiters);
+	say("ready\n");
 
 	pthread_join(last, NULL);
 	pthread_mutex_unlock(&objects_orphan);
