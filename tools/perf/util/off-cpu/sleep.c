@@ -118,7 +118,7 @@ static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_o
 	struct bpf_program *progs[] = {
 		skel->progs.on_waking, skel->progs.on_birth,
 		skel->progs.on_timer_entry, skel->progs.on_timer_exit,
-		skel->progs.on_softirq_raise, skel->progs.on_softirq_entry,
+		skel->progs.on_softirq_raise, skel->progs.on_softirq_entry, skel->progs.on_packet,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(progs); i++)
@@ -155,6 +155,7 @@ static int prepare_window(struct off_cpu *off_cpu)
 	rec->window.take_remainders = skel->progs.take_remainders;
 	rec->window.unfinished = &rec->unfinished;
 	rec->window.spill = &rec->spill;
+	rec->window.ring_reading = &skel->data->ring_reading;
 	rec->window.steps = &rec->steps;
 
 	rec->steps.off_cpu = off_cpu;

@@ -21,6 +21,9 @@
 /* NTP can slew BPF's clock by 50 us in this time. */
 #define OFFSET_LIFETIME_NS	(100 * NSEC_PER_MSEC)
 
+/* More records than the buffer holds. */
+#define MAX_AT_ONCE	100000
+
 struct spill_scratch {
 	__u64 payload[OFF_CPU_PAYLOAD_WORDS(2 + OFF_CPU_MAX_FRAMES) + OFF_CPU_WAKE_WORDS];
 	u64 regs[OFF_CPU_MAX_REGS];
@@ -162,6 +165,14 @@ static int take_record(void *arg, void *record, size_t size)
 	return err;
 }
 
+/* Many CPUs can spill as fast as perf writes, and the rings have to get their turn. */
+static int take_while_there_is_time(void *arg, void *record, size_t size)
+{
+	struct off_cpu_spill *spill = arg;
+
+	return take_record(spill, record, size) ?: ++spill->taken == MAX_AT_ONCE ? -ETIME : 0;
+}
+
 /* Read @map, and have it wake perf. Returns 0 or a negative error. */
 int off_cpu_spill__init(struct off_cpu_spill *spill, struct bpf_map *map)
 {
@@ -170,7 +181,8 @@ int off_cpu_spill__init(struct off_cpu_spill *spill, struct bpf_map *map)
 	if (!spill->scratch)
 		return -ENOMEM;
 
-	spill->ring = ring_buffer__new(bpf_map__fd(map), take_record, spill, /*opts=*/NULL);
+	spill->ring = ring_buffer__new(bpf_map__fd(map), take_while_there_is_time, spill,
+				       /*opts=*/NULL);
 	return spill->ring ? off_cpu__poll(spill->off_cpu, bpf_map__fd(map)) : -errno;
 }
 
@@ -190,7 +202,8 @@ int off_cpu_spill__read(struct off_cpu_spill *spill)
 	if (ret)
 		return ret;
 
+	spill->taken = 0;
 	ret = ring_buffer__consume(spill->ring);
 	spill->last_reading = now;
-	return min(ret, 0);
+	return spill->taken == MAX_AT_ONCE ? 0 : min(ret, 0);
 }

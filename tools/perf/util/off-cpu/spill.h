@@ -26,6 +26,7 @@ struct off_cpu_spill {
 	u64 offset_good_until;
 	/* By BPF's clock. */
 	u64 last_reading;
+	unsigned int taken;
 
 	struct off_cpu_miss_total shortened;
 	struct off_cpu_miss_total stackless;

@@ -117,6 +117,7 @@ static int keep_rings_empty(void *arg)
 	if (++window->tasks_written % TASKS_PER_READING)
 		return 0;
 
+	++*window->ring_reading;
 	return off_cpu_spill__read(window->spill) ?: off_cpu_step_writer__read(window->steps) ?:
 	       writer->read_rings(writer->arg);
 }
@@ -156,10 +157,12 @@ static int write_unfinished(struct off_cpu_window *window)
 /* Count the unfinished waits up to now, and go on. Returns 0 or a negative error. */
 int off_cpu_window__drain(struct off_cpu_window *window)
 {
+	__u64 now = 0;
 	int err = off_cpu_window__read_clock(window, &window->data->count_until) ?:
-		  write_unfinished(window);
+		  write_unfinished(window) ?: off_cpu_window__read_clock(window, &now);
 
-	off_cpu_step_writer__start_span(window->steps, window->data->count_until);
+	/* The steps since count_until have gone to the file that ends. */
+	off_cpu_step_writer__start_span(window->steps, now);
 	return err;
 }
 

@@ -21,6 +21,7 @@ struct off_cpu_window {
 	struct bpf_program *take_remainders;
 	struct off_cpu_unfinished *unfinished;
 	struct off_cpu_spill *spill;
+	__u64 *ring_reading;
 	struct off_cpu_step_writer *steps;
 
 	struct perf_clock sched_clock;

@@ -110,6 +110,29 @@ int BPF_PROG(on_softirq_entry, unsigned int softirq)
 	return 0;
 }
 
+struct device___parent {
+	void *parent;
+} __attribute__((preserve_access_index));
+
+struct net_device___parent {
+	struct device___parent dev;
+} __attribute__((preserve_access_index));
+
+struct sk_buff___parent {
+	struct net_device___parent *dev;
+} __attribute__((preserve_access_index));
+
+/* A network card joins a softirq that is being served without raising it. Only it has a parent. */
+SEC("?tp_btf/netif_receive_skb")
+int BPF_PROG(on_packet, struct sk_buff___parent *skb)
+{
+	struct irq_context *irq = this_cpu(&irq_context);
+
+	if (irq && irq->sender > 0 && skb->dev->dev.parent)
+		irq->sender = MANY_SENDERS;
+	return 0;
+}
+
 /* The cause of a wake-up from here, or OFF_CPU_CAUSE_TASK if it is any task at all. */
 static __always_inline enum off_cpu_cause wake_context(struct task_struct *current)
 {

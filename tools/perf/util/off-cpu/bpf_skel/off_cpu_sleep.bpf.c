@@ -36,15 +36,15 @@ int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_
 	if (preempt)
 		prev_state = TASK_RUNNING;
 
-	if (!window.enabled)
-		return 0;
-
 	/* The task may have slept since on_exit(), or the kernel may have skipped that. */
 	if (prev_state & TASK_DEAD) {
 		spill_remainders(prev, /*last=*/true);
 		if (records_wakers)
 			end_path(prev, OFF_CPU_STEP_EXIT, bpf_ktime_get_ns());
 	}
+
+	if (!window.enabled)
+		return 0;
 
 	w = is_wait(prev_state) ? target_waits(prev, bpf_get_smp_processor_id()) : NULL;
 	if (!w && !has_storage(next))
@@ -142,7 +142,7 @@ int BPF_PROG(on_switch_in, bool is_switch)
 		return 0;
 
 	stats->sleeps++;
-	noted = records_wakers && has_note(w, wait, /*is_over=*/true);
+	noted = records_wakers && has_note(w, wait, /*is_over=*/end == now);
 	site = noted ? w->note.site : 0;
 	if (site)
 		forecast = w->note.forecast;

@@ -77,7 +77,11 @@ static __always_inline __u64 write_step(struct task_struct *task, struct path_pl
 					struct off_cpu_step *step)
 {
 	step->id = (__u64)serial_of(path) << 32 | (__sync_fetch_and_add(&path->nr_steps, 1) + 1);
-	step->task = (__u64)visible_pid(task) << 32 | visible_tid(task);
+
+	/* In a pid namespace, a thread has lost its ids by the time of its last switch. */
+	if (visible_tid(task))
+		path->ids = (__u64)visible_pid(task) << 32 | visible_tid(task);
+	step->task = path->ids;
 	submit_step(step);
 	return step->id;
 }
@@ -92,6 +96,15 @@ static inline __u64 most_steps(__u32 level)
 	return step_state.rate * (level >= USUAL_MAX_LEVEL ? HIGH_LEVEL_FACTOR : 1);
 }
 
+/* At the high levels steps come in bursts, a tick's worth at a time, so go by their average. */
+static inline bool review_is_due(__u32 level, __u64 nr_steps, __u64 elapsed)
+{
+	if (level < USUAL_MAX_LEVEL && nr_steps >= REVIEW_STEPS)
+		return true;
+
+	return elapsed >= REVIEW_INTERVAL_NS && elapsed >= off_cpu_cell_ns(level);
+}
+
 /* A step was written because it covers a tick. Now and then, move the level by one. */
 __noinline int review_level(__u64 now)
 {
@@ -100,7 +113,7 @@ __noinline int review_level(__u64 now)
 	struct off_cpu_step step = {};
 	__u32 level = step_state.level;
 
-	if (now <= reviewed || (nr < REVIEW_STEPS && now - reviewed < REVIEW_INTERVAL_NS) ||
+	if (now <= reviewed || !review_is_due(level, nr, now - reviewed) ||
 	    __sync_val_compare_and_swap(&step_state.reviewed, reviewed, now) != reviewed)
 		return 0;
 

@@ -50,6 +50,7 @@ struct wake_note {
 struct path_place {
 	__u32 serial;
 	__u32 nr_steps;
+	__u64 ids;
 	__u64 turn_start;
 	__u64 last_turn;
 	bool has_exited;

@@ -153,7 +153,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 
 	foresee(task, w, &cpu->budget, now);
 	note->waker.stack_id = 0;
-	if (by_task && note->site && note->forecast.sample) {
+	if (note->waker.tid && note->site && note->forecast.sample) {
 		if (!own)
 			tell_outsider();
 		note->waker.stack_id = sample_waker(ctx);
@@ -286,7 +286,7 @@ static __always_inline bool end_path(struct task_struct *task, enum off_cpu_step
 		return false;
 
 	w->path.has_exited = kind == OFF_CPU_STEP_EXIT;
-	write_turn(task, &w->path, kind, now);
+	write_turn(task, &w->path, kind, now < window.end ? now : window.end);
 	return true;
 }
 
