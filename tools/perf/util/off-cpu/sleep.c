@@ -243,6 +243,7 @@ static int sleep_drain(struct off_cpu *off_cpu)
 {
 	struct sleep_recorder *rec = off_cpu->priv;
 
+	rec->spill.unasked = 0;
 	return check_window(off_cpu_window__drain(&rec->window));
 }
 
@@ -302,6 +303,8 @@ static void sleep_read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *mi
 
 	misses->max_frames = skel->bss->stacks.max_frames;
 	misses->of[OFF_CPU_MISS_SHORTENED] = rec->spill.shortened;
+	misses->of[OFF_CPU_MISS_LOST].count += rec->spill.dropped.count;
+	misses->of[OFF_CPU_MISS_LOST].ns += rec->spill.dropped.ns;
 	misses->of[OFF_CPU_MISS_STACKLESS_REMAINDER] = rec->spill.stackless;
 	misses->of[OFF_CPU_MISS_LOST].count += skel->bss->spill_state.lost_remainders;
 	misses->of[OFF_CPU_MISS_LOST].ns += skel->bss->spill_state.lost_ns;

@@ -16,6 +16,7 @@
 #include "off-cpu/window.h"
 #include "util/event.h"
 #include "util/evsel.h"
+#include "util/record.h"
 #include "util/sample.h"
 
 /* NTP can slew BPF's clock by 50 us in this time. */
@@ -23,6 +24,8 @@
 
 /* More records than the buffer holds. */
 #define MAX_AT_ONCE	100000
+
+#define MAX_UNASKED	4096
 
 struct spill_scratch {
 	__u64 payload[OFF_CPU_PAYLOAD_WORDS(2 + OFF_CPU_MAX_FRAMES) + OFF_CPU_WAKE_WORDS];
@@ -140,6 +143,21 @@ static int write_remainder(struct off_cpu_spill *spill, struct off_cpu_payload *
 	return write_sample(spill, payload, frames, example, head->time);
 }
 
+/* With --overwrite, a file must not grow until it is asked for. Remainders without LAST are. */
+static bool drop_unasked(struct off_cpu_spill *spill, const struct off_cpu_spill_head *head,
+			 u64 period)
+{
+	bool asked = (head->flags & OFF_CPU_SPILL_REMAINDER) && !(head->flags & OFF_CPU_SPILL_LAST);
+
+	if (!spill->off_cpu->opts->overwrite || asked || !period ||
+	    ++spill->unasked <= MAX_UNASKED)
+		return false;
+
+	spill->dropped.count++;
+	spill->dropped.ns += period;
+	return true;
+}
+
 static int take_record(void *arg, void *record, size_t size)
 {
 	struct off_cpu_spill_head *head = record;
@@ -156,7 +174,9 @@ static int take_record(void *arg, void *record, size_t size)
 	if (off_cpu_payload__parse(&payload, &frames, spilled_payload(head), head->payload_size))
 		return -EFAULT;
 
-	if (!(head->flags & OFF_CPU_SPILL_REMAINDER))
+	if (drop_unasked(spill, head, payload.period))
+		payload.period = 0;
+	else if (!(head->flags & OFF_CPU_SPILL_REMAINDER))
 		return write_sample(spill, &payload, frames, head, head->time);
 
 	err = payload.period ? write_remainder(spill, &payload, frames, head) : 0;

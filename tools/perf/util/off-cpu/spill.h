@@ -28,6 +28,10 @@ struct off_cpu_spill {
 	u64 last_reading;
 	unsigned int taken;
 
+	/* With --overwrite: the samples since the last dump, and those that were too many. */
+	u64 unasked;
+	struct off_cpu_miss_total dropped;
+
 	struct off_cpu_miss_total shortened;
 	struct off_cpu_miss_total stackless;
 	u64 cut_chains;
