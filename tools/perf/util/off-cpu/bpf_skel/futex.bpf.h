@@ -61,6 +61,13 @@ static inline bool may_be_lock(const struct call *call)
 	       (futex_value(call) & FUTEX_WAITERS);
 }
 
+/* An older glibc uses the bitset only for a time-out, and always waits for a 0 to change. */
+static inline bool may_be_condvar(const struct call *call)
+{
+	return futex_cmd(call) == FUTEX_WAIT_BITSET ||
+	       (futex_cmd(call) == FUTEX_WAIT && !futex_value(call));
+}
+
 /* When a wait is over, the mutex is free or has been taken again. */
 static __always_inline bool is_mutex(const struct call *call)
 {
@@ -114,7 +121,8 @@ static __always_inline __u64 find_condvar(const struct call *call)
 		       old->wrefs))
 		return signals - __builtin_offsetof(struct glibc_cond_with_refs, g_signals);
 
-	if ((int)(futex_value(call) - cond->g1_start) <= 0 &&
+	if (futex_cmd(call) == FUTEX_WAIT_BITSET &&
+	    (int)(futex_value(call) - cond->g1_start) <= 0 &&
 	    is_condvar(call, cond->wseq, cond->g1_start, cond->g_size, cond->g1_orig_size,
 		       cond->wrefs))
 		return signals - __builtin_offsetof(struct glibc_cond, g_signals);
@@ -151,7 +159,7 @@ __noinline int name_futex(struct call *call)
 	    !is_pi_lock(call))
 		return 0;
 
-	if (cmd == FUTEX_WAIT_BITSET)
+	if (may_be_condvar(call))
 		condvar = find_condvar(call);
 
 	object->values[OFF_CPU_FUTEX_ADDR] = condvar ?: call->args[0];

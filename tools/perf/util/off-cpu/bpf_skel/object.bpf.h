@@ -69,7 +69,7 @@ static __always_inline void fetch_futex(struct call *call, struct task_struct *t
 	else if (may_be_lock(call))
 		call->has_mutex = FETCH(call->mutex, addr, /*written=*/true);
 
-	if (futex_cmd(call) == FUTEX_WAIT_BITSET &&
+	if (may_be_condvar(call) &&
 	    FETCH(call->cond, end - sizeof(call->cond), /*written=*/false))
 		FETCH(call->before_cond, end - sizeof(call->old_cond), /*written=*/false);
 
