@@ -28,6 +28,8 @@ static const char *comms, *pids, *tids;
 static unsigned int path_tid;
 static bool folded;
 
+#define OPT_INPUT \
+	OPT_STRING('i', "input", &input.path, "file", "input file name")
 #define OPT_FOLDED \
 	OPT_BOOLEAN(0, "folded", &folded, "print one chain a line, for flame graph tools")
 #define OPT_UNDER \
@@ -39,8 +41,6 @@ static bool folded;
 	OPT_STRING(0, "comm", &comms, "comm[,comm...]", "only the waits of threads so named")
 
 static const struct option reading_options[] = {
-	OPT_STRING('i', "input", &input.path, "file", "input file name"),
-	OPT_FOLDED,
 	OPT_BOOLEAN('f', "force", &input.force, "don't complain, do it"),
 	OPT_INCR('v', "verbose", &verbose, "be more verbose"),
 	OPT_STRING('k', "vmlinux", &symbol_conf.vmlinux_name, "file", "vmlinux pathname"),
@@ -165,12 +165,14 @@ static int waits__report(int argc, const char **argv)
 {
 	const char * const usage[] = { "perf waits report [<options>]", NULL };
 	const struct option options[] = {
+		OPT_INPUT,
 		OPT_UNDER,
 		OPT_COMM,
 		OPT_STRING(0, "pid", &pids, "pid[,pid...]", "only the waits of these processes"),
 		OPT_STRING(0, "tid", &tids, "tid[,tid...]", "only the waits of these threads"),
 		OPT_STRING(0, "time", &input.time, "start,stop", "only this span of time"),
 		OPT_ALL,
+		OPT_FOLDED,
 		OPT_PARENT(reading_options)
 	};
 
@@ -184,7 +186,9 @@ static int waits__path(int argc, const char **argv)
 {
 	const char * const usage[] = { "perf waits path [<options>]", NULL };
 	const struct option options[] = {
+		OPT_INPUT,
 		OPT_UINTEGER(0, "tid", &path_tid, "follow the path to the end of this thread"),
+		OPT_FOLDED,
 		OPT_PARENT(reading_options)
 	};
 

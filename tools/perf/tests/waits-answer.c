@@ -284,12 +284,13 @@ static int test__filters(struct test_suite *test __maybe_unused, int subtest __m
 	begin();
 	hot_mutex();
 	TEST_ASSERT_VAL("time", answer(&(struct waits_filter){ .times = &time, .nr_times = 1 }));
+	EXPECT_FIRST("In 40 ms, ");
 	EXPECT_MS("request;", 40);
 	EXPECT_MS("middle;", 39);
 	return TEST_OK;
 }
 
-/* Each waits for the other while that is on a timer. But only the server is at work then. */
+/* Each waits for the other while that sleeps. But only the server is at work then. */
 static int test__slow_server(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
 	int client, server;
@@ -298,9 +299,9 @@ static int test__slow_server(struct test_suite *test __maybe_unused, int subtest
 	client = thread("client");
 	server = thread("server");
 	for (int ms = 0; ms < END; ms += 100) {
-		waits(client, ms, ms + 41, server, "main ask __read", "pipe 1");
+		waits(client, ms, ms + 41, server, "main __read", "pipe 1");
 		waits(server, ms, ms + 40, TIMER, "main slow __nanosleep", NULL);
-		waits(client, ms + 42, ms + 99, TIMER, "main __nanosleep", NULL);
+		waits(client, ms + 42, ms + 99, OUTSIDE, "main __poll", NULL);
 		waits(server, ms + 42, ms + 100, client, "main __read", "pipe 2");
 	}
 	waits(thread("reader"), 0, 300, DISK, "main __read", "file /data");
@@ -314,8 +315,8 @@ static int test__slow_server(struct test_suite *test __maybe_unused, int subtest
 	       });
 
 	TEST_ASSERT_VAL("report", report());
-	EXPECT_MS("client;main;ask;__read;--;server;main;slow;__nanosleep;[timer]", 400);
-	EXPECT_MS("server;main;__read;--;client;main;__nanosleep;", 0);
+	EXPECT_MS("client;main;__read;--;server;main;slow;__nanosleep;[timer]", 400);
+	EXPECT_MS("server;main;__read;--;client;main;__poll;", 0);
 	EXPECT_MS("reader;main;__read;[disk]", 300);
 	EXPECT_MS("acceptor;", 0);
 	EXPECT_MS("listener;", 0);
@@ -327,19 +328,27 @@ static int test__slow_server(struct test_suite *test __maybe_unused, int subtest
 /* A lock of the program's own looks like any other wait, and its holder may be idle. */
 static int test__idle_holder(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
-	int holder, waiter;
+	int holder, waiter, master, child;
 
 	begin();
 	holder = task(1, 1, "holder", 0, 0);
 	waiter = task(2, 2, "waiter", 0, 0);
-	waits(holder, 0, 800, OUTSIDE, "main read_query __epoll_wait", NULL);
+	master = task(3, 3, "master", 0, 0);
+	child = task(4, 4, "child", master, 10);
+	waits(master, 20, 501, child, "main __select", NULL);
+	sample(child, at(500), (struct waits_sample){ .kind = WAITS_SAMPLE_EXIT });
+	sleeps(holder, 0, 800, OUTSIDE, "main read_query __epoll_wait",
+	       (struct waits_sleep){ .waker_comm = "psql", .waker_pid = 7 });
 	waits(waiter, 0, 10, OUTSIDE, "main read_query __epoll_wait", NULL);
 	waits(waiter, 20, 810, holder, "main update lock_row __epoll_wait", NULL);
 	waits(waiter, 820, 830, OUTSIDE, "main read_query __epoll_wait", NULL);
+	command(waiter, -100, "server: update");
+	exits(waiter, 830, 840, 0);
 
 	TEST_ASSERT_VAL("report", report());
 	EXPECT_MS("waiter;main;update;lock_row;__epoll_wait;--;holder;main;read_query;", 780);
 	EXPECT_MS("", 790);
+	EXPECT_TEXT("The chain leaves the recording at psql. To follow it: perf waits -a\n");
 	return TEST_OK;
 }
 
@@ -392,36 +401,61 @@ static int test__reused_pids(struct test_suite *test __maybe_unused, int subtest
 	return TEST_OK;
 }
 
+static int test__nonsense(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	int waiter, waker;
+
+	begin();
+	waiter = thread("waiter");
+	waker = thread("waker");
+	waits(waiter, 0, 100, waker, "take pthread_mutex_lock", NULL);
+	waits(waker, 0, 200, TIMER, "doze", NULL);
+	step(0, OFF_CPU_STEP_WINDOW, 2 * END, END, 0);
+
+	TEST_ASSERT_VAL("report", report());
+	/* The waker was asleep at the wake-up. */
+	EXPECT_MS("waiter;take;pthread_mutex_lock;[unknown]", 100);
+	EXPECT_TEXT("100.0% is unexplained");
+	EXPECT_TEXT(" 1 step is lost or damaged.");
+	return TEST_OK;
+}
+
 static int test__build(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
 	int make, gcc, cc1, other;
 	u64 turn;
 
 	begin();
-	make = task(1, 1, "make", 0, 0);
+	make = task(1, 1, "perf-exec", 0, 0);
+	sample(make, at(2),
+	       (struct waits_sample){ .kind = WAITS_SAMPLE_COMM, .text = text("make") });
 	other = task(2, 2, "sleep", make, 5);
 	gcc = task(3, 3, "gcc", make, 10);
 	cc1 = task(4, 4, "cc1", gcc, 100);
-	command(make, 0, "make -j4");
+	command(make, 2, "make -j4");
 	command(other, 5, "sleep 0.5");
 	command(gcc, 10, "gcc -c big.c");
-	command(cc1, 100, "/lib/cc1 -quiet -fasynchronous-unwind-tables -mtune=generic a/big.c");
+	command(cc1, 180, "/lib/cc1 -quiet -imultiarch x86_64-linux-gnu a/big.c -dumpbase big.c");
+	waits(cc1, 100, 150, RUNNABLE, NULL, NULL);
 	waits(other, 5, 505, TIMER, "main __nanosleep", NULL);
 	exits(other, 5, 506, 0);
-	runs(cc1, 100, 700, "main optimize");
+	runs(cc1, 180, 700, "main optimize");
 	turn = step(make, OFF_CPU_STEP_TURN, 0, 10, 0);
 	turn = step(gcc, OFF_CPU_STEP_TURN, 10, 100, turn);
 	turn = exits(cc1, 100, 700, turn);
 	turn = exits(gcc, 700, 750, turn);
-	exits(make, 750, 800, turn);
+	exits(make, 750, 802, turn);
 
 	TEST_ASSERT_VAL("path", answer(NULL));
-	EXPECT_MS("cc1;main;optimize;[cpu]", 600);
+	EXPECT_MS("cc1;main;optimize;[cpu]", 520);
 	EXPECT_MS("gcc;", 140);
 	EXPECT_MS("sleep;", 0);
 	EXPECT_MS("", 800);
-	EXPECT_FIRST("make -j4 took 800 ms. The largest part, 75%, is\n"
+	EXPECT_FIRST("make -j4 took 800 ms. The largest part, 65%, is\n"
 		     "cc1 big.c ..., from gcc -c big.c\n");
+	/* Until its exec, the child has its parent's command line. */
+	EXPECT_TEXT("220 ms  gcc -c big.c, from make -j4\n");
+	EXPECT_TEXT("50 ms  (just started), waiting for a CPU\n");
 	return TEST_OK;
 }
 
@@ -470,6 +504,7 @@ static struct test_case tests__waits_answer[] = {
 	TEST_CASE("A lock whose holder is idle", idle_holder),
 	TEST_CASE("Only samples from within a wait", samples),
 	TEST_CASE("Reused pids", reused_pids),
+	TEST_CASE("Steps that cannot be true", nonsense),
 	TEST_CASE("The path of a build", build),
 	TEST_CASE("Deadlocks", deadlock),
 	TEST_CASE("Names stay text", odd_names),

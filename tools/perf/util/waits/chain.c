@@ -112,7 +112,7 @@ static const struct waits_hop *hop_of_wait(struct waits_model *model,
 		return wait->hop;
 
 	if (wait->cause == OFF_CPU_CAUSE_RUNNABLE)
-		hop.doing = WAITS_DOING_PREEMPTED;
+		hop.doing = wait->start > thread->birth ? WAITS_DOING_PREEMPTED : WAITS_DOING_START;
 	if (wait->sleep) {
 		hop.stack = wait->sleep->stack;
 		hop.object = wait->sleep->object;
@@ -138,8 +138,7 @@ static void push(struct walk *walk, const struct waits_hop *hop, u32 pid, u32 ti
 
 static void narrow(struct walk *walk, u64 start, u64 end)
 {
-	walk->within.start = max(walk->within.start, start);
-	walk->within.end = min(walk->within.end, end);
+	walk->within = waits_span__overlap(walk->within, (struct waits_span){ start, end });
 }
 
 static void push_thread(struct waits_model *model, struct walk *walk,
@@ -164,7 +163,7 @@ static void push_running(struct waits_model *model, struct walk *walk,
 	narrow(walk, tick - min(tick, reach), tick + reach);
 
 	sample = waits_thread__sample_near(thread, WAITS_SAMPLE_RUNNING, 0, tick, walk->within);
-	length = max(walk->within.end - walk->within.start, model->sample_ns / MAX_SCARCITY);
+	length = max(waits_span__length(walk->within), model->sample_ns / MAX_SCARCITY);
 	if (sample && length < model->sample_ns)
 		walk->claim = (double)model->sample_ns / length - 1;
 
@@ -311,7 +310,7 @@ int waits_chains__blame(struct waits_chains *chains, const struct waits_thread *
 
 	/* A span this short stands for others, which have no step. */
 	walk__init(&walk, within);
-	walk.estimated = within.end - within.start < 2 * cell;
+	walk.estimated = waits_span__length(within) < 2 * cell;
 
 	cause = follow(chains, &walk, thread, tick);
 	return add_walk(chains, &walk, thread, cause, ns);

@@ -33,6 +33,8 @@ enum waits_doing {
 	WAITS_DOING_RUN,
 	WAITS_DOING_SLEEP,
 	WAITS_DOING_PREEMPTED,
+	/* It has not run yet, and so has no stack. */
+	WAITS_DOING_START,
 	/* A task that was not recorded. The stack is that with which it woke the one before. */
 	WAITS_DOING_WAKE,
 };

@@ -43,8 +43,8 @@ static bool always_hurts(const struct waits_wait *wait)
 /* It makes no difference then what the waker was doing. */
 static bool awaits_no_work_of_others(const struct waits_wait *wait)
 {
-	return wait->cause != OFF_CPU_CAUSE_TASK || need_of(wait) == WAITS_NEED_EXIT ||
-	       need_of(wait) == WAITS_NEED_REQUEST;
+	return wait->cause != OFF_CPU_CAUSE_TASK || wait->ended_by_exit ||
+	       need_of(wait) == WAITS_NEED_EXIT || need_of(wait) == WAITS_NEED_REQUEST;
 }
 
 static bool may_await_work(const struct waits_wait *wait)
@@ -141,6 +141,20 @@ static void find_dismissal(struct waits_thread *thread)
 	}
 }
 
+/* A parent may wait for SIGCHLD anywhere, as in select(). */
+static bool is_ended_by_exit(const struct waits_wait *wait, const struct waits_thread *thread)
+{
+	const struct waits_thread *child = wait->waker;
+	struct waits_samples exits;
+
+	if (!child || !child->parent || child->parent->pid != thread->pid ||
+	    child->pid == thread->pid)
+		return false;
+
+	exits = child->samples[WAITS_SAMPLE_EXIT];
+	return exits.nr && exits.at->time <= wait->woken;
+}
+
 /* Call this before the others. Returns 0 or -ENOMEM. */
 int waits_model__find_idle(struct waits_model *model)
 {
@@ -154,11 +168,11 @@ int waits_model__find_idle(struct waits_model *model)
 
 		thread->nr_calls = 0;
 		for (size_t j = 0; j < thread->nr_waits; j++) {
-			u8 cause = thread->waits[j].cause;
+			struct waits_wait *wait = &thread->waits[j];
 
-			thread->nr_calls += cause != OFF_CPU_CAUSE_TIMER &&
-					    cause != OFF_CPU_CAUSE_RUNNABLE &&
-					    thread->waits[j].state == OFF_CPU_SLEEP;
+			wait->ended_by_exit = is_ended_by_exit(wait, thread);
+			thread->nr_calls += wait->state == OFF_CPU_SLEEP &&
+					    wait->cause != OFF_CPU_CAUSE_TIMER;
 		}
 		find_outermost(&places, thread);
 		find_dismissal(thread);

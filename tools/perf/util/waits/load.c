@@ -82,6 +82,12 @@ static enum waits_need need_of(struct loader *loader, const struct off_cpu_objec
 	}
 }
 
+/* All epoll files are called "[eventpoll]", so their waiters would seem to share one. */
+static bool is_anonymous(const struct off_cpu_object *object)
+{
+	return object->kind == OFF_CPU_OBJECT_FILE && (u8)object->name[0] == '[';
+}
+
 static void describe_waker(struct loader *loader, struct waits_sleep *sleep,
 			   const struct off_cpu_waker *waker, struct machine *machine)
 {
@@ -108,7 +114,8 @@ static int add_sleep(struct loader *loader, struct waits_sample *new, struct thr
 	struct waits_sleep sleep = { .stack = new->stack, .need = need_of(loader, &wake->object) };
 	char object[OFF_CPU_OBJECT_SIZE];
 
-	if (off_cpu_object__scnprintf(object, sizeof(object), &wake->object, thread))
+	if (!is_anonymous(&wake->object) &&
+	    off_cpu_object__scnprintf(object, sizeof(object), &wake->object, thread))
 		sleep.object = waits_pool__text(pool, object);
 	if (wake->cause == OFF_CPU_CAUSE_UNFINISHED)
 		sleep.owner = wake->object.owner;

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <linux/kernel.h>
 #include <linux/time64.h>
@@ -45,13 +46,23 @@ static const struct waits_thread *end_of_process(const struct waits_model *model
 	return end;
 }
 
+/* Whether the process of @thread has called exec while it was recorded, as perf's command does. */
+bool waits_path__is_command(const struct waits_model *model, const struct waits_thread *thread)
+{
+	struct waits_samples commands = {};
+
+	if (thread->leader)
+		commands = thread->leader->samples[WAITS_SAMPLE_COMMAND];
+	return commands.nr && commands.at[commands.nr - 1].time > model->windows[0].start;
+}
+
 /*
  * The last thread that had @tid. For 0, that which ends the job: of the processes that no
- * recorded one has started, the only one, or the last to exit. Returns NULL if there is none.
+ * recorded one has started, the only one, or the last command to exit. NULL if there is none.
  */
 const struct waits_thread *waits_path__thread(const struct waits_model *model, u32 tid)
 {
-	const struct waits_thread *end = NULL;
+	const struct waits_thread *end = NULL, *root = NULL;
 	size_t nr_roots = 0;
 
 	for (size_t i = 0; i < model->nr_threads; i++) {
@@ -62,14 +73,16 @@ const struct waits_thread *waits_path__thread(const struct waits_model *model, u
 				end = thread;
 		} else if (is_root(thread)) {
 			nr_roots++;
-			if (!end || thread->exit > end->exit)
+			root = thread;
+			if (thread->exit > (end ? end->exit : 0) &&
+			    waits_path__is_command(model, thread))
 				end = thread;
 		}
 	}
 
-	if (tid || !end)
-		return end;
-	return end->exit || nr_roots == 1 ? end_of_process(model, end) : NULL;
+	if (nr_roots == 1)
+		end = root;
+	return end && !tid ? end_of_process(model, end) : end;
 }
 
 static bool precedes(const struct off_cpu_step *turn, const struct off_cpu_step *next)
@@ -108,13 +121,21 @@ static const struct waits_thread *thread_of(const struct path *path,
 	return waits_model__thread(path->chains->model, off_cpu_step__serial(turn));
 }
 
-/* When the oldest known ancestor of the path's first thread was born, or 0. */
+/* When the oldest known ancestor of the path's first thread began, or 0. */
 static u64 first_birth(const struct path *path)
 {
 	const struct waits_thread *thread = thread_of(path, path->turns[path->nr - 1]);
+	struct waits_samples comms;
 
 	for (int i = 0; i < MAX_ANCESTORS && thread->parent; i++)
 		thread = thread->parent;
+
+	/* Until perf's command calls exec, it only waits for perf to be ready. */
+	comms = thread->samples[WAITS_SAMPLE_COMM];
+	for (size_t i = 1; i < comms.nr && !strcmp(comms.at[i - 1].text, "perf-exec"); i++) {
+		if (comms.at[i].text != comms.at[0].text)
+			return comms.at[i].time;
+	}
 	return thread->birth;
 }
 

@@ -5,6 +5,7 @@
 
 #include "waits/chain.h"
 
+bool waits_path__is_command(const struct waits_model *model, const struct waits_thread *thread);
 const struct waits_thread *waits_path__thread(const struct waits_model *model, u32 tid);
 int waits_path(const struct waits_thread *end, struct waits_chains *chains);
 

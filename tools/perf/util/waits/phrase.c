@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include <linux/kernel.h>
+#include <linux/string.h>
 #include <linux/time64.h>
 
 #define MAX_NAME	60
@@ -26,8 +27,10 @@ const char *waits_time(char buf[WAITS_TIME_SIZE], u64 ns)
 static void print_name(FILE *fp, const char *before, const char *name)
 {
 	static const char * const suffixes[] = { "@", ".constprop.", ".isra.", ".part." };
-	size_t len = strlen(name);
+	size_t len;
 
+	name += strstarts(name, "__GI_") ? strlen("__GI_") : 0;
+	len = strlen(name);
 	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
 		const char *suffix = strstr(name, suffixes[i]);
 
@@ -83,7 +86,10 @@ void waits_phrase__who(FILE *fp, const struct waits_summary *summary,
 /* As in "take (pool.c:80) < serve, in pthread_mutex_lock on mutex queue_lock". */
 void waits_phrase__waiter(FILE *fp, const struct waits_group *group)
 {
-	print_function(fp, group->hop->key.hop->stack);
+	if (group->key.is_new)
+		fputs("(just started)", fp);
+	else
+		print_function(fp, group->hop->key.hop->stack);
 	if (group->key.caller)
 		print_name(fp, " < ", group->key.caller);
 	if (group->key.call)

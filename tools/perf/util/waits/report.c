@@ -48,9 +48,9 @@ static int visit_tick(void *arg, u64 tick, u64 ns)
 static int visit_part(struct report *report, struct waits_span part)
 {
 	bool is_blamed = report->idleness != WAITS_IDLE;
-	u64 length = part.end - part.start, most = MIN_TICKS;
+	u64 length = waits_span__length(part), most = MIN_TICKS;
 
-	if (part.start >= part.end)
+	if (!length)
 		return 0;
 
 	if (report->measuring) {
@@ -65,11 +65,6 @@ static int visit_part(struct report *report, struct waits_span part)
 	}
 	return waits_ticks__for_each(&report->model->ticks, part, most, /*whole=*/false, visit_tick,
 				     report);
-}
-
-static struct waits_span overlap(struct waits_span a, struct waits_span b)
-{
-	return (struct waits_span){ max(a.start, b.start), min(a.end, b.end) };
 }
 
 /* Visit the parts of a span that were recorded and are asked for. */
@@ -91,12 +86,12 @@ static int visit_span(struct report *report, u64 start, u64 end, enum waits_idle
 
 	for (size_t i = waits_model__window_after(model, start);
 	     !err && i < model->nr_windows && model->windows[i].start < end; i++) {
-		struct waits_span part = overlap(report->span, model->windows[i]);
+		struct waits_span part = waits_span__overlap(report->span, model->windows[i]);
 
 		if (!filter->nr_times)
 			err = visit_part(report, part);
 		for (int j = 0; !err && j < filter->nr_times; j++)
-			err = visit_part(report, overlap(part, filter->times[j]));
+			err = visit_part(report, waits_span__overlap(part, filter->times[j]));
 	}
 	return err;
 }

@@ -243,12 +243,12 @@ static void print_advice(struct screen *screen)
 
 		fprintf(screen->fp, "The chain leaves the recording at %s. To follow it: ",
 			end->key.hop->actor->comm);
-		if (job && job->exit)
-			fprintf(screen->fp, "perf waits -a -- %s\n",
-				waits_thread__command(job, job->exit) ?: "COMMAND");
+		if (job && waits_path__is_command(screen->model, job))
+			fputs("perf waits -a -- COMMAND\n", screen->fp);
+		else if (job && !job->exit)
+			fprintf(screen->fp, "perf waits -p %u,%u\n", job->pid, end->pid);
 		else
-			fprintf(screen->fp, "perf waits -p %u,%u\n",
-				job ? job->pid : waits_chain__root(end)->pid, end->pid);
+			fputs("perf waits -a\n", screen->fp);
 		return;
 	}
 }
@@ -294,12 +294,17 @@ static int screen__init(struct screen *screen, FILE *fp, const struct waits_chai
 	return waits_summary__init(&screen->summary, chains) ?: print_deadlocks(screen);
 }
 
-static u64 recorded_ns(const struct waits_model *model)
+static u64 recorded_ns(const struct waits_model *model, const struct waits_filter *filter)
 {
 	u64 ns = 0;
 
-	for (size_t i = 0; i < model->nr_windows; i++)
-		ns += model->windows[i].end - model->windows[i].start;
+	for (size_t i = 0; i < model->nr_windows; i++) {
+		if (!filter->nr_times)
+			ns += waits_span__length(model->windows[i]);
+		for (int j = 0; j < filter->nr_times; j++)
+			ns += waits_span__length(waits_span__overlap(model->windows[i],
+								     filter->times[j]));
+	}
 	return ns;
 }
 
@@ -308,7 +313,7 @@ static void print_report(struct screen *screen, const struct waits_filter *filte
 	const struct waits_group *all = &screen->summary.waiters;
 	char recorded[WAITS_TIME_SIZE], time[WAITS_TIME_SIZE];
 
-	fprintf(screen->fp, "In %s, ", waits_time(recorded, recorded_ns(screen->model)));
+	fprintf(screen->fp, "In %s, ", waits_time(recorded, recorded_ns(screen->model, filter)));
 	if (!all->ns) {
 		fputs("no wait held up any work.\n", screen->fp);
 		return;

@@ -16,21 +16,33 @@ static const char *base_name(const char *word, size_t len)
 	return slash ? slash + 1 : word;
 }
 
+/* What follows an option is its value, and matters only if it is like the name of a file. */
+static bool is_detail(const char *word, const char *end, bool after_option)
+{
+	const char *base = base_name(word, end - word);
+
+	return *word == '-' || (after_option && (*base == '.' || !memchr(base, '.', end - base)));
+}
+
 /* Leave out more with each @effort: first directories, then options. Returns whether it fits. */
 static bool shorten(const char *command, char *buf, int effort)
 {
 	size_t used = 0;
-	bool skipped = false;
+	bool skipped = false, after_option = false;
 
 	for (const char *word = command, *end; *word; word = end + !!*end) {
+		bool is_first = word == command, skip;
+
 		end = strchrnul(word, ' ');
-		if (effort > 1 && *word == '-' && word != command) {
+		skip = !is_first && is_detail(word, end, after_option);
+		after_option = *word == '-';
+		if (is_first || (effort && *word != '-'))
+			word = base_name(word, end - word);
+
+		if (effort > 1 && (skip || memmem(buf, used, word, end - word))) {
 			skipped = true;
 			continue;
 		}
-
-		if (word == command || (effort && *word != '-'))
-			word = base_name(word, end - word);
 		used += scnprintf(buf + used, WAITS_LABEL_SIZE - used, "%s%.*s", used ? " " : "",
 				  (int)(end - word), word);
 	}
@@ -93,6 +105,7 @@ static struct waits_group_key place_of(struct waits_summary *summary,
 {
 	struct waits_group_key key = { .whole = whole, .label = label_of(summary, hop->actor) };
 
+	key.is_new = hop->doing == WAITS_DOING_START;
 	if (!hop->stack)
 		return key;
 
@@ -159,6 +172,7 @@ static void add_culprit(struct waits_summary *summary, const struct waits_group 
 static void add_chain(struct waits_summary *summary, const struct waits_chain *chain)
 {
 	const struct waits_chain *root = waits_chain__root(chain);
+	const struct waits_hop *last = culprit_of(chain)->key.hop;
 	const struct waits_actor *actor = root->key.hop->actor;
 	struct waits_group_key process = {
 		.whole = &summary->processes,
@@ -170,7 +184,8 @@ static void add_chain(struct waits_summary *summary, const struct waits_chain *c
 	summary->processes.ns += chain->ns;
 	summary->cause_ns[chain->key.cause] += chain->ns;
 	summary->estimated_ns += chain->estimated_ns;
-	if (chain->key.cause != WAITS_CAUSE_UNKNOWN && !culprit_of(chain)->key.hop->stack)
+	if (chain->key.cause != WAITS_CAUSE_UNKNOWN && !last->stack &&
+	    last->doing != WAITS_DOING_START)
 		summary->stackless_ns += chain->ns;
 
 	add_culprit(summary, add(summary, waiter_of(summary, root), chain, root), chain, true);

@@ -17,7 +17,7 @@ struct waits_group {
 		const char *function, *caller, *line, *call;
 		/* The name of a waker that was not recorded. */
 		const char *outsider;
-		unsigned long cause;
+		u32 cause, is_new;
 	} key;
 
 	u64 ns;

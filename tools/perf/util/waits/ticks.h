@@ -11,6 +11,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <linux/kernel.h>
 #include <linux/types.h>
 
 /* No time in a recording is later, which leaves room for arithmetic. */
@@ -31,6 +32,16 @@ struct waits_ticks {
 struct waits_span {
 	u64 start, end;
 };
+
+static inline u64 waits_span__length(struct waits_span span)
+{
+	return span.end > span.start ? span.end - span.start : 0;
+}
+
+static inline struct waits_span waits_span__overlap(struct waits_span a, struct waits_span b)
+{
+	return (struct waits_span){ max(a.start, b.start), min(a.end, b.end) };
+}
 
 typedef int (*waits_tick_fn)(void *arg, u64 tick, u64 ns);
 
