@@ -334,7 +334,7 @@ static int test__idle_holder(struct test_suite *test __maybe_unused, int subtest
 	holder = task(1, 1, "holder", 0, 0);
 	waiter = task(2, 2, "waiter", 0, 0);
 	master = task(3, 3, "master", 0, 0);
-	child = task(4, 4, "child", master, 10);
+	child = task(4, 4, "child", 0, 0);
 	waits(master, 20, 501, child, "main __select", NULL);
 	sample(child, at(500), (struct waits_sample){ .kind = WAITS_SAMPLE_EXIT });
 	sleeps(holder, 0, 800, OUTSIDE, "main read_query __epoll_wait",

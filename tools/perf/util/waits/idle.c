@@ -147,8 +147,9 @@ static bool is_ended_by_exit(const struct waits_wait *wait, const struct waits_t
 	const struct waits_thread *child = wait->waker;
 	struct waits_samples exits;
 
-	if (!child || !child->parent || child->parent->pid != thread->pid ||
-	    child->pid == thread->pid)
+	/* The parent of a process that was already running is not known. */
+	if (!child || child->pid == thread->pid ||
+	    (child->parent && child->parent->pid != thread->pid))
 		return false;
 
 	exits = child->samples[WAITS_SAMPLE_EXIT];
