@@ -293,7 +293,7 @@ static int test__filters(struct test_suite *test __maybe_unused, int subtest __m
 /* Each waits for the other while that sleeps. But only the server is at work then. */
 static int test__slow_server(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
-	int client, server;
+	int client, server, perf;
 
 	begin();
 	client = thread("client");
@@ -305,6 +305,9 @@ static int test__slow_server(struct test_suite *test __maybe_unused, int subtest
 		waits(server, ms + 42, ms + 100, client, "main __read", "pipe 2");
 	}
 	waits(thread("reader"), 0, 300, DISK, "main __read", "file /data");
+	perf = task(9, 9, "perf", 0, 0);
+	command(perf, -100, "/usr/bin/perf waits -a");
+	waits(perf, 0, 300, DISK, "main __write", "file perf.data");
 	sleeps(thread("acceptor"), 0, 500, OUTSIDE, "main __accept",
 	       (struct waits_sleep){ .waker_comm = "curl", .waker_pid = 6 });
 	sleeps(thread("listener"), 0, 40, client, "main __accept",
@@ -318,9 +321,21 @@ static int test__slow_server(struct test_suite *test __maybe_unused, int subtest
 	EXPECT_MS("client;main;__read;--;server;main;slow;__nanosleep;[timer]", 400);
 	EXPECT_MS("server;main;__read;--;client;main;__poll;", 0);
 	EXPECT_MS("reader;main;__read;[disk]", 300);
+	EXPECT_MS("perf;", 0);
 	EXPECT_MS("acceptor;", 0);
 	EXPECT_MS("listener;", 0);
 	EXPECT_MS("remote;main;__recv;--;db;[outside]", 500);
+	return TEST_OK;
+}
+
+static int test__advice(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	begin();
+	sleeps(thread("remote"), 0, 500, OUTSIDE, "main __recv",
+	       (struct waits_sleep){
+			.need = WAITS_NEED_REPLY, .waker_comm = "db", .waker_pid = 7,
+	       });
+	TEST_ASSERT_VAL("report", report());
 	EXPECT_TEXT("The chain leaves the recording at db. To follow it: perf waits -p 101,7\n");
 	return TEST_OK;
 }
@@ -501,6 +516,7 @@ static struct test_case tests__waits_answer[] = {
 	TEST_CASE("A hot mutex among idle threads", hot_mutex),
 	TEST_CASE("Under a function and within a time", filters),
 	TEST_CASE("Clients, servers and disks", slow_server),
+	TEST_CASE("The next command", advice),
 	TEST_CASE("A lock whose holder is idle", idle_holder),
 	TEST_CASE("Only samples from within a wait", samples),
 	TEST_CASE("Reused pids", reused_pids),

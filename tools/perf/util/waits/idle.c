@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <string.h>
 
 #include <linux/kernel.h>
+#include <linux/string.h>
 
 #include "off-cpu/payload.h"
 
@@ -202,6 +204,19 @@ enum waits_idleness waits_wait__runnable(const struct waits_wait *wait,
 
 	return wait->cause == OFF_CPU_CAUSE_TIMER || thread->nr_calls < MIN_CALLS ? WAITS_IDLE :
 										    WAITS_HURTS;
+}
+
+/* With -a, perf records itself too. */
+bool waits_thread__is_recorder(const struct waits_thread *thread, u64 time)
+{
+	const char *command = waits_thread__command(thread, time);
+	const char *args = command ? strchr(command, ' ') : NULL, *slash;
+
+	if (!args || (!strstarts(args, " waits ") && !strstarts(args, " record ")))
+		return false;
+
+	slash = memrchr(command, '/', args - command);
+	return strstarts(slash ? slash + 1 : command, "perf");
 }
 
 /* Whether the thread that has ended @wait was itself waiting for work at @tick. */

@@ -19,6 +19,7 @@ enum waits_idleness waits_wait__asleep(const struct waits_wait *wait);
 enum waits_idleness waits_wait__runnable(const struct waits_wait *wait,
 					 const struct waits_thread *thread);
 
+bool waits_thread__is_recorder(const struct waits_thread *thread, u64 time);
 bool waits_wait__waker_is_idle(const struct waits_wait *wait, u64 tick);
 
 #endif /* __PERF_WAITS_IDLE_H */

@@ -81,6 +81,9 @@ static int visit_span(struct report *report, u64 start, u64 end, enum waits_idle
 	    !strlist__has_entry(filter->comms, waits_thread__comm(report->thread, end) ?: ""))
 		return 0;
 
+	if (waits_thread__is_recorder(report->thread, end))
+		idleness = WAITS_IDLE;
+
 	report->span = (struct waits_span){ start, end };
 	report->idleness = filter->all || filter->under ? WAITS_HURTS : idleness;
 

@@ -217,12 +217,15 @@ static void print_worst(struct screen *screen)
 	fputs("\n\n", screen->fp);
 }
 
-/* A kernel thread cannot be recorded. */
+/* A kernel thread cannot be recorded. A worker without a stack has just its function. */
 static bool is_process(const struct waits_chain *outsider)
 {
 	const struct waits_stack *stack = outsider->key.hop->stack;
 
-	return outsider->pid && (!stack || !stack->in_kernel);
+	if (stack && stack->in_kernel && (stack->nr == 1 || waits_stack__has(stack, "kthread")))
+		return false;
+
+	return outsider->pid;
 }
 
 static void print_advice(struct screen *screen)
