@@ -68,6 +68,15 @@ def reading(perf: str, file: Path) -> None:
     figure(f"perf report of {samples} {kind} samples, peak MB", variant, peak)
 
 
+def analysis(perf: str, file: Path) -> None:
+    samples = subprocess.check_output([perf, "script", "-i", file, "-G", "-F", "tid"]).count(b"\n")
+    for command in ["report", "--stdio", "--no-inline"], ["waits", "report"], ["waits", "path"]:
+        seconds, peak = cost([perf, *command, "-i", str(file)])
+        variant = " ".join(["perf", *(word for word in command if word.isalpha())])
+        figure(f"Reading {samples} samples with wakers, s", variant, seconds)
+        figure(f"Reading {samples} samples with wakers, peak MB", variant, peak)
+
+
 def unwinding_time(perf: str, file: Path) -> None:
     """What perf report takes for whole stacks, beyond what it takes for their first frames."""
     samples = subprocess.check_output([perf, "script", "-i", file, "-G", "-F", "tid"]).count(b"\n")
@@ -94,6 +103,8 @@ def main(perf: str, directory: str, runs: str) -> None:
         for file in files:
             if file.name.startswith("reading"):
                 reading(perf, file)
+            elif file.name.startswith("analysis"):
+                analysis(perf, file)
             elif file.stem == "unwinding python3":
                 unwinding_time(perf, file)
             elif file.stem == "unwinding sleeps":

@@ -285,6 +285,10 @@ static __always_inline bool end_path(struct task_struct *task, enum off_cpu_step
 	if (!w || w->path.has_exited)
 		return false;
 
+	/* perf hears of its workload's exit early, and may end the window before it is dead. */
+	if (task->flags & PF_EXITING && !get_task_state(task))
+		kind = OFF_CPU_STEP_EXIT;
+
 	w->path.has_exited = kind == OFF_CPU_STEP_EXIT;
 	write_turn(task, &w->path, kind, now < window.end ? now : window.end);
 	return true;

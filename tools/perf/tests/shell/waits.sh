@@ -1,0 +1,107 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# perf waits: programs whose answer is known (exclusive)
+
+# shellcheck source=lib/waits.sh
+. "$(dirname "$0")/lib/waits.sh"
+
+test_mutex_chain() {
+	local through='chain ~ /;chain_request;.*--;middle;.*;chain_middle;.*--;holder;/'
+
+	waits_record -- perf test -w waits chain 20
+	answer report
+	expect "named first" "$(named_first 'chain_compute|chain_sleep|bystander_[a-z]+')" \
+		chain_compute
+
+	fold_chains report
+	expect_near "the holder's work" \
+		"$(blamed "$through"' && culprit ~ /;chain_compute;/ && cause != "timer"')" \
+		"$(printed chain_compute)"
+	expect_near "the holder's sleep" \
+		"$(blamed "$through"' && culprit ~ /;chain_sleep;/ && cause != "cpu"')" \
+		"$(printed chain_sleep)"
+	expect_percent "the bystanders" "$(blamed 'chain ~ /(^|;)(idle|spinner);/')" \
+		"$(blamed 1)" 0 1
+
+	fold_chains report --all
+	expect_at_least "the idle workers, with --all" "$(blamed 'waiter ~ /;bystander_idle;/')" \
+		$((15 * $(printed chain_compute)))
+}
+
+test_loopback() {
+	local served='waiter ~ /;client_request;/ && culprit ~ /^server;.*;server_slow;/'
+
+	waits_record -- perf test -w waits loopback 20
+	fold_chains report
+	expect_near "the server's work" "$(blamed "$served")" "$(printed server)"
+	expect "the network" "$(blamed 'waiter ~ /;client_request;/ && cause == "network"')" 0
+
+	fold_chains report --under client_request
+	expect_near "all beneath the request" "$(blamed 1)" "$(printed client_request)"
+	expect_near "its own work" "$(blamed 'waiter ~ /;client_prepare;/')" \
+		"$(printed client_prepare)"
+	expect_near "the server's work for it" "$(blamed "$served")" "$(printed server)"
+	expect "what is not beneath it" "$(blamed 'waiter !~ /;client_request;/')" 0
+}
+
+test_long_job() {
+	waits_record -- perf test -w waits jobs
+	fold_chains path
+	expect_near "the long job" "$(blamed 'culprit ~ /^long;.*;job_long;/')" "$(printed long)"
+	expect_near "the last step" "$(blamed 'culprit ~ /^last;.*;job_last;/')" "$(printed last)"
+	expect "the short jobs" "$(blamed 'chain ~ /(^|;)short;/')" 0
+
+	answer path
+	expect "named first" "$(named_first 'job_[a-z]+')" job_long
+	expect "the job's end" "$(named_first ' took | had not ended ')" " took "
+}
+
+# Each round has two sleeps and takes 150 us, which is over ten times the budget of a CPU.
+test_ping_pong() {
+	local thread
+
+	wrapper=(taskset -c 0)
+	waits_record -- perf test -w waits pingpong 10000
+	expect_message "sampled [0-9]+ of [0-9]+ sleeps"
+
+	fold_chains path
+	expect_percent "the path" "$(blamed 'culprit ~ /^p[io]ng;/')" "$(printed wall)" 95 105
+	for thread in ping pong; do
+		expect_near "$thread's work" "$(blamed "culprit ~ /^$thread;.*;${thread}_work;/")" \
+			"$(printed ${thread}_work)"
+	done
+}
+
+test_barrier() {
+	waits_record -- perf test -w waits slack 25
+	fold_chains path
+	expect_near "the late thread, on the path" "$(blamed 'culprit ~ /;barrier_late;/')" \
+		"$(printed barrier_late)"
+	expect "the early thread, on the path" "$(blamed 'culprit ~ /;barrier_early;/')" 0
+
+	fold_chains report --all
+	expect_near "the early thread, in the report" \
+		"$(blamed 'waiter ~ /^main;/ && culprit ~ /;barrier_early;/')" \
+		"$(printed barrier_early)"
+}
+
+test_deadlock() {
+	local role
+
+	need_open_stacks
+	hang deadlock 3
+	# shellcheck disable=SC2154
+	waits_record -p "$target" -- sleep 0.3
+	answer report
+	expect "deadlocks" "$(grep -c '^Deadlock' "$dir/answer")" 1
+
+	sed -n '/^Deadlock/,/^$/p' "$dir/answer" >"$dir/cycle"
+	for role in ab ba; do
+		grep -qw "waits_lock_$role" "$dir/cycle" || fail "no stack of $role"
+		grep -qw "$(awk -v role=$role '$1 == role { print $2 }' "$dir/roles")" "$dir/cycle" ||
+			fail "no tid of $role"
+	done
+	! grep -w waits_deadlock "$dir/cycle" || fail "the thread that joins is not in the cycle"
+}
+
+run_cases "$@"
