@@ -81,7 +81,7 @@ static const struct waits_stack *stack(const char *names)
 	strlcpy(copy, names, sizeof(copy));
 	while ((name = strsep(&rest, " "))) {
 		frames[nr].name = text(name);
-		frames[nr++].code = waits_code__of(name, "program");
+		frames[nr++].code = waits_code__of(name, "program", NULL);
 	}
 	return waits_stack__findnew(&scene.model.pool, frames, nr);
 }

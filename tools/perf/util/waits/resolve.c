@@ -44,7 +44,7 @@ static bool name_frame(struct waits_resolver *resolver, struct waits_frame *fram
 		return false;
 
 	file = dso__short_name(dso);
-	frame->code = dso__kernel(dso) ? WAITS_CODE_KERNEL : waits_code__of(name, file);
+	frame->code = dso__kernel(dso) ? WAITS_CODE_KERNEL : waits_code__of(name, file, line);
 	frame->line = line && !strstarts(line, "??") && strchr(line, ':') ? line : NULL;
 	if (!name)
 		scnprintf(nameless, sizeof(nameless), *file == '[' ? "%s" : "[%s]", file);

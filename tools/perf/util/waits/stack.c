@@ -20,6 +20,12 @@ static const char * const runtime_symbols[] = {
 	"<alloc::", "runtime.", "runtime/", "syscall.", "sync.", "internal/", NULL
 };
 
+/* With _FORTIFY_SOURCE, glibc's wrappers are inlined from these. */
+static const char * const runtime_lines[] = {
+	"unistd.h:", "fcntl2.h:", "poll2.h:", "select2.h:", "socket2.h:", "stdio2.h:", "stdlib.h:",
+	"string_fortified.h:", "strings_fortified.h:", "wchar2.h:", NULL
+};
+
 /* What every stack of a thread, a system call or a kernel worker begins with. */
 static const char * const outermost_symbols[] = {
 	"_start", "__libc_start", "clone", "__clone", "start_thread", "entry_", "asm_",
@@ -53,10 +59,10 @@ static bool starts_with_any(const char *text, const char * const *prefixes)
 	return false;
 }
 
-/* For a user frame. @symbol is NULL if there is none, and @file is without its directory. */
-enum waits_code waits_code__of(const char *symbol, const char *file)
+/* For a user frame. @symbol and @line may be NULL. The file names have no directory. */
+enum waits_code waits_code__of(const char *symbol, const char *file, const char *line)
 {
-	if (starts_with_any(file, runtime_files))
+	if (starts_with_any(file, runtime_files) || (line && starts_with_any(line, runtime_lines)))
 		return WAITS_CODE_RUNTIME;
 	if (!symbol)
 		return WAITS_CODE_NAMELESS;
