@@ -56,6 +56,14 @@ static __u64 nr_tracing_frames(const __u64 *frames)
 	return 0;
 }
 
+/* Pass @value through a map, so that the verifier need not follow each one that it can have. */
+static __always_inline __u64 forget(__u64 *in_map, __u64 value)
+{
+	*in_map = value;
+	barrier();
+	return *in_map;
+}
+
 struct built_payload {
 	__u64 *words;
 	__u64 size;
@@ -79,7 +87,7 @@ static __always_inline bool build_payload(void *ctx, const struct off_cpu_payloa
 	ret = bpf_get_stack(ctx, ips + 1, (MAX_TRACING_FRAMES + max) * sizeof(__u64), 0);
 
 	/* The payload starts further on and covers the tracing frames, so nothing has to move. */
-	skip = nr_tracing_frames(ips + 1);
+	skip = forget(buffer->words, nr_tracing_frames(ips + 1)) % MAX_TRACING_FRAMES;
 	words = buffer->words + skip;
 	ips = off_cpu_payload__ips(words);
 

@@ -66,13 +66,22 @@ static inline __u64 stack_limit(struct task_struct *task, __u64 sp)
 	return sp < process ? process : 0;
 }
 
-/* Copy up to @max bytes of the current stack, as far as its limit or its first absent page. */
-static __always_inline void copy_spilled_stack(struct spill_buffer *buffer,
-					       struct task_struct *task, __u64 max)
+/*
+ * Copy up to @max bytes of the current stack, as far as its limit or its first absent page.
+ * It is not static, so that the verifier goes through it once, and not for each way there.
+ */
+__noinline int copy_spilled_stack(__u64 max)
 {
-	__u64 sp = buffer->regs[USER_REG_SP], limit = stack_limit(task, sp);
-	bool whole = limit && limit - sp <= max;
+	struct spill_buffer *buffer = this_cpu(&spill_buffer);
+	__u64 sp, limit;
+	bool whole;
 
+	if (!buffer)
+		return 0;
+
+	sp = buffer->regs[USER_REG_SP];
+	limit = stack_limit(bpf_get_current_task_btf(), sp);
+	whole = limit && limit - sp <= max;
 	if (whole)
 		max = limit - sp;
 
@@ -86,12 +95,13 @@ static __always_inline void copy_spilled_stack(struct spill_buffer *buffer,
 		barrier_var(size);
 		if (done > SPILL_LONG_DUMP || size > OFF_CPU_STACK_PIECE ||
 		    bpf_probe_read_user(buffer->stack + done, size, (void *)(sp + done)))
-			return;
+			return 0;
 
 		buffer->head.stack_size += size;
 		barrier();
 	}
 	buffer->head.stack_cut = !whole && max < stacks.dump_size;
+	return 0;
 }
 
 /*
@@ -125,7 +135,7 @@ static __always_inline bool spill_wait(void *ctx, struct task_struct *task,
 		buffer->head.regs_abi = read_user_regs(task, buffer->regs);
 	if (buffer->head.regs_abi) {
 		buffer->head.nr_regs = USER_NR_REGS;
-		copy_spilled_stack(buffer, task, max < stacks.dump_size ? max : stacks.dump_size);
+		copy_spilled_stack(max < stacks.dump_size ? max : stacks.dump_size);
 	}
 
 	head_size = sizeof(buffer->head) + buffer->head.nr_regs * sizeof(__u64);
