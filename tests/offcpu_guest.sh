@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Off-CPU cases that need the guest's slow disk, or would disturb a real machine.
 
+# shellcheck source=../tools/perf/tests/shell/lib/offcpu.sh
+. "$(dirname "$0")/../tools/perf/tests/shell/lib/offcpu.sh"
 # shellcheck source=../tools/perf/tests/shell/lib/waits.sh
 . "$(dirname "$0")/../tools/perf/tests/shell/lib/waits.sh"
 

@@ -86,7 +86,7 @@ test_barrier() {
 }
 
 test_deadlock() {
-	local role
+	local role tid
 
 	need_open_stacks
 	hang deadlock 3
@@ -98,8 +98,8 @@ test_deadlock() {
 	sed -n '/^Deadlock/,/^$/p' "$dir/answer" >"$dir/cycle"
 	for role in ab ba; do
 		grep -qw "waits_lock_$role" "$dir/cycle" || fail "no stack of $role"
-		grep -qw "$(awk -v role=$role '$1 == role { print $2 }' "$dir/roles")" "$dir/cycle" ||
-			fail "no tid of $role"
+		tid=$(awk -v role=$role '$1 == role { print $2 }' "$dir/roles")
+		grep -qw "$tid" "$dir/cycle" || fail "no tid of $role"
 	done
 	! grep -w waits_deadlock "$dir/cycle" || fail "the thread that joins is not in the cycle"
 }
