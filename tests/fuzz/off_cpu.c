@@ -67,7 +67,8 @@ static void check_update(struct input *in, u64 type)
 
 	ret = off_cpu_command__parse(event, &command);
 	check(type == PERF_EVENT_UPDATE__OFF_CPU_COMMAND ? ret == 1 || ret == -EFAULT : !ret);
-	check(ret != 1 || (strlen(command.text) < sizeof(command.text) && is_printable(command.text)));
+	check(ret != 1 || strlen(command.text) < sizeof(command.text));
+	check(ret != 1 || is_printable(command.text));
 	off_cpu_command__fprintf_event(event, null);
 out:
 	free(event);
