@@ -84,11 +84,4 @@ struct call {
 	char text[2 * NAME_SIZE];
 };
 
-/* An architecture provides read_call(), which sets kind and args, or leaves CALL_OTHER. */
-#ifdef __TARGET_ARCH_x86
-#include "call_x86.bpf.h"
-#else
-static inline void read_call(struct task_struct *task, struct call *call) { }
-#endif
-
 #endif /* __PERF_OFF_CPU_CALL_BPF_H */

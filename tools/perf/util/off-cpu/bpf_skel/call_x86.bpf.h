@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* The system calls of x86-64. See call.bpf.h. */
+/* The system calls of x86-64. See object.bpf.h. */
 #ifndef __PERF_OFF_CPU_CALL_X86_BPF_H
 #define __PERF_OFF_CPU_CALL_X86_BPF_H
 
+#include "call.bpf.h"
 #include "regs_x86.bpf.h"
 
 /* What the kernel puts in the place of the result as a call begins. */

@@ -16,6 +16,13 @@
 #include "owner.bpf.h"
 #include "user_stack.bpf.h"
 
+/* An architecture provides read_call(), which sets kind and args, or leaves CALL_OTHER. */
+#ifdef __TARGET_ARCH_x86
+#include "call_x86.bpf.h"
+#else
+static inline void read_call(struct task_struct *task, struct call *call) { }
+#endif
+
 #define F_SETLKW	7
 #define F_OFD_SETLKW	38
 
