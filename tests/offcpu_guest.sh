@@ -45,7 +45,9 @@ test_cpu_comes_online() {
 	set_cpu_1 0
 	try_record -- sh -c 'echo 1 >/sys/devices/system/cpu/cpu1/online; taskset -c 1 sleep 1' || true
 	set_cpu_1 1
-	expect_message "lost [0-9]+ samples, worth [0-9]{4}\..* on CPUs where the event was not running"
+	expect_no_message "lost"
+	read_sleeps
+	expect_near "time asleep on that CPU" "$(total 'stack ~ /nanosleep/')" 1000000000
 }
 
 test_mappings_locked_for_ever() {
@@ -62,7 +64,7 @@ test_mappings_locked_for_ever() {
 	enable_for 0.3
 	detach
 	expect_whole_time "the thread in mmap()" "tid == $target && stack ~ /mmap_pgoff/"
-	expect_message "2 unfinished sleeps lack their user stack"
+	expect_message "kept 2 unfinished sleeps without a user stack"
 }
 
 run_cases "$@"

@@ -66,7 +66,11 @@ test_unwound_stack() {
 }
 
 test_exit_and_signal() {
-	record_wakes -- sh -c 'tail -f /dev/null & sleep 2; kill $!; wait'
+	mkfifo "$dir/fifo"
+	# shellcheck disable=SC2016
+	record_wakes -- sh -c 'tail "$1" &
+		until grep -qs fifo_open /proc/$!/stack; do :; done
+		sleep 1; kill $!; wait' - "$dir/fifo"
 	expect "waits that the child's exit has ended" "$(wakes 'comm == "sh" && cause == "task" &&
 		waker == "sleep" && wakers_stack ~ /;do_exit;/')" 1
 	expect "waits that the signal has ended" "$(wakes 'comm == "tail" && cause == "task" &&

@@ -36,7 +36,10 @@ test_no_stack_bytes_reach_the_file() {
 	done
 }
 
+# These stacks have more than the 8 KiB that a kernel without deferral dumps by default.
 test_on_cpu() {
+	local mode=dwarf,32768,defer
+
 	unwind -e task-clock:u -F 200 -- perf test -w deep_stack spin 500 50 100
 	read_stacks
 	expect_stacks deep_stack_leaf \
@@ -93,7 +96,7 @@ test_unfinished_sleep() {
 
 	perf test -w deep_stack hang 1 50 100 &
 	wait_until grep -q pause /proc/$!/wchan
-	for mode in dwarf,32768 dwarf,defer; do
+	for mode in dwarf,32768 dwarf,32768,defer; do
 		unwind -e dummy --off-cpu -p $! -- true
 		read_stacks
 		expect_stacks . ';deep_stack_leaf(;deep_stack_frame){50};deep_stack;.*;main;' 1

@@ -91,7 +91,8 @@ test_deadlock() {
 	need_open_stacks
 	hang deadlock 3
 	# shellcheck disable=SC2154
-	waits_record -p "$target" -- sleep 0.3
+	# The clock of an emulator can jump while /proc is read.
+	waits_record --proc-map-timeout 1000000 -p "$target" -- sleep 0.3
 	answer report
 	expect "deadlocks" "$(grep -c '^Deadlock' "$dir/answer")" 1
 
