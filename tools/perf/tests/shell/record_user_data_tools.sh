@@ -62,7 +62,7 @@ test_switch_output() {
 	for file in "$dir"/data.2*; do
 		input=$file expect_fault_stacks "$dir/expected"
 		perf report --header-only -i "$file" >"$dir/err"
-		expect_message "^# deferred user data : version 1$"
+		expect_message "^# deferred user data : version 2$"
 	done
 }
 
