@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The names of threads, symbols and files are bytes that a program has chosen. These make
+ * text of them, which cannot end a string or a line, or drive a terminal.
+ */
+#ifndef __PERF_UTF8_H
+#define __PERF_UTF8_H
+
+#include <stddef.h>
+#include <stdio.h>
+
+size_t utf8_char_length(const char *s);
+char *utf8_make_printable(char *s);
+void utf8_fputs_json(const char *s, FILE *fp);
+
+#endif /* __PERF_UTF8_H */
