@@ -309,10 +309,13 @@ test_sums_without_a_whole_stack() {
 
 	# About 30 of these collide in a table of 131,072.
 	record --off-cpu-thresh 500 -- perf test -w offcpu_tree 3000 4
-	stackless=$(total 'stack == ";"')
-	expect_at_least "time without a stack" "$stackless" 1
-	stackless=$(awk -v ns="$stackless" 'BEGIN { printf "%.3f", ns / 1e6 }')
-	expect_message "summed [0-9]+ sleeps, worth $stackless ms"
+	expect_between "sums without a stack" "$(count 'stack == ";"')" 1 4
+
+	# A sleep late in exit() has no stack to lose. It gets a sum of its own, which is not counted.
+	stackless=$(sleeps 'stack == ";"' | awk '
+		{ for (i = 0; i < 2 ^ (NR - 1); i++) ns[2 ^ (NR - 1) + i] = ns[i] + $5 }
+		END { for (i = 1; i < 2 ^ NR; i++) printf "%.3f\n", ns[i] / 1e6 }' | paste -sd '|')
+	expect_message "summed [0-9]+ sleeps, worth ($stackless) ms"
 }
 
 test_direct_samples_that_are_lost() {

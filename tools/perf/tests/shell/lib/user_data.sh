@@ -32,8 +32,10 @@ need_user_data() {
 }
 
 # Those of known_calls' reads, sorted, up to the first frame of its own.
+# A fault can wait for the other thread's mmap(), so leave out any off-CPU samples.
 fault_stacks() {
-	stacks "$@" | sed -n 's/^\(.*sys_read;.*;known_calls_thread;\).*/\1/p' | sort
+	stacks "$@" |
+		sed -n '/;__schedule;/d; s/^\(.*sys_read;.*;known_calls_thread;\).*/\1/p' | sort
 }
 
 # expect_fault_stacks FILE [OPTION...]: the recording has the same ones
