@@ -16,10 +16,19 @@
 const __u32 hardirq_mask __weak;
 
 #ifdef __TARGET_ARCH_x86
+struct pcpu_hot___preempt {
+	int preempt_count;
+} __attribute__((preserve_access_index));
+
+/* The second took the place of the first from v6.2 to v6.14. */
 extern const int __preempt_count __ksym __weak;
+extern const struct pcpu_hot___preempt pcpu_hot __ksym __weak;
 
 static inline __u32 preempt_count(void)
 {
+	if (bpf_core_type_exists(struct pcpu_hot___preempt))
+		return ((struct pcpu_hot___preempt *)bpf_this_cpu_ptr(&pcpu_hot))->preempt_count;
+
 	return *(int *)bpf_this_cpu_ptr(&__preempt_count);
 }
 #else

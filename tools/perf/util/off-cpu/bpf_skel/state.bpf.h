@@ -66,13 +66,19 @@ static inline bool is_on_cpu(struct task_struct *task)
 	return task_has(on_cpu) ? task_field(task, on_cpu) : task == bpf_get_current_task_btf();
 }
 
+/* Delayed dequeueing came with v6.12. */
+static inline bool is_delayed(struct task_struct___wait *t)
+{
+	return task_has(se.sched_delayed) && t->se.sched_delayed;
+}
+
 /* The state in which @task has left its CPU. It may have been preempted with another one set. */
 static inline unsigned int effective_state(struct task_struct *task)
 {
 	struct task_struct___wait *t = (void *)task;
 
 	/* Delayed dequeueing and proxy execution leave a sleeper on its run queue. */
-	if (task_field(task, on_rq) && !t->se.sched_delayed &&
+	if (task_field(task, on_rq) && !is_delayed(t) &&
 	    !(task_has(blocked_on) && t->blocked_on))
 		return TASK_RUNNING;
 
@@ -88,7 +94,7 @@ static inline bool lends_its_turn(struct task_struct *task)
 	struct task_struct___wait *t = (void *)task;
 
 	return task_has(blocked_on) && t->blocked_on && task_field(task, on_rq) &&
-	       !t->se.sched_delayed;
+	       !is_delayed(t);
 }
 
 /* The CPU that @task ran on last, or is queued on. */

@@ -62,8 +62,10 @@ __u32 pid_ns_level;
 
 static struct upid *upid_at(struct pid *pid, __u32 level)
 {
-	return (void *)pid + bpf_core_field_offset(pid->numbers) +
-	       level * bpf_core_type_size(struct upid);
+	/* The verifier of v6.1 knows no bounds for a product, so give it a narrow type. */
+	__u16 offset = level * bpf_core_type_size(struct upid);
+
+	return (void *)pid + bpf_core_field_offset(pid->numbers) + offset;
 }
 
 /* The id of @task as perf sees it, or 0 if it cannot. */
