@@ -58,24 +58,27 @@ step() {
 	die "$title failed. The log is $log. $remedy"
 }
 
-# debian_apt TOOL ARGS...: run apt-get or apt-cache on the source packages of
-# newer Debian suites. It uses the machine's mirror and none of its state.
-debian_apt() {
-	local tool=$1 state=$cache/apt mirror suite
+# private_apt STATE TYPE SUITES TOOL ARGS...: run apt-get or apt-cache on the "deb" or "deb-src"
+# packages of some Debian suites. It uses the machine's mirror and none of its state.
+private_apt() {
+	local state=$1 type=$2 suites=$3 tool=$4 mirror suite
 
-	shift
+	shift 4
 	# shellcheck disable=SC2016
 	mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
 		awk '$1 ~ /^(bookworm|trixie|forky|sid|(old)?stable|testing|unstable)$/ && !seen++ { print $2 }')
 	[ -n "$mirror" ] || die "apt knows no Debian mirror on this machine."
 	mkdir -p "$state/lists/partial"
-	for suite in trixie-backports sid; do
-		echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+	for suite in $suites; do
+		echo "$type [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
 	done >"$state/sources.list"
 	"$tool" -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=/dev/null \
 		-o Dir::State::Lists="$state/lists" -o Dir::Cache="$state" \
 		-o Acquire::Retries=3 "$@"
 }
+
+# debian_apt TOOL ARGS...: for the source packages of newer suites.
+debian_apt() { private_apt "$cache/apt" deb-src "trixie-backports sid" "$@"; }
 
 # Git without personal settings, so that everyone gets the same bytes. Patches
 # record their author only, and the committer is never seen.
