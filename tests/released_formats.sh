@@ -19,9 +19,31 @@ show() {
 		sed -En '/^\.{3,5} (FP chain|SP|IP| ?[0-9]+:)/p; s/^(\.\.\. ustack: size [0-9]+).*/\1/p'
 }
 
+# With an empty --symfs, each frame is named after its file. The chains are compared and not
+# the screen, whose wording and choice of idle waits may improve.
+show_waits() {
+	local input=(-f -i "$1" --symfs "$empty")
+
+	perf script "${input[@]}" -G -F tid,time,event,waker,wait_object 2>/dev/null
+	perf report -D "${input[@]}" 2>/dev/null | grep -a '^\.\.\. command of'
+	perf waits report "${input[@]}" 2>/dev/null | grep -E '^Deadlock|, waits for .*, held by'
+	perf waits report "${input[@]}" --all --folded 2>/dev/null
+	echo path
+	perf waits path "${input[@]}" --folded 2>/dev/null
+}
+
+show_all() {
+	show "$1"
+	case ${1##*/} in
+	off-cpu-wakers-* | off-cpu-owners-*) show_waits "$1" ;;
+	esac
+}
+
 # record NAME. Off the CPU, a sleep crosses each edge, and most others are over the budget.
 record() {
 	local record=(./perf record -N --no-bpf-event -o "$1.data") off_cpu=(--off-cpu -e dummy)
+	local waits=(./perf waits record -N --no-bpf-event -o "$1.data" --user-callchains)
+	local job='sleep 0.02 | cat'
 
 	case $1 in
 	user-data-*)
@@ -36,26 +58,37 @@ record() {
 		"${record[@]}" "${off_cpu[@]}" --off-cpu-rate 10 --call-graph fp,5 -p $! -- sleep 1
 		kill $!
 		;;
+	off-cpu-wakers-*)
+		sh -c "$job"
+		"${waits[@]}" -- sh -c "$job"
+		;;
+	off-cpu-owners-*)
+		./perf test -w offcpu_waits deadlock >/dev/null &
+		sleep 5
+		"${waits[@]}" -p $! -- sleep 0.1
+		kill $!
+		;;
 	*)
-		echo "NAME has to begin with user-data-, off-cpu-sums- or off-cpu-sleeps-." >&2
+		echo "NAME has to be like one of those in formats/." >&2
 		return 1
 		;;
 	esac
 }
 
 err=$(mktemp)
-trap 'rm -f "$err"' EXIT
+empty=$(mktemp -d)
+trap 'rm -rf "$err" "$empty"' EXIT
 
 if [ "${1:-}" = --make ]; then
 	cp "${3:-$(command -v perf)}" /tmp/perf
 	cd /tmp && record "$2" || exit
-	show "$2.data" >"$2.txt"
+	show_all "$2.data" >"$2.txt"
 	cp "$2".{data,txt} "$here/../build/out"
 	exit
 fi
 
 for file in "$here"/formats/*.data; do
 	verdict=Success
-	show "$file" | diff "${file%.data}.txt" - || verdict=Failed
+	show_all "$file" | diff "${file%.data}.txt" - || verdict=Failed
 	echo "$(basename "$file" .data) [$verdict]"
 done

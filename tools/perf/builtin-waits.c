@@ -168,8 +168,8 @@ static int waits__report(int argc, const char **argv)
 		OPT_INPUT,
 		OPT_UNDER,
 		OPT_COMM,
-		OPT_STRING(0, "pid", &pids, "pid[,pid...]", "only the waits of these processes"),
-		OPT_STRING(0, "tid", &tids, "tid[,tid...]", "only the waits of these threads"),
+		OPT_STRING('p', "pid", &pids, "pid[,pid...]", "only the waits of these processes"),
+		OPT_STRING('t', "tid", &tids, "tid[,tid...]", "only the waits of these threads"),
 		OPT_STRING(0, "time", &input.time, "start,stop", "only this span of time"),
 		OPT_ALL,
 		OPT_FOLDED,
@@ -187,7 +187,7 @@ static int waits__path(int argc, const char **argv)
 	const char * const usage[] = { "perf waits path [<options>]", NULL };
 	const struct option options[] = {
 		OPT_INPUT,
-		OPT_UINTEGER(0, "tid", &path_tid, "follow the path to the end of this thread"),
+		OPT_UINTEGER('t', "tid", &path_tid, "follow the path to the end of this thread"),
 		OPT_FOLDED,
 		OPT_PARENT(reading_options)
 	};
@@ -256,6 +256,21 @@ static int record_and_answer(struct waits_record *record, int argc, const char *
 	return read_and(is_job ? answer_path : answer_report) ?: status;
 }
 
+/* To perf record, -i means --no-inherit. It would try to run the file, and replace perf.data. */
+static int refuse_input(const struct option *opt __maybe_unused, const char *arg __maybe_unused,
+			int unset __maybe_unused)
+{
+	pr_err("To read a file, use perf waits report -i FILE, or perf waits path -i FILE.\n");
+	exit(129);
+}
+
+static bool is_subcommand(const char *word, const char * const *subcommands)
+{
+	while (*subcommands && strcmp(*subcommands, word))
+		subcommands++;
+	return *subcommands;
+}
+
 int cmd_waits(int argc, const char **argv)
 {
 	const char * const subcommands[] = { "record", "report", "path", NULL };
@@ -266,7 +281,13 @@ int cmd_waits(int argc, const char **argv)
 		NULL
 	};
 	const struct option own_options[] = {
-		OPT_UNDER, OPT_COMM, OPT_ALL, OPT_FOLDED, OPT_END()
+		OPT_UNDER, OPT_COMM, OPT_ALL, OPT_FOLDED,
+		{
+			.type = OPTION_CALLBACK, .short_name = 'i', .long_name = "input",
+			.help = "", .callback = refuse_input,
+			.flags = PARSE_OPT_HIDDEN | PARSE_OPT_OPTARG,
+		},
+		OPT_END()
 	};
 	struct waits_record record = {};
 	struct option *options;
@@ -284,7 +305,14 @@ int cmd_waits(int argc, const char **argv)
 		return -ENOMEM;
 
 	argc = parse_options_subcommand(argc, argv, options, subcommands, (const char **)usage,
-					PARSE_OPT_STOP_AT_NON_OPTION);
+					PARSE_OPT_STOP_AT_NON_OPTION | PARSE_OPT_KEEP_DASHDASH);
+	if (argc && is_subcommand(argv[0], subcommands))
+		usage_with_options_msg(usage, options, "Put the options after \"%s\".", argv[0]);
+
+	if (argc && !strcmp(argv[0], "--")) {
+		argc--;
+		argv++;
+	}
 	if (!argc && !has_target(&record))
 		usage_with_options(usage, options);
 

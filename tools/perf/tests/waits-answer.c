@@ -11,11 +11,13 @@
 
 #include "debug.h"
 #include "off-cpu/payload.h"
+#include "strlist.h"
 #include "tests.h"
 #include "waits/folded.h"
 #include "waits/path.h"
 #include "waits/report.h"
 #include "waits/screen.h"
+#include "waits/shorten.h"
 
 #define MAX_THREADS	32
 #define END		1000
@@ -367,6 +369,85 @@ static int test__idle_holder(struct test_suite *test __maybe_unused, int subtest
 	return TEST_OK;
 }
 
+/* Four threads wait on one object, for 30 ms each time. Returns the time that hurts. */
+static int crowd(bool wake_each_other)
+{
+	int first, producer;
+
+	begin();
+	producer = thread("producer");
+	first = producer + 1;
+	for (int i = 0; i < 4; i++)
+		thread("worker");
+
+	waits(producer, 500, 600, TIMER, "finish __sem_wait", "futex 0x10");
+	for (int i = 0; i < 40; i++)
+		waits(first + i % 4, 10 * i, 10 * i + 30,
+		      wake_each_other ? first + (i + 3) % 4 : producer, "work __sem_wait",
+		      "futex 0x10");
+
+	return report() ? (int)ms_of("") : -1;
+}
+
+static int test__own_lock(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	TEST_ASSERT_EQUAL("at a lock", crowd(true), 40 * 30);
+	TEST_ASSERT_EQUAL("in a pool", crowd(false), 0);
+	return TEST_OK;
+}
+
+static int test__time_out(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	begin();
+	waits(thread("waiter"), 0, 100, TIMER, "take pthread_mutex_timedlock", "mutex a");
+	TEST_ASSERT_VAL("report", report());
+	EXPECT_TEXT("take in pthread_mutex_timedlock on mutex a, until it timed out  [waiter");
+	return TEST_OK;
+}
+
+static bool is_under(const char *frame, const char *function)
+{
+	bool found;
+
+	begin();
+	found = waits_stack__has(stack(frame), function);
+	waits_model__exit(&scene.model);
+	return found;
+}
+
+static int test__typed_names(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	static const char * const same[] = {
+		"serve", "serve.cold", "serve.isra.0", "serve.12", "serve@@V1", "serve(int)",
+		"serve<int>(int)", "db::Server::serve(int)", "db::Pool<db::Job>::serve()",
+		"main.serve", "main.(*Server).serve", "py::serve:/app/a.py",
+		"py::Server.serve:/app/a.py",
+	};
+	static const char * const other[] = {
+		"serve_all", "observe", "serve.Start", "serve::start()", "call(db::serve)",
+		"call<db::serve>()", "py::run:/app/a.serve", "run@@V.serve",
+	};
+	struct waits_filter filter = { .all = true };
+	bool answered;
+
+	for (size_t i = 0; i < ARRAY_SIZE(same); i++)
+		TEST_ASSERT_VAL(same[i], is_under(same[i], "serve"));
+	for (size_t i = 0; i < ARRAY_SIZE(other); i++)
+		TEST_ASSERT_VAL(other[i], !is_under(other[i], "serve"));
+	TEST_ASSERT_VAL("with its class", is_under("db::Server::serve(int)", "Server::serve"));
+
+	begin();
+	waits(thread("worker-1"), 0, 100, DISK, "work", NULL);
+	waits(thread("worker-12"), 0, 200, DISK, "work", NULL);
+	waits(thread("logger"), 0, 400, DISK, "log", NULL);
+	filter.comms = strlist__new("worker-*", NULL);
+	answered = answer(&filter);
+	strlist__delete(filter.comms);
+	TEST_ASSERT_VAL("report", answered);
+	EXPECT_MS("", 300);
+	return TEST_OK;
+}
+
 static int test__samples(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
 	int waiter, holder;
@@ -474,6 +555,88 @@ static int test__build(struct test_suite *test __maybe_unused, int subtest __may
 	return TEST_OK;
 }
 
+#define DIR "/home/someone/a/long/way/down/"
+
+static int test__commands(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	static const char * const lines[][2] = {
+		{ "/usr/bin/gcc -c src/big.c", "gcc -c src/big.c" },
+		{ "ar rcs " DIR "lib.a " DIR "big.o", "ar rcs lib.a big.o" },
+		{ "/lib/cc1 -I " DIR " -D NAME -D V=1.0 -MD " DIR ".big.o.d -MT " DIR "big.o big.c "
+		  "-dumpbase big.c -O2 -o /tmp/ccLoJmeP.s", "cc1 big.c ..." },
+		{ "gcc -Wp,-MD," DIR ".big.o.d -O2 -c -o " DIR "big.o big.c",
+		  "gcc -o big.o big.c ..." },
+		{ "cc first_object.o second_object.o third_object.o fourth.o -o " DIR "server",
+		  "cc first_object.o second_object.o -o server ..." },
+		{ "/bin/sh -c rm -f " DIR "a.o && gcc -I" DIR " -I" DIR " a.c",
+		  "sh -c rm a.o && gcc a.c ..." },
+		{ "make -f " DIR "Makefile.build O=" DIR " obj=lib",
+		  "make Makefile.build obj=lib ..." },
+		{ "python3 -u " DIR "train.py --data=" DIR "set --epochs 10",
+		  "python3 train.py ..." },
+		{ "the_name_of_this_program_is_so_long_that_nothing_else_has_room -o a",
+		  "the_name_of_this_program_is_so_long_that_nothing_el ..." },
+		{ "", "" },
+	};
+	char buf[WAITS_LABEL_SIZE];
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
+		pr_debug("%s\n", waits_command__shorten(lines[i][0], buf));
+		TEST_ASSERT_VAL(lines[i][1], !strcmp(buf, lines[i][1]));
+	}
+	return TEST_OK;
+}
+
+/* No function of a compiler stands out, so the causes say more. */
+static int test__spread(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	int make, cc1;
+	char name[16];
+	u64 turn;
+
+	begin();
+	make = task(1, 1, "make", 0, 0);
+	cc1 = task(2, 2, "cc1", make, 200);
+	command(make, -1, "make");
+	command(cc1, 200, "cc1 big.c");
+	for (int i = 0; i < 10; i++) {
+		scnprintf(name, sizeof(name), "pass%d", i);
+		runs(cc1, 200 + 70 * i, 240 + 70 * i, name);
+		waits(cc1, 240 + 70 * i, 270 + 70 * i, RUNNABLE, name, NULL);
+	}
+	turn = step(make, OFF_CPU_STEP_TURN, 0, 200, 0);
+	exits(make, 900, END, exits(cc1, 200, 900, turn));
+
+	TEST_ASSERT_VAL("path", answer(NULL));
+	EXPECT_TEXT("700 ms  cc1 big.c, from make\n"
+		    "     40.0%   400 ms  running\n"
+		    "     30.0%   300 ms  waiting for a CPU\n");
+	return TEST_OK;
+}
+
+/* The main thread starts a helper, and its own last steps are lost. */
+static int test__lost_exit(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	int job, helper;
+	u64 first, second;
+
+	begin();
+	job = task(1, 1, "job", 0, 0);
+	helper = task(1, 2, "helper", job, 100);
+	first = step(job, OFF_CPU_STEP_TURN, 0, 100, 0);
+	step(job, OFF_CPU_STEP_TURN, 100, 500, first);
+	second = step(helper, OFF_CPU_STEP_TURN, 100, 800, first);
+	exits(helper, 800, 801, second);
+	scene.threads[job].exited = true;
+	sample(job, at(900), (struct waits_sample){ .kind = WAITS_SAMPLE_EXIT });
+
+	/* Either thread may have been on the path after the first turn. */
+	TEST_ASSERT_VAL("path", answer(NULL));
+	EXPECT_MS("job;[cpu]", 100);
+	EXPECT_MS(":-1;[unknown]", 800);
+	return TEST_OK;
+}
+
 static void hangs(int thread, const char *names, const char *object, u32 owner)
 {
 	sleeps(thread, 0, END, UNFINISHED, names,
@@ -518,10 +681,16 @@ static struct test_case tests__waits_answer[] = {
 	TEST_CASE("Clients, servers and disks", slow_server),
 	TEST_CASE("The next command", advice),
 	TEST_CASE("A lock whose holder is idle", idle_holder),
+	TEST_CASE("A lock of the program's own", own_lock),
+	TEST_CASE("A wait that times out", time_out),
+	TEST_CASE("Names as people type them", typed_names),
 	TEST_CASE("Only samples from within a wait", samples),
 	TEST_CASE("Reused pids", reused_pids),
 	TEST_CASE("Steps that cannot be true", nonsense),
 	TEST_CASE("The path of a build", build),
+	TEST_CASE("Command lines keep their targets", commands),
+	TEST_CASE("A process with no hot function", spread),
+	TEST_CASE("A job whose exit is lost", lost_exit),
 	TEST_CASE("Deadlocks", deadlock),
 	TEST_CASE("Names stay text", odd_names),
 	{ .name = NULL, }

@@ -176,6 +176,52 @@ static int test__lost_steps(struct test_suite *test __maybe_unused, int subtest 
 	return TEST_OK;
 }
 
+static bool lose_none(struct off_cpu_step *step __maybe_unused, u64 random __maybe_unused)
+{
+	return true;
+}
+
+static bool lose_few(struct off_cpu_step *step, u64 random)
+{
+	return !off_cpu_step__serial(step) || off_cpu_step__count(step) == 1 || random % 500;
+}
+
+static u64 ns_of(const struct sim_blame *blame, int thread, int cause)
+{
+	u64 ns = 0;
+
+	for (int function = 0; function <= SIM_FUNCTIONS; function++)
+		ns += blame->ns[thread][cause][function];
+	return ns;
+}
+
+/* Every tick is visited here, so a loss must not add a nanosecond to any part of the path. */
+static int test__lost_turns(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	struct sim_config config = { 0, NSEC_PER_SEC / 4, 0, 0, NULL };
+	struct sim_blame whole;
+
+	for (config.seed = 1; config.seed <= 3 * NR_SEEDS; config.seed++) {
+		config.tamper = lose_none;
+		TEST_ASSERT_VAL("analysis", !analyse(&config));
+		whole = answer.found.path;
+
+		config.tamper = lose_few;
+		TEST_ASSERT_VAL("analysis", !analyse(&config));
+		pr_debug("%.1f%% unknown\n", 100.0 * answer.path_unknown / whole.total);
+		TEST_ASSERT_VAL("counted", answer.nr_lost && answer.path_unknown);
+		TEST_ASSERT_VAL("found", answer.path_unknown < whole.total / 4);
+
+		for (int i = 0; i < SIM_THREADS * WAITS_NR_CAUSES; i++) {
+			int thread = i % SIM_THREADS, cause = i / SIM_THREADS;
+
+			TEST_ASSERT_VAL("no guess", ns_of(&answer.found.path, thread, cause) <=
+						    ns_of(&whole, thread, cause));
+		}
+	}
+	return TEST_OK;
+}
+
 static bool link_to_self(struct off_cpu_step *step, u64 random __maybe_unused)
 {
 	u8 kind = off_cpu_step__kind(step);
@@ -231,6 +277,7 @@ static struct test_case tests__waits_exact[] = {
 	TEST_CASE("Graphs at a high level", high_level),
 	TEST_CASE("Graphs at changing levels", changing_levels),
 	TEST_CASE("Lost steps are unknown", lost_steps),
+	TEST_CASE("The path goes on before a lost turn", lost_turns),
 	TEST_CASE("Cycles are unknown", cycles),
 	TEST_CASE("Damaged steps are counted", damage),
 	{ .name = NULL, }

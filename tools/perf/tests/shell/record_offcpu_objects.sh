@@ -77,6 +77,7 @@ expected_objects() {
 	fifo|pipe $dir/o/fifo|
 	long|pipe ...is_too_long_for_the_sample_and_so_loses_its_beginning_0123456789|
 	eventfd|file [eventfd]|
+	pidfd|file $(told pidfd)|
 	poll_two|unknown|
 	semop|semaphore 2 of set $(told semop)|
 	unix|unix $(told unix) -> $(told unix 3) socket|

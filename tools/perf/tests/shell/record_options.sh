@@ -103,6 +103,26 @@ test_off_cpu_thresh() {
 	done
 }
 
+# cmdline FILE: what the header has after the path of perf
+cmdline() {
+	perf report -f --header-only -i "$1" | sed -n 's/^# cmdline : [^ ]* \(.*\) $/\1/p'
+}
+
+test_header_has_the_command_line() {
+	record -e dummy -- true "two words"
+	expect "in a file" "$(cmdline "$dir/data")" \
+		"record --no-bpf-event -N -o $dir/data -e dummy -- true two words"
+
+	perf record -q --no-bpf-event -e dummy -o - true >"$dir/pipe"
+	expect "in a pipe" "$(cmdline - <"$dir/pipe")" "record -q --no-bpf-event -e dummy -o - true"
+
+	# There is no room for this one in a pipe.
+	# shellcheck disable=SC2046
+	perf record -q --no-bpf-event -e dummy -o - true $(seq 5000) >"$dir/pipe"
+	perf script --show-task-events -i - <"$dir/pipe" >"$dir/out"
+	grep -q 'PERF_RECORD_COMM exec: true' "$dir/out" || fail "the pipe lacks its events"
+}
+
 has_switched_twice() {
 	[ "$(find "$dir" -name 'data.2*' | wc -l)" -ge 2 ]
 }

@@ -46,6 +46,16 @@ test_on_cpu() {
 		';deep_stack_leaf(;deep_stack_frame){50};deep_stack;.*;main;' 10
 }
 
+# exit_mm() takes the mmap lock, after the EXIT record and while there is still a user stack.
+test_after_the_exit_record() {
+	[ -d /sys/kernel/tracing/events/mmap_lock ] || skip "needs the mmap_lock tracepoints"
+	unwind -a -e mmap_lock:mmap_lock_start_locking --filter 'comm == "plain"' -- \
+		"$programs/plain"
+	read_stacks
+	# perf script has forgotten the thread by then, so the frames have no names.
+	expect_stacks ';do_exit;.*;entry_SYSCALL[^;]*;[^;]' ';entry_SYSCALL[^;]*(;[^;]+){4}' 1
+}
+
 test_compressed() {
 	perf check feature -q zstd || skip "needs zstd"
 	unwind "${switches[@]}" -z -- "$programs/plain" deep

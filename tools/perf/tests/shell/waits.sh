@@ -105,4 +105,15 @@ test_deadlock() {
 	! grep -w waits_deadlock "$dir/cycle" || fail "the thread that joins is not in the cycle"
 }
 
+# Each of these would record a command that was not meant, and move perf.data aside.
+test_misplaced_options() {
+	cd "$dir"
+	echo precious >perf.data
+	! perf waits -i perf.data 2>err || fail "perf waits took -i"
+	expect_message "use perf waits report -i FILE"
+	! perf waits --folded report 2>err || fail "perf waits ran report as a command"
+	expect_message 'Put the options after "report"'
+	expect "perf.data" "$(cat perf.data)" precious
+}
+
 run_cases "$@"

@@ -33,6 +33,10 @@
 #define say(...)	dprintf(STDOUT_FILENO, __VA_ARGS__)
 #define must(call)	objects_must(call, #call)
 
+#ifndef __NR_pidfd_open
+#define __NR_pidfd_open	434
+#endif
+
 #define MAX_WAITERS	48
 #define LONG_NAME	"a_name_that_is_too_long_for_the_sample_and_so_loses_its_beginning_0123456789"
 
@@ -382,6 +386,10 @@ static void start_files(void)
 	start_on("pipe", wait_read, fds[0]);
 	start_on("poll_two", wait_poll_two, fds[0]);
 	start_on("eventfd", wait_read, must(eventfd(0, 0)));
+
+	fds[0] = must(syscall(__NR_pidfd_open, getpid(), 0));
+	say("pidfd %lu\n", inode_of(fds[0]));
+	start_on("pidfd", wait_poll, fds[0]);
 
 	must(mkfifo("fifo", 0600));
 	must(mkfifo(LONG_NAME, 0600));

@@ -40,6 +40,8 @@
 
 #define FLUSH_POLL_US		2000
 
+#define MAX_EXITED		256
+
 #define DUMP_TYPES		(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 struct live_unwinder {
@@ -53,6 +55,9 @@ struct live_unwinder {
 
 	/* The thread's own. */
 	struct machine machine;
+	/* The last threads that have exited, as a ring. */
+	struct thread *exited[MAX_EXITED];
+	unsigned int nr_exits;
 	struct ordered_events ordered;
 	struct user_join *join;
 	struct unwinder_stack stack;
@@ -75,12 +80,43 @@ static bool has_dump(const struct evsel *evsel)
 	return (evsel->core.attr.sample_type & needed) == needed;
 }
 
+/* A thread still has its user stack for a moment after its EXIT record, and can be sampled. */
+static void retire_thread(struct live_unwinder *live, pid_t pid, pid_t tid)
+{
+	struct thread *thread = machine__find_thread(&live->machine, pid, tid);
+	struct thread **slot = &live->exited[live->nr_exits % MAX_EXITED];
+
+	if (!thread)
+		return;
+
+	machine__remove_thread(&live->machine, thread);
+	thread__put(*slot);
+	*slot = thread;
+	live->nr_exits++;
+}
+
+static struct thread *find_thread(struct live_unwinder *live, pid_t pid, pid_t tid)
+{
+	struct thread *thread = machine__find_thread(&live->machine, pid, tid);
+
+	for (unsigned int i = 1; !thread && i <= MAX_EXITED; i++) {
+		struct thread *exited = live->exited[(live->nr_exits - i) % MAX_EXITED];
+
+		if (exited && thread__tid(exited) == tid && thread__pid(exited) == pid)
+			thread = thread__get(exited);
+	}
+	return thread ?: machine__findnew_thread(&live->machine, pid, tid);
+}
+
 static void track_task(struct live_unwinder *live, union perf_event *event,
 		       struct perf_sample *sample)
 {
 	u32 type = event->header.type;
 
-	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM ||
+	if (type == PERF_RECORD_EXIT)
+		retire_thread(live, event->fork.pid, event->fork.tid);
+
+	if (type == PERF_RECORD_FORK || type == PERF_RECORD_COMM ||
 	    ((type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
 	     sample->cpumode == PERF_RECORD_MISC_USER))
 		machine__process_event(&live->machine, event, sample);
@@ -90,7 +126,7 @@ static void track_task(struct live_unwinder *live, union perf_event *event,
 static int unwind(struct live_unwinder *live, struct perf_sample *sample,
 		  struct ip_callchain *frames)
 {
-	struct thread *thread = machine__findnew_thread(&live->machine, sample->pid, sample->tid);
+	struct thread *thread = find_thread(live, sample->pid, sample->tid);
 	int nr = thread ? unwinder__walk(&live->stack, thread, sample, MAX_FRAMES) : -ENOMEM;
 	enum stack_end end = live->stack.end;
 
@@ -318,6 +354,8 @@ void live_unwinder__delete(struct live_unwinder *live)
 	user_join__delete(live->join);
 	ordered_events__free(&live->ordered);
 	unwinder_stack__exit(&live->stack);
+	for (int i = 0; i < MAX_EXITED; i++)
+		thread__put(live->exited[i]);
 	machine__exit(&live->machine);
 	live_queue__exit(&live->queue);
 	strbuf_release(&live->unwound);

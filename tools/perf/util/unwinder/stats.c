@@ -91,6 +91,8 @@ static struct {
 	u64 last_time, last_offset;
 	u32 last_tid;
 	bool used;
+	/* All samples whose callchains were resolved, and the time of the last. */
+	u64 nr_resolved, last_resolved;
 } stats;
 
 static size_t name_hash(long name, void *ctx __maybe_unused)
@@ -185,6 +187,12 @@ static void name_objects(struct strbuf *list, struct hashmap *objects)
 	hashmap__free(objects);
 }
 
+/* Any recording has a few, taken in an exit, an exec or the dump of another sample's stack. */
+static bool is_usual(enum stack_end end)
+{
+	return end == STACK_END__DUMP_INLINE && stats.samples[end] < stats.nr_resolved / 100;
+}
+
 /* Give one line for each cause, and begin anew. Returns whether any stack was unwound. */
 bool unwinder_stats__report(bool print)
 {
@@ -195,7 +203,7 @@ bool unwinder_stats__report(bool print)
 
 		if (end < ARRAY_SIZE(stats.objects) && stats.objects[end])
 			name_objects(&list, stats.objects[end]);
-		if (print && stats.samples[end])
+		if (print && stats.samples[end] && (verbose > 0 || !is_usual(end)))
 			pr_warning("unwinding: %llu %s %s%.*s. %s.\n",
 				   (unsigned long long)stats.samples[end],
 				   stats.samples[end] == 1 ? "sample has" : "samples have",
@@ -226,6 +234,9 @@ void unwinder_stats__count_marked(struct thread *thread, const struct perf_sampl
 	const struct ip_callchain *chain = sample->callchain;
 	u64 nr = chain ? chain->nr : 0, markers = 0;
 	struct map *last;
+
+	stats.nr_resolved += sample->time != stats.last_resolved;
+	stats.last_resolved = sample->time;
 
 	while (markers < nr && chain->ips[nr - 1 - markers] == PERF_CONTEXT_USER)
 		markers++;

@@ -13,6 +13,9 @@
 /* Starting and stopping a thread takes a few wake-ups. One that serves others gets more. */
 #define MIN_CALLS	5
 #define MAX_WAKERS	64
+/* See find_locks(). */
+#define MIN_ROUNDS	3
+#define MIN_HANDED	90
 
 /* The sleeps with one stack, either on one object or of one thread. */
 struct place {
@@ -24,10 +27,22 @@ struct place {
 	bool called;
 };
 
+/* The sleeps with one stack on one object, of one thread or of all. */
+struct queue {
+	struct queue_key {
+		const struct waits_stack *stack;
+		const char *object;
+		const struct waits_thread *thread;
+	} key;
+	u64 nr_threads, nr, nr_handed, ns, first, last;
+};
+
 static enum waits_need need_of(const struct waits_wait *wait)
 {
 	const struct waits_sleep *sleep = wait->sleep;
 
+	if (wait->at_lock)
+		return WAITS_NEED_LOCK;
 	if (!sleep)
 		return WAITS_NEED_OTHER;
 
@@ -114,6 +129,83 @@ static void find_outermost(struct waits_pool *places, struct waits_thread *threa
 	}
 }
 
+static struct queue *find_queue(struct waits_pool *queues, const struct waits_wait *wait,
+				const struct waits_thread *thread)
+{
+	struct queue_key key;
+
+	if (!wait->sleep || !wait->sleep->object || !may_await_work(wait) ||
+	    need_of(wait) != WAITS_NEED_OTHER)
+		return NULL;
+
+	key = (struct queue_key){ wait->sleep->stack, wait->sleep->object, thread };
+	return waits_pool__findnew(queues, &key, sizeof(key), sizeof(struct queue));
+}
+
+static void queue__add(struct queue *queue, struct queue *own, const struct waits_wait *wait)
+{
+	if (!queue || !own)
+		return;
+
+	queue->nr_threads += !own->nr++;
+	queue->first = queue->nr++ ? min(queue->first, wait->start) : wait->start;
+	queue->last = max(queue->last, wait->woken);
+	queue->ns += wait->woken - wait->start;
+}
+
+static bool queue__is_lock(const struct queue *queue)
+{
+	return queue && queue->ns > queue->last - queue->first &&
+	       queue->nr >= MIN_ROUNDS * queue->nr_threads &&
+	       queue->nr_handed * 100 >= MIN_HANDED * queue->nr;
+}
+
+/*
+ * A lock that is not glibc's, such as Python's, has a crowd before it just as a pool has. But
+ * its waiters are woken by each other, time after time, and those of a pool by who has work.
+ */
+static int find_locks(struct waits_model *model)
+{
+	struct waits_pool queues;
+	bool failed;
+
+	waits_pool__init(&queues);
+	for (size_t i = 0; i < model->nr_threads; i++) {
+		struct waits_thread *thread = &model->threads[i];
+
+		for (size_t j = 0; j < thread->nr_waits; j++) {
+			struct waits_wait *wait = &thread->waits[j];
+
+			wait->at_lock = false;
+			queue__add(find_queue(&queues, wait, NULL),
+				   find_queue(&queues, wait, thread), wait);
+		}
+	}
+
+	for (size_t i = 0; i < model->nr_waits; i++) {
+		const struct waits_wait *wait = &model->waits[i];
+		struct queue *queue = find_queue(&queues, wait, NULL);
+		struct queue_key waker;
+
+		if (!queue || !wait->waker)
+			continue;
+
+		waker = queue->key;
+		waker.thread = wait->waker;
+		queue->nr_handed += !!waits_pool__find(&queues, &waker, sizeof(waker));
+	}
+
+	for (size_t i = 0; i < model->nr_waits; i++) {
+		struct waits_wait *wait = &model->waits[i];
+
+		wait->at_lock = queue__is_lock(find_queue(&queues, wait, NULL));
+	}
+
+	failed = queues.failed;
+	waits_pool__exit(&queues);
+	return failed ? -ENOMEM : 0;
+}
+
 /* The threads of a pool share the object that they wait on, whereas each client has its own. */
 static void find_pools(struct waits_pool *places, struct waits_model *model)
 {
@@ -163,6 +255,9 @@ int waits_model__find_idle(struct waits_model *model)
 {
 	struct waits_pool places;
 	bool failed;
+
+	if (find_locks(model))
+		return -ENOMEM;
 
 	waits_pool__init(&places);
 	find_pools(&places, model);

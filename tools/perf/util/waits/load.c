@@ -408,6 +408,8 @@ int waits_model__load(struct waits_model *model, struct waits_input *input)
 	int err;
 
 	symbol_conf.use_callchain = true;
+	/* A thread can wait after its EXIT record. */
+	symbol_conf.keep_exited_threads = true;
 	callchain_param.order = ORDER_CALLEE;
 	init_tool(&loader.tool);
 	loader.tool.no_warn = input->no_warn;

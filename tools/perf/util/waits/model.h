@@ -79,7 +79,7 @@ struct waits_wait {
 	/* The wait has no sample, and @sleep is that of another at the same site. */
 	bool borrowed:1;
 	/* idle.c sets these. */
-	bool spare:1, outermost:1, ended_by_exit:1;
+	bool at_lock:1, spare:1, outermost:1, ended_by_exit:1;
 };
 
 struct waits_thread {

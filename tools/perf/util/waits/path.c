@@ -9,6 +9,7 @@
 #include <linux/time64.h>
 
 #include "util/util.h"
+#include "waits/rejoin.h"
 
 #define MIN_TICKS	100000
 #define TICKS_PER_TURN	2
@@ -22,6 +23,8 @@ struct path {
 	const struct off_cpu_step **turns;
 	size_t nr, room;
 	u64 visited_ns;
+	/* It is set up at the first lost turn. */
+	struct waits_rejoin rejoin;
 };
 
 static bool is_root(const struct waits_thread *thread)
@@ -85,17 +88,25 @@ const struct waits_thread *waits_path__thread(const struct waits_model *model, u
 	return end && !tid ? end_of_process(model, end) : end;
 }
 
-static bool precedes(const struct off_cpu_step *turn, const struct off_cpu_step *next)
+/* Go on before @time, where a turn is lost. Sets @turn, to NULL if none is certain. */
+static int rejoin(struct path *path, u64 time, const struct off_cpu_step **turn)
 {
-	u8 kind = off_cpu_step__kind(turn);
+	if (!path->rejoin.model && waits_rejoin__init(&path->rejoin, path->chains->model))
+		return -ENOMEM;
 
-	return kind >= OFF_CPU_STEP_TURN && kind <= OFF_CPU_STEP_LAST_TURN &&
-	       turn->end <= next->start && turn->start < next->start;
+	*turn = waits_rejoin__before(&path->rejoin, time);
+	return 0;
 }
 
-/* Follow the links back from @turn. Returns 1 at the start of the path, 0 before it, or -ENOMEM. */
-static int collect_turns(struct path *path, const struct off_cpu_step *turn)
+/* Follow the links back from @end. Returns 1 at the start of the path, 0 before it, or -ENOMEM. */
+static int collect_turns(struct path *path, const struct waits_thread *end)
 {
+	const struct off_cpu_step *turn = end->last_turn;
+
+	/* An earlier turn of the thread need not be on the path to its exit. */
+	if (end->exit && !waits_thread__has_end(end) && rejoin(path, end->exit, &turn))
+		return -ENOMEM;
+
 	while (turn) {
 		const struct off_cpu_step *next = turn;
 
@@ -107,10 +118,12 @@ static int collect_turns(struct path *path, const struct off_cpu_step *turn)
 			return 1;
 
 		turn = waits_model__step(path->chains->model, turn->link);
-		if (turn && !precedes(turn, next)) {
+		if (turn && !waits_turn__precedes(turn, next)) {
 			path->chains->nr_broken++;
 			break;
 		}
+		if (!turn && rejoin(path, next->start, &turn))
+			return -ENOMEM;
 	}
 	return 0;
 }
@@ -173,7 +186,7 @@ int waits_path(const struct waits_thread *end, struct waits_chains *chains)
 				  model->nr_windows - 1)];
 	span.end = end->exit ? min(span.end, end->exit) : span.end;
 
-	err = collect_turns(&path, end->last_turn);
+	err = collect_turns(&path, end);
 	if (err < 0)
 		goto out;
 	if (err)
@@ -187,6 +200,7 @@ int waits_path(const struct waits_thread *end, struct waits_chains *chains)
 	if (!err)
 		waits_chains__finish(chains);
 out:
+	waits_rejoin__exit(&path.rejoin);
 	free(path.turns);
 	return err;
 }

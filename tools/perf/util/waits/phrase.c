@@ -97,7 +97,7 @@ void waits_phrase__waiter(FILE *fp, const struct waits_group *group)
 	print_object(fp, group);
 }
 
-static void print_cause(FILE *fp, const struct waits_group *group)
+const char *waits_phrase__cause(enum waits_cause cause)
 {
 	static const char * const phrases[WAITS_NR_CAUSES] = {
 		[WAITS_CAUSE_CPU]		= "running",
@@ -110,10 +110,22 @@ static void print_cause(FILE *fp, const struct waits_group *group)
 		[WAITS_CAUSE_UNFINISHED]	= "still waiting at the end",
 		[WAITS_CAUSE_UNKNOWN]		= "unexplained",
 	};
+
+	return phrases[cause];
+}
+
+static void print_cause(FILE *fp, const struct waits_group *group)
+{
 	const struct waits_chain *end = group->longest;
 
+	/* The thread was waiting for the object, and not for the timer. */
+	if (group->key.cause == WAITS_CAUSE_TIMER && end->key.hop->object) {
+		fputs("until it timed out", fp);
+		return;
+	}
+
 	if (!group->key.outsider) {
-		fputs(phrases[group->key.cause], fp);
+		fputs(waits_phrase__cause(group->key.cause), fp);
 		return;
 	}
 

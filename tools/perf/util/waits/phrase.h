@@ -14,6 +14,7 @@ const char *waits_time(char buf[WAITS_TIME_SIZE], u64 ns);
 void waits_phrase__waiter(FILE *fp, const struct waits_group *group);
 void waits_phrase__culprit(FILE *fp, const struct waits_summary *summary,
 			   const struct waits_group *group);
+const char *waits_phrase__cause(enum waits_cause cause);
 void waits_phrase__who(FILE *fp, const struct waits_summary *summary,
 		       const struct waits_group *group);
 void waits_phrase__process(FILE *fp, const struct waits_group *group);

@@ -2,10 +2,12 @@
 #include "waits/report.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include <linux/kernel.h>
 
 #include "util/intlist.h"
+#include "util/string2.h"
 #include "util/strlist.h"
 #include "waits/idle.h"
 
@@ -67,6 +69,18 @@ static int visit_part(struct report *report, struct waits_span part)
 				     report);
 }
 
+/* A name may be a pattern, as the answer shows a pool as in "worker-*". */
+static bool has_comm(struct strlist *comms, const char *comm)
+{
+	struct str_node *node;
+
+	strlist__for_each_entry(node, comms) {
+		if (comm && (!strcmp(comm, node->s) || strglobmatch(comm, node->s)))
+			return true;
+	}
+	return false;
+}
+
 /* Visit the parts of a span that were recorded and are asked for. */
 static int visit_span(struct report *report, u64 start, u64 end, enum waits_idleness idleness)
 {
@@ -77,8 +91,7 @@ static int visit_span(struct report *report, u64 start, u64 end, enum waits_idle
 	if (start >= end)
 		return 0;
 
-	if (filter->comms &&
-	    !strlist__has_entry(filter->comms, waits_thread__comm(report->thread, end) ?: ""))
+	if (filter->comms && !has_comm(filter->comms, waits_thread__comm(report->thread, end)))
 		return 0;
 
 	if (waits_thread__is_recorder(report->thread, end))

@@ -17,6 +17,8 @@
 #define MIN_ENTRY	1
 #define MIN_PART	5
 #define MIN_ADVICE	10
+/* A process with no place that has so many percent of its time is split by cause instead. */
+#define MIN_PLACE	20
 
 #define PART_INDENT	4
 #define SHARE_WIDTH	17
@@ -138,6 +140,23 @@ static void print_parts(struct screen *screen, const struct waits_group *entry, 
 	}
 }
 
+static void print_spread(struct screen *screen, const struct waits_group *entry)
+{
+	bool first = true;
+
+	for (int cause = WAITS_CAUSE_CPU; cause < WAITS_NR_CAUSES; cause++) {
+		u64 ns = entry->cause_ns[cause];
+
+		if (percent(ns, entry->ns) < MIN_PART || share(screen, ns) < MIN_ENTRY ||
+		    (!first && screen->lines_left <= 0))
+			continue;
+
+		begin_line(screen, PART_INDENT, ns);
+		fprintf(screen->fp, "%s\n", waits_phrase__cause(cause));
+		first = false;
+	}
+}
+
 static void print_entry(struct screen *screen, const struct waits_group *entry)
 {
 	struct waits_summary *summary = &screen->summary;
@@ -165,7 +184,9 @@ static void print_entry(struct screen *screen, const struct waits_group *entry)
 		waits_phrase__who(screen->fp, summary, entry);
 	fputc('\n', screen->fp);
 
-	if (!is_plain)
+	if (!is_waiter && percent(most->ns, entry->ns) < MIN_PLACE)
+		print_spread(screen, entry);
+	else if (!is_plain)
 		print_parts(screen, entry, is_waiter);
 }
 

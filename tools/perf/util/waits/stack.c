@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include <linux/ctype.h>
 #include <linux/kernel.h>
 #include <linux/string.h>
 
@@ -159,16 +160,39 @@ const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
 }
 
 /* A name may go on with the compiler's suffix, its arguments, its version or its file. */
+static bool ends_name(const char *rest)
+{
+	static const char * const suffixes[] = {
+		".cold", ".constprop.", ".isra.", ".llvm.", ".localalias", ".lto_priv.",
+		".part.", NULL
+	};
+
+	if (*rest == '.')
+		return isdigit(rest[1]) || starts_with_any(rest, suffixes);
+
+	return strchr("(<@", *rest) || (*rest == ':' && rest[1] != ':');
+}
+
+/* It may begin with a namespace, a class or a package, as in "Server::" or "main.(*Server).". */
 static bool is_function(const char *name, const char *function)
 {
 	size_t len = strlen(function);
+	int nesting = 0;
 
-	if (strstarts(name, "py::") && !strstarts(function, "py::"))
-		name += strlen("py::");
-	if (strncmp(name, function, len))
-		return false;
+	for (const char *at = name; *at && len; at++) {
+		bool begins = at == name || at[-1] == '.' || at[-1] == ':';
 
-	return strchr(".(<@", name[len]) || (name[len] == ':' && name[len + 1] != ':');
+		if (begins && !nesting && !strncmp(at, function, len) && ends_name(at + len))
+			return true;
+
+		/* The rest is a suffix or a file. */
+		if (!nesting && *at != '(' && *at != '<' && ends_name(at) &&
+		    (at == name || at[-1] != ':'))
+			break;
+
+		nesting += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+	}
+	return false;
 }
 
 bool waits_stack__has(const struct waits_stack *stack, const char *function)

@@ -8,67 +8,6 @@
 #include <linux/ctype.h>
 #include <linux/kernel.h>
 
-/* The part of the word of @len bytes at @word that follows its directory. */
-static const char *base_name(const char *word, size_t len)
-{
-	const char *slash = len > 1 ? memrchr(word, '/', len - 1) : NULL;
-
-	return slash ? slash + 1 : word;
-}
-
-/* What follows an option is its value, and matters only if it is like the name of a file. */
-static bool is_detail(const char *word, const char *end, bool after_option)
-{
-	const char *base = base_name(word, end - word);
-
-	return *word == '-' || (after_option && (*base == '.' || !memchr(base, '.', end - base)));
-}
-
-/* Leave out more with each @effort: first directories, then options. Returns whether it fits. */
-static bool shorten(const char *command, char *buf, int effort)
-{
-	size_t used = 0;
-	bool skipped = false, after_option = false;
-
-	for (const char *word = command, *end; *word; word = end + !!*end) {
-		bool is_first = word == command, skip;
-
-		end = strchrnul(word, ' ');
-		skip = !is_first && is_detail(word, end, after_option);
-		after_option = *word == '-';
-		if (is_first || (effort && *word != '-'))
-			word = base_name(word, end - word);
-
-		if (effort > 1 && (skip || memmem(buf, used, word, end - word))) {
-			skipped = true;
-			continue;
-		}
-		used += scnprintf(buf + used, WAITS_LABEL_SIZE - used, "%s%.*s", used ? " " : "",
-				  (int)(end - word), word);
-	}
-	if (skipped)
-		used += scnprintf(buf + used, WAITS_LABEL_SIZE - used, " ...");
-	return used + 1 < WAITS_LABEL_SIZE;
-}
-
-/* What tells the commands of a build apart is their files. */
-const char *waits_command__shorten(const char *command, char buf[WAITS_LABEL_SIZE])
-{
-	size_t cut = WAITS_LABEL_SIZE - sizeof("...");
-
-	*buf = '\0';
-	for (int effort = 0; effort < 3; effort++) {
-		if (shorten(command, buf, effort))
-			return buf;
-	}
-
-	/* Not within a character of UTF-8. */
-	while (cut && (buf[cut] & 0xc0) == 0x80)
-		cut--;
-	strcpy(buf + cut, "...");
-	return buf;
-}
-
 /* A thread that has given itself a name goes by that. */
 const char *waits_summary__name(const struct waits_summary *summary,
 				const struct waits_actor *actor, char buf[WAITS_LABEL_SIZE])
@@ -136,6 +75,7 @@ static struct waits_group *add(struct waits_summary *summary, struct waits_group
 	group->several_threads |= hop->several || (group->hop && group->hop->tid != hop->tid);
 	group->several_objects |= group->hop && group->hop->key.hop->object != hop->key.hop->object;
 	group->ns += chain->ns;
+	group->cause_ns[chain->key.cause] += chain->ns;
 	if (!group->longest || chain->ns > group->longest->ns) {
 		group->longest = chain;
 		group->hop = hop;

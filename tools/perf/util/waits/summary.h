@@ -4,9 +4,7 @@
 #define __PERF_WAITS_SUMMARY_H
 
 #include "waits/chain.h"
-
-/* A command line is shortened to this. */
-#define WAITS_LABEL_SIZE	56
+#include "waits/shorten.h"
 
 struct waits_group {
 	struct waits_group_key {
@@ -20,7 +18,7 @@ struct waits_group {
 		u32 cause, is_new;
 	} key;
 
-	u64 ns;
+	u64 ns, cause_ns[WAITS_NR_CAUSES];
 	/* Its longest chain, and the hop of that by which it is here. */
 	const struct waits_chain *longest, *hop;
 	/* Whether its chains differ in the thread, or in the object, of that hop. */
@@ -55,6 +53,5 @@ const struct waits_group *waits_summary__part(const struct waits_summary *summar
 					      const struct waits_group *whole, size_t *cursor);
 const char *waits_summary__name(const struct waits_summary *summary,
 				const struct waits_actor *actor, char buf[WAITS_LABEL_SIZE]);
-const char *waits_command__shorten(const char *command, char buf[WAITS_LABEL_SIZE]);
 
 #endif /* __PERF_WAITS_SUMMARY_H */

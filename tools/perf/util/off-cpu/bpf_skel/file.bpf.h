@@ -218,6 +218,9 @@ static __always_inline void name_path(struct call *call, struct file___file *fil
 		if (is_pipe || dentry == BPF_CORE_READ(file, f_path.mnt, mnt_root))
 			return;
 		call->object.values[OFF_CPU_NAME_CUT] = !prepend_name(call, dentry);
+		/* A pidfd or a namespace has the name that stands for none. */
+		if (call->text[NAME_SIZE - 1] == '/')
+			return;
 	} else {
 		call->path.dentry = dentry;
 		call->path.mount = mount_of(BPF_CORE_READ(file, f_path.mnt));
