@@ -133,7 +133,7 @@ test_harmless_is_not_a_warning() {
 	script >/dev/null 2>"$dir/err"
 	expect "what perf script -G says" "$(cat "$dir/err")" ""
 	script -v >/dev/null 2>"$dir/err"
-	expect_message ": 1 sample has a stack dump of only 8 KiB because the thread was exiting"
+	expect_message ": 1 sample has a stack dump of only 8 KiB because it could not be deferred"
 }
 
 test_call_outlasts_the_recording() {

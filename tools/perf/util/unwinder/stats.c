@@ -57,7 +57,7 @@ static const struct {
 		"Record with a larger --mmap-pages, or fewer samples",
 	},
 	[STACK_END__DUMP_INLINE] = {
-		"a stack that was cut at 8 KiB because its thread was exiting or at a uprobe",
+		"a stack that was cut at 8 KiB because its dump could not be deferred",
 		"For more of such stacks, record with --call-graph dwarf,65528",
 	},
 	[STACK_END__DUMP_UNKNOWN_BASE] = {

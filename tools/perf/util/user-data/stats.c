@@ -28,7 +28,7 @@ static const char * const mishaps[USER_JOIN__NR_MISHAPS] = {
 	[USER_JOIN__CUT_BY_DEPTH] =
 		"a callchain that reached the limit on frames. Raise DEPTH in --call-graph fp,DEPTH, and kernel.perf_event_max_stack",
 	[USER_JOIN__NOT_DEFERRED] =
-		"a stack dump of only 8 KiB because the thread was exiting or at a uprobe",
+		"a stack dump of only 8 KiB because it could not be deferred, as in an exit or at a uprobe",
 	[USER_JOIN__OUT_OF_ORDER] =
 		"come out of time order after a long wait for the user stack. Raise call-graph.join-size with perf config",
 };
