@@ -16,6 +16,7 @@
 #include <linux/zalloc.h>
 #include <perf/cpumap.h>
 
+#include "off-cpu/publish.h"
 #include "unwinder/live-queue.h"
 #include "unwinder/object.h"
 #include "unwinder/stats.h"
@@ -64,7 +65,7 @@ struct live_unwinder {
 	bool dropped_dumps;
 	struct strbuf unwound;
 	u64 frames[1 + MAX_FRAMES + STACK_END__NR];
-	u64 events[2][PERF_SAMPLE_MAX_SIZE / sizeof(u64)];
+	u64 events[3][PERF_SAMPLE_MAX_SIZE / sizeof(u64)];
 
 	/* What the main thread has yet to write. */
 	struct mutex lock;
@@ -158,6 +159,7 @@ static int deliver_joined(void *arg, const struct join_event *joined)
 	union perf_event *event = joined->event;
 	struct perf_sample sample;
 	struct splice_points at;
+	struct evsel *evsel;
 	int err = evlist__parse_sample(live->evlist, event, &sample);
 
 	if (err)
@@ -166,7 +168,9 @@ static int deliver_joined(void *arg, const struct join_event *joined)
 	join_event__complete_sample(joined, &sample);
 	track_task(live, event, &sample);
 
-	if (event->header.type == PERF_RECORD_SAMPLE && has_dump(sample.evsel)) {
+	/* The list of events keeps it. */
+	evsel = event->header.type == PERF_RECORD_SAMPLE ? sample.evsel : NULL;
+	if (evsel && has_dump(evsel)) {
 		err = unwind(live, &sample, frames);
 		splice_points__init(&at, event, &sample);
 		event = (void *)live->events[0];
@@ -176,6 +180,13 @@ static int deliver_joined(void *arg, const struct join_event *joined)
 
 	if (perf_event__strip_user_data((void *)live->events[1], event, live->evlist))
 		event = (void *)live->events[1];
+
+	if (!err && evsel && evsel__can_publish_off_cpu(evsel)) {
+		u64 type = evsel->core.attr.sample_type & ~(u64)DUMP_TYPES;
+
+		err = min(off_cpu_sample__publish((void *)live->events[2], event, type, 0), 0);
+		event = (void *)live->events[2];
+	}
 
 	return err ?: strbuf_add(&live->unwound, event, event->header.size);
 }
@@ -279,6 +290,11 @@ static void describe_output(struct evlist *evlist)
 	evlist__strip_user_data(evlist);
 	evlist__for_each_entry(evlist, evsel) {
 		struct perf_event_attr *attr = &evsel->core.attr;
+
+		if (evsel__can_publish_off_cpu(evsel)) {
+			evsel__set_sample_bit(evsel, PERIOD);
+			evsel__set_sample_bit(evsel, CALLCHAIN);
+		}
 
 		if (has_dump(evsel)) {
 			attr->sample_type &= ~(u64)DUMP_TYPES;

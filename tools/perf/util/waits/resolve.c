@@ -90,6 +90,32 @@ const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
 	return waits_stack__findnew(resolver->pool, first, end - first);
 }
 
+/* The program's own function in a callchain that has been resolved, in either order. */
+const char *waits_resolver__site(struct waits_resolver *resolver,
+				 const struct callchain_cursor *cursor)
+{
+	u32 nr = 0, kept = min_t(u64, cursor->nr, WAITS_MAX_FRAMES);
+	bool inwards = callchain_param.order == ORDER_CALLER;
+	struct callchain_cursor_node *node = cursor->first;
+
+	for (u64 i = kept; inwards && i < cursor->nr; i++)
+		node = node->next;
+
+	for (u32 i = 0; i < kept; i++, node = node->next)
+		nr += name_frame(resolver, &resolver->frames[inwards ? nr : kept - 1 - nr],
+				 node->ms.map, node->ms.sym, node->srcline);
+
+	return waits_frames__function(resolver->frames + (inwards ? 0 : kept - nr), nr);
+}
+
+/* The same without a callchain. */
+const char *waits_resolver__name(struct waits_resolver *resolver, const struct addr_location *al)
+{
+	bool named = name_frame(resolver, resolver->frames, al->map, al->sym, NULL);
+
+	return waits_frames__function(resolver->frames, named);
+}
+
 /* A stack of just the kernel's function at @addr. */
 const struct waits_stack *waits_resolver__function(struct waits_resolver *resolver,
 						   struct machine *machine, u64 addr)

@@ -5,6 +5,8 @@
 
 #include "waits/stack.h"
 
+struct addr_location;
+struct callchain_cursor;
 struct machine;
 struct perf_sample;
 struct thread;
@@ -20,6 +22,9 @@ void waits_resolver__exit(struct waits_resolver *resolver);
 /* These return NULL if nothing is known. The pool notes a lack of memory. */
 const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
 						struct thread *thread, struct perf_sample *sample);
+const char *waits_resolver__site(struct waits_resolver *resolver,
+				 const struct callchain_cursor *cursor);
+const char *waits_resolver__name(struct waits_resolver *resolver, const struct addr_location *al);
 const struct waits_stack *waits_resolver__function(struct waits_resolver *resolver,
 						   struct machine *machine, u64 addr);
 

@@ -105,6 +105,12 @@ static u32 own_frame(const struct waits_frame *frames, u32 nr)
 	return own;
 }
 
+/* The function of the stack that these @frames would make, without making it. */
+const char *waits_frames__function(const struct waits_frame *frames, u32 nr)
+{
+	return nr ? frames[own_frame(frames, nr)].name : NULL;
+}
+
 /* Where the program has called the runtime, or @nr if it has not. */
 static u32 call_frame(const struct waits_frame *frames, u32 nr)
 {

@@ -62,6 +62,7 @@ struct waits_stack {
 };
 
 enum waits_code waits_code__of(const char *symbol, const char *file, const char *line);
+const char *waits_frames__function(const struct waits_frame *frames, u32 nr);
 const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
 					       const struct waits_frame *frames, u32 nr);
 bool waits_stack__has(const struct waits_stack *stack, const char *function);
