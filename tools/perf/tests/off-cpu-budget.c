@@ -227,6 +227,35 @@ static int test__many_sites(struct test_suite *t __maybe_unused, int sub __maybe
 	return TEST_OK;
 }
 
+static int test__wakers(struct test_suite *t __maybe_unused, int sub __maybe_unused)
+{
+	struct sleeper *thread;
+
+	start();
+	thread = &world->threads[0];
+	for (u64 now = 20 * US; now < 20000 * MS; now += 20 * US) {
+		struct off_cpu_forecast forecast;
+		__u64 period = 10 * US;
+
+		/* The task gets its CPU a microsecond after it is woken. */
+		forecast = off_cpu_carry__foresee(&thread->carry, &world->budget, &world->rate, 1,
+						  now - US, period - US, /*has_waker=*/true);
+		world->samples += forecast.sample;
+		thread->slept += period;
+		if (off_cpu_carry__settle(&thread->carry, &world->budget, &world->rate, 1, now,
+					  &period, forecast))
+			continue;
+
+		TEST_ASSERT_VAL("a sample without its waker's", forecast.sample);
+		world->samples++;
+		credit(thread, 0, period);
+	}
+
+	TEST_ASSERT_VAL("budget", samples_are_near(20));
+	TEST_ASSERT_VAL("totals", totals_are_exact());
+	return TEST_OK;
+}
+
 static struct test_case tests__off_cpu_budget[] = {
 	TEST_CASE("Exact within the budget", exact_within_budget),
 	TEST_CASE("Quiet sites beside a crowd", crowd),
@@ -234,6 +263,7 @@ static struct test_case tests__off_cpu_budget[] = {
 	TEST_CASE("Stacks with the same key", same_key),
 	TEST_CASE("Threads with short lives", short_lives),
 	TEST_CASE("More sites than room", many_sites),
+	TEST_CASE("Samples of wakers", wakers),
 	{ .name = NULL, }
 };
 

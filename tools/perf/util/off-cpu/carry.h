@@ -133,27 +133,46 @@ static inline void off_cpu_account__expect(struct off_cpu_account *account, __u6
 		account->place = place;
 }
 
-/*
- * Far over the budget, nearly all sleeps are only added to their accounts. If that is all
- * there is to do for this one, this returns the account, without a look at the budget.
- */
-static __always_inline struct off_cpu_account *
-off_cpu_carry__quiet(struct off_cpu_carry *carry, __u64 place, __u64 now, __u64 length)
+/* The account that expects sleeps at @place, or NULL. */
+static __always_inline struct off_cpu_account *off_cpu_carry__find(struct off_cpu_carry *carry,
+								   __u64 place)
 {
 	struct off_cpu_account *account = carry->accounts;
 
 	for (int i = 0; i < OFF_CPU_ACCOUNTS - 1 && account->site; i++, account++) {
-		__u64 carried;
-
-		if (account->place != place)
-			continue;
-
-		carried = account->carried_ns + length;
-		return length < account->threshold && now < account->threshold_until &&
-		       carried < account->sample_due_ns && carried < account->example_due_ns ?
-		       account : NULL;
+		if (account->place == place)
+			return account;
 	}
 	return NULL;
+}
+
+/*
+ * Far over the budget, nearly all sleeps are quiet: they are only added to their accounts,
+ * without a look at the budget. One that began at @start is quiet if it ends before this.
+ */
+static __always_inline __u64 off_cpu_account__quiet_until(const struct off_cpu_account *account,
+							  __u64 start)
+{
+	__u64 due = account->sample_due_ns, carried = account->carried_ns, until;
+
+	if (due > account->example_due_ns)
+		due = account->example_due_ns;
+	if (due <= carried)
+		return 0;
+
+	until = start + (due - carried < account->threshold ? due - carried : account->threshold);
+	return until < account->threshold_until ? until : account->threshold_until;
+}
+
+/* The account of a quiet sleep that ends @now, or NULL. */
+static __always_inline struct off_cpu_account *
+off_cpu_carry__quiet(struct off_cpu_carry *carry, __u64 place, __u64 now, __u64 length)
+{
+	struct off_cpu_account *account = off_cpu_carry__find(carry, place);
+
+	if (!account || now >= off_cpu_account__quiet_until(account, now - length))
+		return NULL;
+	return account;
 }
 
 /*
@@ -189,10 +208,14 @@ struct off_cpu_forecast {
 	bool sample;
 };
 
-/* Decide on the sample for a sleep that has had @length so far, and is about to end. */
+/*
+ * Decide on the sample for a sleep that has had @length so far, and is about to end.
+ * If it has a waker, the sample of that is paid for too.
+ */
 static __always_inline struct off_cpu_forecast
 off_cpu_carry__foresee(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
-		       const struct off_cpu_rate *rate, __u32 site, __u64 now, __u64 length)
+		       const struct off_cpu_rate *rate, __u32 site, __u64 now, __u64 length,
+		       bool has_waker)
 {
 	struct off_cpu_debt *debt = off_cpu_budget__debt(budget, site, now);
 	__u64 threshold = off_cpu_budget__threshold(budget, debt, rate, length);
@@ -208,6 +231,8 @@ off_cpu_carry__foresee(struct off_cpu_carry *carry, struct off_cpu_budget *budge
 	}
 
 	off_cpu_budget__charge(budget, debt, rate);
+	if (has_waker)
+		off_cpu_budget__charge(budget, debt, rate);
 	return (struct off_cpu_forecast){ threshold, true };
 }
 

@@ -74,8 +74,7 @@ static __always_inline void put_back(struct task_waits *w, __u32 site,
 {
 	if (window.enabled) {
 		off_cpu_account__add(off_cpu_carry__account(&w->carry, site), payload->period);
-		stats->skipped_sleeps++;
-		stats->skipped_ns += payload->length;
+		count_skipped(stats, payload->length);
 	} else {
 		stats->lost_samples++;
 		stats->lost_ns += payload->period;
@@ -92,8 +91,7 @@ static __always_inline __u32 skip_quietly(struct task_waits *w, __u64 place, __u
 		return 0;
 
 	off_cpu_account__add(account, length);
-	stats->skipped_sleeps++;
-	stats->skipped_ns += length;
+	count_skipped(stats, length);
 	return account->site;
 }
 
@@ -121,8 +119,11 @@ int BPF_PROG(on_switch_in, bool is_switch)
 		return 0;
 
 	w = task_waits(task);
-	wait = w ? last_wait(w, nr_switches(task)) : NULL;
-	if (records_wakers && w && !nr_switches(task))
+	if (!w || (records_wakers && end_quiet_sleep(task, w)))
+		return 0;
+
+	wait = last_wait(w, nr_switches(task));
+	if (records_wakers && !nr_switches(task))
 		first_run(task, w);
 	if (!wait)
 		return 0;
@@ -168,8 +169,7 @@ int BPF_PROG(on_switch_in, bool is_switch)
 		skipped = off_cpu_carry__settle(&w->carry, budget, &rate, site, now,
 						&payload.period, forecast);
 	if (skipped) {
-		stats->skipped_sleeps++;
-		stats->skipped_ns += length;
+		count_skipped(stats, length);
 		if (!wants_example(skipped, budget, task)) {
 			off_cpu_account__expect(skipped, place);
 			return 0;

@@ -32,6 +32,12 @@ struct {
 	__uint(max_entries, 1);
 } sleep_stats SEC(".maps");
 
+static inline void count_skipped(struct off_cpu_stats *stats, __u64 length)
+{
+	stats->skipped_sleeps++;
+	stats->skipped_ns += length;
+}
+
 struct off_cpu_stack_config stacks;
 
 /* The number of frames that a stack helper stored, which is at most @max. */

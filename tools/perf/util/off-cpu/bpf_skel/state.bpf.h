@@ -33,7 +33,8 @@ struct task_struct___wait {
 	void *blocked_on;
 	void *bpf_storage;
 	struct sched_info___wait sched_info;
-	int on_cpu;
+	/* Unsigned, so that libbpf can adjust the size of the load. */
+	unsigned int on_cpu;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	unsigned int in_iowait:1;
@@ -63,7 +64,9 @@ static inline __u64 nr_switches(struct task_struct *task)
 
 static inline bool is_on_cpu(struct task_struct *task)
 {
-	return task_has(on_cpu) ? task_field(task, on_cpu) : task == bpf_get_current_task_btf();
+	struct task_struct___wait *t = (void *)task;
+
+	return task_has(on_cpu) ? t->on_cpu : task == bpf_get_current_task_btf();
 }
 
 /* Delayed dequeueing came with v6.12. */

@@ -68,16 +68,11 @@ static struct upid *upid_at(struct pid *pid, __u32 level)
 	return (void *)pid + bpf_core_field_offset(pid->numbers) + offset;
 }
 
-/* The id of @task as perf sees it, or 0 if it cannot. */
-static __u32 visible_tid(struct task_struct *task)
+static __noinline __u32 tid_in_namespace(struct task_struct *task)
 {
+	struct pid *pid = task->thread_pid;
 	struct upid *upid;
-	struct pid *pid;
 
-	if (!pid_ns_level)
-		return task->pid;
-
-	pid = task->thread_pid;
 	if (BPF_CORE_READ(pid, level) < pid_ns_level)
 		return 0;
 
@@ -85,9 +80,15 @@ static __u32 visible_tid(struct task_struct *task)
 	return (__u64)BPF_CORE_READ(upid, ns) == pid_ns ? BPF_CORE_READ(upid, nr) : 0;
 }
 
-static __u32 visible_pid(struct task_struct *task)
+/* The id of @task as perf sees it, or 0 if it cannot. */
+static __always_inline __u32 visible_tid(struct task_struct *task)
 {
-	return pid_ns_level ? visible_tid(task->group_leader) : task->tgid;
+	return pid_ns_level ? tid_in_namespace(task) : task->pid;
+}
+
+static __always_inline __u32 visible_pid(struct task_struct *task)
+{
+	return pid_ns_level ? tid_in_namespace(task->group_leader) : task->tgid;
 }
 
 static struct task_id task_id(struct task_struct *task)

@@ -31,6 +31,16 @@ struct wait {
 	bool proxied;
 };
 
+/* A sleep that needs neither a sample nor a step, if its task runs soon enough. */
+struct quiet_sleep {
+	/* 0 if there is none. */
+	__u64 nr_switches;
+	__u64 start;
+	__u64 until;
+	/* The level of the ticks that it keeps clear of. */
+	__u32 level;
+};
+
 /* What a task's last waker has left for it. See waker.bpf.h. */
 struct wake_note {
 	/* 0 once the task has read it. */
@@ -43,6 +53,7 @@ struct wake_note {
 	__u32 site;
 	struct off_cpu_forecast forecast;
 	__u64 place;
+	struct quiet_sleep quiet;
 	struct off_cpu_waker waker;
 };
 
@@ -99,14 +110,10 @@ static inline struct task_waits *task_waits(struct task_struct *task)
 	return has_storage(task) ? bpf_task_storage_get(&waits, task, NULL, 0) : NULL;
 }
 
-/* Returns NULL unless the wait that @task begins on @cpu is to be recorded. */
-static __always_inline struct task_waits *target_waits(struct task_struct *task, __u32 cpu)
+/* The rare part of target_waits(), kept out of the way. @w is NULL if @task has none yet. */
+static __noinline struct task_waits *filter_waits(struct task_struct *task, struct task_waits *w,
+						  __u32 cpu)
 {
-	/* A task that has them is known to be followed. */
-	struct task_waits *w = task_waits(task);
-
-	if (!w && filters.has_task && !has_storage(task) && !nr_pending_marks)
-		return NULL;
 	if (!w && !is_followed(task))
 		return NULL;
 	if (!passes_filters(task, cpu))
@@ -118,6 +125,20 @@ static __always_inline struct task_waits *target_waits(struct task_struct *task,
 	if (!w)
 		__sync_fetch_and_add(&untimed_waits, 1);
 	return w;
+}
+
+/* Returns NULL unless the wait that @task begins on @cpu is to be recorded. */
+static __always_inline struct task_waits *target_waits(struct task_struct *task, __u32 cpu)
+{
+	/* A task that has them is known to be followed. */
+	struct task_waits *w = task_waits(task);
+
+	if (w && !(filters.has_cpu | filters.has_uid | filters.has_cgroup))
+		return w;
+	if (filters.has_task && !has_storage(task) && !nr_pending_marks)
+		return NULL;
+
+	return filter_waits(task, w, cpu);
 }
 
 /* The wait that a task is in, or has just come out of, after that many switches. */
@@ -132,15 +153,21 @@ static inline struct wait *last_wait(struct task_waits *w, __u64 nr_switches)
 	return w->found.nr_switches == nr_switches ? &w->found : NULL;
 }
 
-/* How much of @wait is in the window, and between @from and @end. */
-static inline __u64 wait_length(const struct wait *wait, __u64 from, __u64 end)
+/* Where the part of @wait begins that is in the window, and after @from. */
+static inline __u64 wait_start(const struct wait *wait, __u64 from)
 {
 	__u64 start = window.start;
 
 	if (start < wait->start)
 		start = wait->start;
-	if (start < from)
-		start = from;
+
+	return start < from ? from : start;
+}
+
+/* How much of that part is before @end. */
+static inline __u64 wait_length(const struct wait *wait, __u64 from, __u64 end)
+{
+	__u64 start = wait_start(wait, from);
 
 	return end > start ? end - start : 0;
 }

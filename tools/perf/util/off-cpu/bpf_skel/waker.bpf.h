@@ -87,28 +87,39 @@ static __always_inline __u32 sample_waker(void *ctx)
 
 /* Decide whether the sleep of @task gets a sample. Nothing is decided unless it is off its CPU. */
 static __always_inline void foresee(struct task_struct *task, struct task_waits *w,
-				    struct off_cpu_budget *budget, __u64 now)
+				    struct waker_cpu *cpu, __u64 now)
 {
 	struct wait *wait = is_on_cpu(task) ? NULL : last_wait(w, nr_switches(task));
 	struct wake_note *note = &w->note;
-	struct off_cpu_account *quiet;
-	__u64 length;
+	struct off_cpu_account *account;
+	__u64 start, until;
 
-	note->site = 0;
-	if (!wait || !is_sleep(wait->state))
-		return;
-
-	length = wait_length(wait, w->counted_until, now);
-	note->place = wait_place(task, wait->state);
-	quiet = off_cpu_carry__quiet(&w->carry, note->place, now, length);
-	if (quiet) {
-		note->site = quiet->site;
-		note->forecast = (struct off_cpu_forecast){ quiet->threshold, false };
+	if (!wait || !is_sleep(wait->state)) {
+		note->site = 0;
 		return;
 	}
 
-	note->site = wait_site(task, wait->state);
-	note->forecast = off_cpu_carry__foresee(&w->carry, budget, &rate, note->site, now, length);
+	start = wait_start(wait, w->counted_until);
+	note->place = wait_place(task, wait->state);
+	account = off_cpu_carry__find(&w->carry, note->place);
+	until = account ? off_cpu_account__quiet_until(account, start) : 0;
+	if (!account || now >= until) {
+		note->site = wait_site(task, wait->state);
+		note->forecast = off_cpu_carry__foresee(&w->carry, &cpu->budget, &rate, note->site,
+							now, now > start ? now - start : 0,
+							note->waker.tid);
+		return;
+	}
+
+	note->site = account->site;
+	note->forecast = (struct off_cpu_forecast){ account->threshold, false };
+	if (covers_tick(&cpu->turn_ticks, start, now))
+		return;
+
+	note->quiet.nr_switches = wait->nr_switches;
+	note->quiet.start = start;
+	note->quiet.until = until < cpu->turn_ticks.next ? until : cpu->turn_ticks.next;
+	note->quiet.level = cpu->turn_ticks.level;
 }
 
 SEC("?tp_btf/sched_waking")
@@ -151,9 +162,9 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	}
 	note->cause = cause;
 
-	foresee(task, w, &cpu->budget, now);
+	foresee(task, w, cpu, now);
 	note->waker.stack_id = 0;
-	if (note->waker.tid && note->site && note->forecast.sample) {
+	if (note->forecast.sample && note->site && note->waker.tid) {
 		if (!own)
 			tell_outsider();
 		note->waker.stack_id = sample_waker(ctx);
@@ -256,6 +267,47 @@ static __always_inline void describe_wake(struct off_cpu_wake *wake, struct task
 		wake->waker = w->note.waker;
 }
 
+static inline void join_path(struct task_waits *w)
+{
+	w->path.turn_start = w->note.time;
+	w->path.last_turn = w->note.last_turn;
+}
+
+/* The current @task runs again. Returns whether that ends a quiet sleep, which is then counted. */
+static __always_inline bool end_quiet_sleep(struct task_struct *task, struct task_waits *w)
+{
+	struct quiet_sleep *quiet = &w->note.quiet;
+	struct off_cpu_stats *stats;
+	struct last_switch *last;
+	__u64 now, from;
+
+	if (quiet->nr_switches != nr_switches(task))
+		return false;
+
+	last = this_cpu(&last_switch);
+	if (!last || last->next_pid != task->pid)
+		return false;
+
+	now = last->time;
+	if (now >= quiet->until || now <= quiet->start || quiet->level != step_state.level ||
+	    now > window.end || quiet->start < window.start)
+		return false;
+
+	stats = this_cpu(&sleep_stats);
+	from = w->counted_until;
+	if (!stats || from > quiet->start ||
+	    __sync_val_compare_and_swap(&w->counted_until, from, now) != from)
+		return false;
+
+	off_cpu_account__add(off_cpu_carry__account(&w->carry, w->note.site), now - quiet->start);
+	stats->sleeps++;
+	count_skipped(stats, now - quiet->start);
+	if (w->note.cause == OFF_CPU_CAUSE_TASK)
+		join_path(w);
+	w->note.time = 0;
+	return true;
+}
+
 /* The current @task runs again after the wait in @step. Write that if due, and join the path. */
 static __always_inline void follow_waker(struct task_struct *task, struct task_waits *w,
 					 struct waker_cpu *cpu, struct off_cpu_step *step)
@@ -266,10 +318,8 @@ static __always_inline void follow_waker(struct task_struct *task, struct task_w
 		review_level(step->end);
 	}
 
-	if (step->link) {
-		w->path.turn_start = w->note.time;
-		w->path.last_turn = w->note.last_turn;
-	}
+	if (step->link)
+		join_path(w);
 	w->note.time = 0;
 }
 
