@@ -76,7 +76,7 @@ lasting_tasks() {
 }
 
 test_same_as_proc() {
-	local options source tids
+	local options source tids self=$BASHPID
 
 	need_ioctl
 	start_target sleep 100 20 20
@@ -87,7 +87,7 @@ test_same_as_proc() {
 			# shellcheck disable=SC2086
 			attach -e dummy $options --synth-source=$source \
 				--proc-map-timeout 600000 true
-			lasting_tasks | grep -v "[ (:]${BASHPID}[/:]" >"$dir/$source"
+			lasting_tasks | grep -v "[ (:]${self}[/:]" >"$dir/$source"
 		done
 		echo "$options: $(wc -l <"$dir/kernel") lines"
 		expect_at_least "names" "$(grep -c "COMM: perf:$pid/" "$dir/kernel")" 3

@@ -129,7 +129,9 @@ test_main_thread_has_exited() {
 
 # Neither one that has exited nor perf itself counts.
 test_zombie_and_perf() {
-	start 'sleep 0.5 & echo ready; exec sleep 600'
+	# The shell would reap a child that exits before the exec.
+	# shellcheck disable=SC2016
+	start 'until grep -qx sleep /proc/$$/comm; do :; done & echo ready; exec sleep 600'
 	wait_until pgrep -s "$target" -r Z
 	must_attach -e dummy -p "$target" true
 	expect_warnings ""

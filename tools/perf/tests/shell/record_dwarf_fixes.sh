@@ -54,7 +54,7 @@ test_300_frames() {
 test_32_bit_vdso() {
 	compile 32-bit -m32
 	sample -- "$programs/32-bit"
-	expect_stacks nanosleep ';__kernel_vsyscall;' 10
+	expect_stacks do_nanosleep ';__kernel_vsyscall;' 10
 }
 
 test_exec_while_disabled() {
@@ -79,7 +79,7 @@ test_other_kernel() {
 	chmod +x "$dir/elsewhere"
 
 	reader=$dir/elsewhere read_stacks
-	expect_stacks ';inner;' ';do_nanosleep;' 10
+	expect_stacks ';do_nanosleep;' ';inner;' 10
 
 	rm -r "$dir/.debug"
 	reader=$dir/elsewhere read_stacks

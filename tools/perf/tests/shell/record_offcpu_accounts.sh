@@ -196,6 +196,7 @@ test_flags_at_the_edges() {
 	control enable
 	echo >"$dir/input"
 	wait_until grep -q late "$dir/roles"
+	wait_until threads_asleep "$target" 3
 	sleep 0.5
 	control disable
 	enable_for 0.1
@@ -289,6 +290,7 @@ test_sums_that_cross_the_edges() {
 	control enable
 	echo >"$dir/input"
 	wait_until grep -q late "$dir/roles"
+	wait_until threads_asleep "$target" 3
 	sleep 1
 	control disable
 	detach

@@ -23,7 +23,7 @@ test_split_survives_sampling() {
 	need_sample_per_sleep
 	need_dwarf
 	record --off-cpu-rate 200 --call-graph dwarf,1024 -- \
-		taskset -c 0 perf test -w offcpu paths 2500 1000
+		taskset -c 0 perf test -w offcpu paths 5000 500
 	expect_message "sampled [0-9]+ of [0-9]+ sleeps"
 	expect_within_budget 200
 	expect_near "time in offcpu_long" "$(total 'stack ~ /;offcpu_long;/')" \
@@ -45,9 +45,9 @@ test_burst_fits_in_the_ring() {
 test_ring_too_small() {
 	need_open_stacks
 	need_dwarf
-	# No sample fits in this ring.
+	# No sample fits in this ring, but all the records of the mappings do.
 	[ "$(getconf PAGESIZE)" -le 16384 ] || skip "needs small pages"
-	record --call-graph dwarf,32768 -m 1 -- perf test -w offcpu paths 10 50000
+	record --call-graph dwarf,32768 -m 32K -- perf test -w offcpu paths 10 50000
 	expect_no_message "off-cpu: lost"
 	expect "sleeps in offcpu_long" "$(count 'stack ~ /;offcpu_long;/')" 10
 	expect_near "time in offcpu_long" "$(total 'stack ~ /;offcpu_long;/')" \

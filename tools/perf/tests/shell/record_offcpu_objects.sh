@@ -140,7 +140,7 @@ test_objects_in_container() {
 test_only_child() {
 	need_open_stacks
 	record --off-cpu-wakers -- sh -c 'sh -c "echo child \$\$; exec sleep 0.2"; exit'
-	script -F comm,wait_object | grep -q "sh object: child $(printed child) $" ||
+	script -F comm,wait_object | grep "sh object: child $(printed child) $" ||
 		fail "no wait for the child in: $(script -F comm,wait_object)"
 }
 

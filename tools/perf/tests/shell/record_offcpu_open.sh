@@ -80,6 +80,7 @@ test_edges() {
 	sleep 1
 	echo >"$dir/input"
 	wait_until grep -q late "$dir/roles"
+	wait_until threads_asleep $target 3
 	sleep 1
 	control disable
 	detach
@@ -213,6 +214,8 @@ test_switch_output() {
 		sh -c 'echo perf $PPID
 		       perf test -w offcpu_waits deadlock >$0 & echo child $!; wait' "$dir/roles"
 	wait_until grep -qs ready "$dir/roles"
+	wait_until grep -q child "$dir/out"
+	wait_until threads_asleep "$(printed child)" 3
 	control enable
 	for file in 1 2; do
 		sleep 0.5

@@ -64,7 +64,7 @@ test_compressed() {
 }
 
 has_ten_sleeps() {
-	[ "$(stacks | grep -c ';inner;')" -ge 10 ]
+	[ "$(stacks | grep -c 'nanosleep.*;inner;')" -ge 10 ]
 }
 
 test_killed() {
@@ -136,7 +136,9 @@ test_full_queue_keeps_the_samples() {
 
 	printf '[record]\nunwind-queue-size = 1\n' >"$dir/config"
 	for mode in dwarf,8192 dwarf,defer; do
-		PERF_CONFIG=$dir/config unwind "${switches[@]}" -- "$programs/plain"
+		# Only the sleeps, as a stack that is preempted in _start has no callers to lose.
+		PERF_CONFIG=$dir/config unwind -e sched:sched_switch --filter "prev_state == 1" -- \
+			"$programs/plain"
 		read_stacks
 		expect_stacks do_nanosleep ';clock_nanosleep;$|;inner;middle;' 10
 		cut=$(grep -vcE '_start(_user)?;$' "$dir/stacks")

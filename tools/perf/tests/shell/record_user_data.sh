@@ -8,6 +8,8 @@
 test_frame_pointers() {
 	need_user_data
 	undeferred_faults fp
+	# A read that moves to another CPU has a record in each ring.
+	wrapper=(taskset -c 0)
 	sample -g --user-data "${faults[@]}"
 	expect_fault_stacks "$dir/expected"
 
@@ -216,7 +218,9 @@ test_hang_completes_earlier_samples() {
 	wait_until grep -q late "$dir/roles"
 	wait_until threads_asleep "$target" 3
 	detach
-	expect "whole samples in epoll_wait()" "$(stacks | grep -c 'epoll_wait;waits_in_epoll;')" 3
+	stacks | grep -v preempt_schedule >"$dir/stacks"
+	expect "whole samples in epoll_wait()" \
+		"$(grep -c 'sys_epoll_wait;.*epoll_wait;waits_in_epoll;' "$dir/stacks")" 3
 	expect_no_message "no user stack"
 }
 

@@ -350,7 +350,7 @@ test_no_permission_for_deep_dumps() {
 
 	expect "warnings" "$(grep -c 'limited to 65528 bytes.*CAP_PERFMON' "$dir/err")" 1
 	expect "dump size" "$(attr user_data) $(attr sample_stack_user)" "1 65528"
-	expect "stacks" "$(stacks | grep -c '_faults;.*;known_calls_thread;')" $nr_faults
+	expect "stacks" "$(fault_stacks | grep -c '_faults;')" $nr_faults
 }
 
 # Whether the kernel defers or not, the stacks are there, and perf says which it is.

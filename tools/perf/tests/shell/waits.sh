@@ -58,7 +58,7 @@ test_long_job() {
 
 # Each round has two sleeps and takes 150 us, which is over ten times the budget of a CPU.
 test_ping_pong() {
-	local thread
+	local own slack thread
 
 	wrapper=(taskset -c 0)
 	waits_record -- perf test -w waits pingpong 10000
@@ -66,9 +66,13 @@ test_ping_pong() {
 
 	fold_chains path
 	expect_percent "the path" "$(blamed 'culprit ~ /^p[io]ng;/')" "$(printed wall)" 95 105
+	# The path is looked at some 2000 times, so a part has a standard error of 1.1% of it.
+	slack=$(($(printed wall) * 55 / 1000))
 	for thread in ping pong; do
-		expect_near "$thread's work" "$(blamed "culprit ~ /^$thread;.*;${thread}_work;/")" \
-			"$(printed ${thread}_work)"
+		own=$(printed ${thread}_work)
+		expect_between "$thread's work" \
+			"$(blamed "culprit ~ /^$thread;.*;${thread}_work;/")" \
+			$((own - slack)) $((own + slack))
 	done
 }
 
@@ -107,7 +111,7 @@ test_deadlock() {
 
 # Each of these would record a command that was not meant, and move perf.data aside.
 test_misplaced_options() {
-	cd "$dir"
+	cd "$dir" || exit
 	echo precious >perf.data
 	! perf waits -i perf.data 2>err || fail "perf waits took -i"
 	expect_message "use perf waits report -i FILE"

@@ -165,7 +165,8 @@ TEST_F(task, sample_after_the_last_task_work)
 {
 	struct perf_event_attr attr = on_tracepoint(_metadata, ON(getppid),
 						    "x86_fpu/x86_fpu_regs_activated");
-	struct timespec nap = { .tv_nsec = 1000000 };
+	/* In a guest, a short timer can expire before the task has left the CPU. */
+	struct timespec nap = { .tv_nsec = 100000000 };
 	int naps = 0;
 	pid_t pid;
 
@@ -388,7 +389,12 @@ static void vfork_and_exec(void)
 /* The polling thread belongs to the process, but never runs in user mode. */
 static void sqpoll(void)
 {
-	struct io_uring_params params = { .flags = IORING_SETUP_SQPOLL, .sq_thread_idle = 1 };
+	/* It does not inherit the affinity, and the events are on this CPU only. */
+	struct io_uring_params params = {
+		.flags = IORING_SETUP_SQPOLL | IORING_SETUP_SQ_AFF,
+		.sq_thread_cpu = sched_getcpu(),
+		.sq_thread_idle = 1,
+	};
 	int fd = syscall(SYS_io_uring_setup, 4, &params);
 
 	for (int i = 0; i < ROUNDS; i++) {

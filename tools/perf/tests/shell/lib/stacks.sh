@@ -19,6 +19,7 @@ cat >"$programs/source.c" <<'END'
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -38,7 +39,16 @@ cat >"$programs/source.c" <<'END'
 		asm volatile("" : : "r" (pad) : "memory");		\
 	}
 
-FUNCTION(inner, 72, usleep(10000))
+/* In a guest, the timer can expire before the task has left the CPU. */
+FUNCTION(inner, 72, {
+	struct rusage before, after;
+
+	getrusage(RUSAGE_SELF, &before);
+	do {
+		usleep(10000);
+		getrusage(RUSAGE_SELF, &after);
+	} while (after.ru_nvcsw == before.ru_nvcsw);
+})
 
 #ifdef PLUGIN
 FUNCTION(PLUGIN, PAD, inner())
@@ -237,7 +247,7 @@ read_stacks() {
 # expect_stacks KIND PATTERN LEAST: there are that many of the KIND, and all have the PATTERN
 expect_stacks() {
 	expect_at_least "stacks with $1" "$(grep -cE "$1" "$dir/stacks" || true)" "$3"
-	! grep -E "$1" "$dir/stacks" | grep -vE -m 1 "$2" || fail "that stack lacks $2"
+	! grep -E "$1" "$dir/stacks" | grep -vE "$2" | sed -n 1p || fail "that stack lacks $2"
 }
 
 # expect_sleeps FRAMES: each of the ten sleeps goes through these to the program's start
