@@ -6,7 +6,7 @@ set -o pipefail
 
 perf test --sequential --verbose "Join deferred user data" "Sample parsing" "Status-only fork" \
 	"Lookup mmap thread" "Off-CPU sample parsing" \
-	"Off-CPU sample budget" "Off-CPU record of misses" \
+	"Off-CPU sample budget" "Off-CPU record of misses" "Warnings about unwinding" \
 	"Size of the rings" "Waits against exact answers" "Answers of perf waits" 2>&1 |
 	awk -F ' *: ' '
 		NF == 3 && $1 ~ /^ *[0-9.]+$/ && $3 !~ /^Running/ {

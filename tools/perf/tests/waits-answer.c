@@ -562,8 +562,10 @@ static int test__commands(struct test_suite *test __maybe_unused, int subtest __
 	static const char * const lines[][2] = {
 		{ "/usr/bin/gcc -c src/big.c", "gcc -c src/big.c" },
 		{ "ar rcs " DIR "lib.a " DIR "big.o", "ar rcs lib.a big.o" },
-		{ "/lib/cc1 -I " DIR " -D NAME -D V=1.0 -MD " DIR ".big.o.d -MT " DIR "big.o big.c "
-		  "-dumpbase big.c -O2 -o /tmp/ccLoJmeP.s", "cc1 big.c ..." },
+		{ "/lib/cc1 -I " DIR " -D NAME -D V=1.0 -MD " DIR ".big.o.d -MT big.o big.c",
+		  "cc1 big.c ..." },
+		{ "/lib/cc1 -quiet -I" DIR " big.c -dumpbase big.c -O2 -o /tmp/ccLoJmeP.s",
+		  "cc1 big.c ..." },
 		{ "gcc -Wp,-MD," DIR ".big.o.d -O2 -c -o " DIR "big.o big.c",
 		  "gcc -o big.o big.c ..." },
 		{ "cc first_object.o second_object.o third_object.o fourth.o -o " DIR "server",

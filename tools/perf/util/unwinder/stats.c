@@ -187,10 +187,15 @@ static void name_objects(struct strbuf *list, struct hashmap *objects)
 	hashmap__free(objects);
 }
 
-/* Any recording has a few, taken in an exit, an exec or the dump of another sample's stack. */
+/* Any recording has a few such stacks, and nothing can be done about them. */
 static bool is_usual(enum stack_end end)
 {
-	return end == STACK_END__DUMP_INLINE && stats.samples[end] < stats.nr_resolved / 100;
+	/* Taken in an exit, in an exec, or while the stack was dumped for another event. */
+	if (end == STACK_END__DUMP_INLINE)
+		return stats.samples[end] < stats.nr_resolved / 100;
+
+	/* Taken late in an exec, when the new program has been mapped over the callers. */
+	return end == STACK_END__BAD_FRAME && stats.samples[end] < stats.nr_resolved / 1000;
 }
 
 /* Give one line for each cause, and begin anew. Returns whether any stack was unwound. */
