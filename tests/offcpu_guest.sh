@@ -9,24 +9,42 @@
 
 dir='' least=0 most=0
 
+# disk_waits EVENT: "period state" for each of its samples in which dd waits for the disk
+disk_waits() {
+	perf script -i "$dir/data" -F period,event,wait,ip,sym |
+		awk -v RS= -v event="$1" '$2 ~ event && /blkdev_read_iter/ && /io_schedule/ && !/preempt_schedule/ {
+			print $1, $3 }'
+}
+
+# A read takes 20 ms of the host's time. If the host stops the guest meanwhile, dd waits less or not at all.
 test_io_wait() {
-	record -- dd if=/dev/vda of=/dev/null bs=4096 count=25 iflag=direct
-	expect "reads of 20 ms in I/O wait" "$(perf script -i "$dir/data" -F period,wait,ip,sym |
-		awk -v RS= '/blkdev_read_iter/ && $1 >= 15000000 && $2 == "iowait"' | grep -c iowait)" 25
+	record -e context-switches -c 1 -g -- dd if=/dev/vda of=/dev/null bs=4096 count=25 iflag=direct
+	disk_waits offcpu-time >"$dir/reads"
+	expect "reads in I/O wait" "$(grep -c iowait "$dir/reads")" "$(disk_waits context-switches | wc -l)"
+	expect_between "those of about 20 ms" "$(awk '$1 >= 15000000' "$dir/reads" | wc -l)" 13 25
 }
 
 # cat waits for dd, and dd for the disk, whose interrupts land on a task that spins.
 test_blamed_on_the_disk() {
-	local took
+	local disk took
 
+	mkfifo "$dir/ready"
+	# While the spinners start, dd could really have to wait for one of them.
 	# shellcheck disable=SC2016
-	waits_record -- sh -c 'chrt --idle 0 yes >/dev/null & a=$!; chrt --idle 0 yes >/dev/null &
-		dd if=/dev/vda bs=4096 count=25 iflag=direct 2>&3 | cat >/dev/null; kill $a $!' 3>"$dir/dd"
+	waits_record -- sh -c 'exec 4<>"$0"; for _ in 1 2; do
+			chrt --idle 0 sh -c "printf spinner >/proc/self/comm; echo; while :; do :; done" >&4 &
+			spinners="$spinners $!"
+			read -r _ <&4
+		done
+		dd if=/dev/vda bs=4096 count=25 iflag=direct 2>&3 | cat >/dev/null; kill $spinners' "$dir/ready" 3>"$dir/dd"
 	took=$(awk '/copied/ { printf "%.0f", $(NF - 3) * 1e9 }' "$dir/dd")
 	fold_chains report --all
-	expect_between "cat, for dd, for the disk" \
-		"$(blamed 'waiter ~ /^cat;/ && culprit ~ /^dd;/ && cause == "disk"')" 450000000 "$took"
-	expect_percent "dd, for the spinners" "$(blamed 'waiter ~ /^dd;/ && culprit ~ /^yes;/')" "$took" 0 0
+	disk=$(blamed 'waiter ~ /^dd;/ && cause == "disk"')
+	expect_between "dd, for the disk" "$disk" 250000000 "$took"
+	# cat is not always back in its read() when dd is in its own.
+	expect_percent "cat, for dd, for the disk" \
+		"$(blamed 'waiter ~ /^cat;/ && culprit ~ /^dd;/ && cause == "disk"')" "$disk" 66 110
+	expect "anyone, for the spinners" "$(blamed 'waiter ~ /^(dd|cat);/ && culprit ~ /^spinner;/')" 0
 }
 
 set_cpu_1() {
