@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <linux/kernel.h>
 #include <linux/string.h>
@@ -21,6 +22,7 @@
 #include "util/waits/record.h"
 #include "util/waits/report.h"
 #include "util/waits/screen.h"
+#include "util/waits/trace.h"
 
 static struct waits_input input = { .path = "perf.data" };
 static struct waits_filter filter;
@@ -198,6 +200,86 @@ static int waits__path(int argc, const char **argv)
 	return read_and(answer_path);
 }
 
+static bool is_input(const char *path)
+{
+	struct stat in, out;
+
+	return !stat(input.path, &in) && !stat(path, &out) && in.st_dev == out.st_dev &&
+	       in.st_ino == out.st_ino;
+}
+
+static int write_timeline(struct waits_sieve *sieve, struct waits_json *json, const char *path)
+{
+	const struct waits_thread *end = waits_path__thread(&sieve->model, path_tid);
+	unsigned long long lost;
+	bool failed;
+	FILE *fp;
+	int err;
+
+	if (!end && path_tid) {
+		pr_err("Thread %u is not in %s. Give the tid of a recorded one.\n", path_tid,
+		       input.path);
+		return -ENOENT;
+	}
+
+	fp = strcmp(path, "-") ? fopen(path, "w") : stdout;
+	err = fp ? waits_trace(sieve, end, json, fp) : 0;
+	failed = !fp || fflush(fp) || ferror(fp);
+	if ((fp && fp != stdout && fclose(fp)) || failed) {
+		pr_err("Failed to write %s: %m. Give -o another file.\n", path);
+		return -EIO;
+	}
+	if (err)
+		return err;
+
+	pr_info("[ perf waits: Wrote %llu slices, %llu of them sampled, and %llu arrows to %s ]\n",
+		(unsigned long long)json->nr_slices, (unsigned long long)json->nr_sampled,
+		(unsigned long long)json->nr_arrows, path);
+	lost = sieve->model.nr_lost + sieve->model.nr_damaged;
+	if (lost)
+		pr_warning("%llu steps are lost or damaged, so some time is [unknown].\n", lost);
+	if (!end)
+		pr_info("There is no one job that ends. For a critical path, name a thread with --tid.\n");
+	return 0;
+}
+
+static int waits__timeline(int argc, const char **argv)
+{
+	const char * const usage[] = { "perf waits timeline [<options>] -o <file>", NULL };
+	const char *output = NULL;
+	const struct option options[] = {
+		OPT_INPUT,
+		OPT_STRING('o', "output", &output, "file", "write Trace Event JSON to this file"),
+		OPT_STRING(0, "time", &input.time, "start,stop", "only this span of time"),
+		OPT_UINTEGER('t', "tid", &path_tid, "follow the path to the end of this thread"),
+		OPT_PARENT(reading_options)
+	};
+	struct waits_json json = {};
+	struct waits_sieve sieve;
+	int err;
+
+	if (parse_options(argc, argv, options, usage, 0))
+		usage_with_options(usage, options);
+	if (!output)
+		usage_with_options_msg(usage, options, "Name the file to write with -o.");
+	if (is_input(output)) {
+		pr_err("%s is the input. Give -o another file.\n", output);
+		return -EINVAL;
+	}
+
+	err = waits_sieve__init(&sieve) ?: symbol__validate_sym_arguments() ?:
+	      waits_model__load(&sieve.model, &input) ?:
+	      waits_json__init(&json, &sieve.model, input.times, input.nr_times) ?:
+	      write_timeline(&sieve, &json, output);
+	if (err == -ENOMEM)
+		pr_err("There is not enough memory for the threads and stacks of %s.\n", input.path);
+
+	waits_json__exit(&json);
+	waits_sieve__exit(&sieve);
+	free(input.times);
+	return err;
+}
+
 static int waits__record(int argc, const char **argv)
 {
 	const char * const usage[] = { "perf waits record [<options>] [[--] <command>]", NULL };
@@ -273,11 +355,11 @@ static bool is_subcommand(const char *word, const char * const *subcommands)
 
 int cmd_waits(int argc, const char **argv)
 {
-	const char * const subcommands[] = { "record", "report", "path", NULL };
+	const char * const subcommands[] = { "record", "report", "path", "timeline", NULL };
 	static const char * const usage[] = {
 		"perf waits [<options>] -- <command>",
 		"perf waits [<options>] {-p <pid>|-a|-G <cgroup>} [-- <command>]",
-		"perf waits {record|report|path} [<options>]",
+		"perf waits {record|report|path|timeline} [<options>]",
 		NULL
 	};
 	const struct option own_options[] = {
@@ -299,6 +381,8 @@ int cmd_waits(int argc, const char **argv)
 		return waits__report(argc - 1, argv + 1);
 	if (argc > 1 && !strcmp(argv[1], "path"))
 		return waits__path(argc - 1, argv + 1);
+	if (argc > 1 && !strcmp(argv[1], "timeline"))
+		return waits__timeline(argc - 1, argv + 1);
 
 	options = waits_record__options(&record, own_options, record_options);
 	if (!options)

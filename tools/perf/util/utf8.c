@@ -24,6 +24,16 @@ size_t utf8_char_length(const char *s)
 	return len;
 }
 
+/* How many bytes of @s fit in @size, without cutting a character. It is for "%.*s". */
+int utf8_fit(const char *s, int size)
+{
+	int len = strnlen(s, size);
+
+	while (len && (s[len] & 0xc0) == 0x80)
+		len--;
+	return len;
+}
+
 /* The code of the well-formed character at @s if it is a control character, or 0. */
 static unsigned int control_code(const char *s)
 {

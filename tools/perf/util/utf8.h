@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 size_t utf8_char_length(const char *s);
+int utf8_fit(const char *s, int size);
 char *utf8_make_printable(char *s);
 void utf8_fputs_json(const char *s, FILE *fp);
 

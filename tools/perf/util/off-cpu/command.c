@@ -8,6 +8,8 @@
 #include <linux/kernel.h>
 #include <perf/event.h>
 
+#include "util/utf8.h"
+
 #define WORDS_OFFSET	offsetof(struct perf_record_event_update, command.words)
 #define CUT_MARK	"[...]"
 
@@ -19,7 +21,8 @@ static char *unpack(char *text, const __u64 *words, u64 from, u64 to)
 	for (u64 at = from; at < to; at++) {
 		u8 byte = words[at / sizeof(*words)] >> (at % sizeof(*words) * 8);
 
-		*text++ = !byte ? ' ' : byte < ' ' || byte == 0x7f ? '?' : byte;
+		/* An argument may be a script of several lines. */
+		*text++ = !byte || byte == '\n' || byte == '\t' ? ' ' : byte;
 	}
 	return text;
 }
@@ -55,10 +58,48 @@ int off_cpu_command__parse(const union perf_event *event, struct off_cpu_command
 	while (end > command->text && end[-1] == ' ')
 		end--;
 	*end = '\0';
+	utf8_make_printable(command->text);
 
 	command->pid = line->pid;
 	command->time = line->time;
 	return 1;
+}
+
+/*
+ * Cut the command line in @event down to the name of the program, without its directory.
+ * A title has spaces in place of the NULs. Returns 0, or -EFAULT if it is damaged.
+ */
+int off_cpu_command__redact(union perf_event *event)
+{
+	struct perf_record_event_update_command *line = &event->event_update.command;
+	struct off_cpu_command command;
+	const char *name;
+	size_t len;
+	bool more;
+
+	if (off_cpu_command__parse(event, &command) != 1)
+		return -EFAULT;
+
+	len = strcspn(command.text, " ");
+	more = command.text[len] || line->omitted;
+	/* After a cut comes the end of some argument. */
+	if (line->omitted)
+		len = min_t(u64, len, line->cut_at);
+	len = min_t(u64, len, line->size);
+
+	name = memrchr(command.text, '/', len);
+	name = name ? name + 1 : command.text;
+	len -= name - command.text;
+
+	/* The NUL after the name stays, if there was one. */
+	line->omitted = more;
+	line->size = min_t(u64, len + 1, line->size);
+	line->cut_at = line->size;
+	event->header.size = WORDS_OFFSET + round_up(line->size, sizeof(u64));
+	memset(line->words, 0, event->header.size - WORDS_OFFSET);
+	for (size_t at = 0; at < len; at++)
+		line->words[at / sizeof(u64)] |= (u64)(u8)name[at] << (at % sizeof(u64) * 8);
+	return 0;
 }
 
 /* For a dump of the raw trace. */

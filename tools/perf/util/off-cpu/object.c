@@ -10,6 +10,7 @@
 #include "off-cpu/sample.h"
 #include "util/data-symbol.h"
 #include "util/symbol.h"
+#include "util/utf8.h"
 
 #define NAME_SIZE	(OFF_CPU_NAME_WORDS * sizeof(u64) + 1)
 #define END_SIZE	(INET6_ADDRSTRLEN + sizeof("[]:65535"))
@@ -172,6 +173,8 @@ int off_cpu_sample__fprintf_object(struct perf_sample *sample, struct thread *th
 	    !off_cpu_object__scnprintf(text, sizeof(text), &wake.object, thread))
 		return fprintf(fp, "object: unknown ");
 
+	/* It may have the name of a variable. */
+	utf8_make_printable(text);
 	if (!wake.object.owner)
 		return fprintf(fp, "object: %s ", text);
 

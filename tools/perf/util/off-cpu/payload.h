@@ -210,6 +210,16 @@ static inline bool off_cpu_payload__parse_wake(struct off_cpu_wake *wake, const 
 	return true;
 }
 
+/* Write back a @wake that was parsed. What a later version has appended to it is cleared. */
+static inline void off_cpu_payload__replace_wake(void *raw, __u32 size,
+						 const struct off_cpu_wake *wake)
+{
+	__u64 at = __OFF_CPU_HEAD + __off_cpu_payload__word(raw, __OFF_CPU_NR) + __OFF_CPU_TAIL;
+
+	memset(raw + at * sizeof(__u64), 0, size - at * sizeof(__u64));
+	memcpy(raw + at * sizeof(__u64), wake, sizeof(*wake));
+}
+
 /* Change the byte order of a payload of that many @words. */
 static inline void off_cpu_payload__swap(void *raw, __u64 words)
 {

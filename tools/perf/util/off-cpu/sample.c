@@ -9,6 +9,7 @@
 #include "util/evsel.h"
 #include "util/memswap.h"
 #include "util/sample.h"
+#include "util/utf8.h"
 
 /* Fill in @sample from its raw data. Returns 0, or -EFAULT if that is too short. */
 int off_cpu_sample__parse(struct perf_sample *sample)
@@ -172,7 +173,7 @@ const char *off_cpu_cause__name(unsigned int cause)
 	return names[cause < OFF_CPU_NR_CAUSES ? cause : OFF_CPU_CAUSE_UNKNOWN];
 }
 
-/* Unpack text into @buf, which has a byte more than @words. Control characters become '?'. */
+/* Unpack text into @buf, which has a byte more than @words. What is not text becomes '?'. */
 char *off_cpu_text(char *buf, const __u64 *words, size_t nr_words)
 {
 	size_t len;
@@ -182,8 +183,8 @@ char *off_cpu_text(char *buf, const __u64 *words, size_t nr_words)
 
 		if (!byte)
 			break;
-		buf[len] = byte < ' ' || byte == 0x7f ? '?' : byte;
+		buf[len] = byte;
 	}
 	buf[len] = '\0';
-	return buf;
+	return utf8_make_printable(buf);
 }

@@ -16,6 +16,7 @@
 #include "util/sample.h"
 #include "util/strbuf.h"
 #include "util/thread.h"
+#include "util/utf8.h"
 
 /* How many objects a message names. */
 #define MAX_NAMED	5
@@ -163,9 +164,8 @@ static void name_worst(struct strbuf *list, struct hashmap *objects)
 	hashmap__delete(objects, worst->pkey, &name, &samples);
 
 	/* The name is whatever the program chose, and goes to a terminal. */
-	strbuf_addf(list, "%s%ld in ", list->len ? ", " : " (", samples);
-	for (const char *c = name; *c; c++)
-		strbuf_addch(list, (u8)*c < ' ' || *c == '\x7f' ? '?' : *c);
+	strbuf_addf(list, "%s%ld in %s", list->len ? ", " : " (", samples,
+		    utf8_make_printable(name));
 	free(name);
 }
 

@@ -456,10 +456,10 @@ int user_join__finish(struct user_join *join)
 	return drain(join);
 }
 
-/* False while a sample is missing from the time that has been delivered. */
+/* False while a sample is missing from the time that has been delivered. @join may be NULL. */
 bool user_join__in_order(const struct user_join *join)
 {
-	return list_empty(&join->queue.aside);
+	return !join || list_empty(&join->queue.aside);
 }
 
 size_t user_join__bytes(const struct user_join *join)

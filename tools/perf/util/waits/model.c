@@ -56,23 +56,35 @@ static bool makes_sense(const struct off_cpu_step *step)
 	}
 }
 
-/* These two return 0 or -ENOMEM. */
+/* These two return 0, -ENOMEM, or the error of a sieve. */
 int waits_model__add_step(struct waits_model *model, const struct off_cpu_step *step)
 {
+	struct off_cpu_step kept = *step;
+	int taken;
+
 	if (!makes_sense(step)) {
 		model->nr_damaged++;
 		return 0;
 	}
 
+	taken = model->sift_step ? model->sift_step(model, &kept) : 0;
+	if (taken)
+		return min(taken, 0);
+
 	if (realloc_array_as_needed(model->steps, model->steps_room, model->nr_steps, NULL))
 		return -ENOMEM;
 
-	model->steps[model->nr_steps++] = *step;
+	model->steps[model->nr_steps++] = kept;
 	return 0;
 }
 
 int waits_model__add_sample(struct waits_model *model, const struct waits_sample *sample)
 {
+	int taken = model->sift_sample ? model->sift_sample(model, sample) : 0;
+
+	if (taken)
+		return min(taken, 0);
+
 	if (realloc_array_as_needed(model->samples, model->samples_room, model->nr_samples, NULL))
 		return -ENOMEM;
 

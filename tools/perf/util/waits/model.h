@@ -116,6 +116,13 @@ struct waits_model {
 	/* Steps that are missing, of which the caller may know, and those that make no sense. */
 	u64 nr_lost, nr_damaged;
 
+	/*
+	 * If set, these see all that is added. They return 0 for the model to keep it, 1 if they
+	 * have taken it, or an error. See sieve.h.
+	 */
+	int (*sift_step)(struct waits_model *model, struct off_cpu_step *step);
+	int (*sift_sample)(struct waits_model *model, const struct waits_sample *sample);
+
 	struct off_cpu_step *steps;
 	size_t nr_steps, steps_room;
 	struct waits_sample *samples;

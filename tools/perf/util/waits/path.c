@@ -134,10 +134,9 @@ static const struct waits_thread *thread_of(const struct path *path,
 	return waits_model__thread(path->chains->model, off_cpu_step__serial(turn));
 }
 
-/* When the oldest known ancestor of the path's first thread began, or 0. */
-static u64 first_birth(const struct path *path)
+/* When the oldest known ancestor of the path's first @thread began, or 0. */
+u64 waits_path__origin(const struct waits_thread *thread)
 {
-	const struct waits_thread *thread = thread_of(path, path->turns[path->nr - 1]);
 	struct waits_samples comms;
 
 	for (int i = 0; i < MAX_ANCESTORS && thread->parent; i++)
@@ -170,6 +169,18 @@ static int visit_tick(void *arg, u64 tick, u64 ns)
 				   (struct waits_span){ turn->start, turn->end }, tick, ns);
 }
 
+/* The window in which a thread ends, up to that @end. */
+struct waits_span waits_path__span(const struct waits_model *model, const struct waits_thread *end)
+{
+	u64 last = end->exit ?: end->last;
+	struct waits_span span;
+
+	span = model->windows[min(waits_model__window_after(model, last - !!last),
+				  model->nr_windows - 1)];
+	span.end = end->exit ? min(span.end, end->exit) : span.end;
+	return span;
+}
+
 /*
  * Add the path to the @end of a thread to @chains. It is followed through the window that it
  * ends in, and its parts add up to that time. Returns 0 or -ENOMEM.
@@ -178,19 +189,15 @@ int waits_path(const struct waits_thread *end, struct waits_chains *chains)
 {
 	const struct waits_model *model = chains->model;
 	struct path path = { .chains = chains };
-	u64 last = end->exit ?: end->last;
-	struct waits_span span;
+	struct waits_span span = waits_path__span(model, end);
 	int err;
-
-	span = model->windows[min(waits_model__window_after(model, last - !!last),
-				  model->nr_windows - 1)];
-	span.end = end->exit ? min(span.end, end->exit) : span.end;
 
 	err = collect_turns(&path, end);
 	if (err < 0)
 		goto out;
 	if (err)
-		span.start = max(span.start, first_birth(&path));
+		span.start = max(span.start,
+				 waits_path__origin(thread_of(&path, path.turns[path.nr - 1])));
 
 	err = waits_ticks__for_each(&model->ticks, span,
 				    max_t(u64, MIN_TICKS, TICKS_PER_TURN * path.nr),

@@ -7,6 +7,8 @@
 #include <linux/string.h>
 #include <linux/time64.h>
 
+#include "util/utf8.h"
+
 #define MAX_NAME	60
 #define MAX_THROUGH	2
 #define MAX_CALLERS	6
@@ -38,7 +40,7 @@ static void print_name(FILE *fp, const char *before, const char *name)
 			len = min(len, (size_t)(suffix - name));
 	}
 
-	fprintf(fp, "%s%.*s%s", before, (int)min_t(size_t, len, MAX_NAME), name,
+	fprintf(fp, "%s%.*s%s", before, utf8_fit(name, min_t(size_t, len, MAX_NAME)), name,
 		len > MAX_NAME ? "..." : "");
 }
 

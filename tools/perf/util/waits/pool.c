@@ -7,6 +7,7 @@
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
 
+#include "util/utf8.h"
 #include "util/util.h"
 
 /* The key of the map. In the pool, the item follows it. */
@@ -90,27 +91,14 @@ fail:
 	return NULL;
 }
 
-/* The length of the control character at @text, in ASCII or UTF-8, or 0. */
-static int control_length(const unsigned char *text)
-{
-	if (text[0] == 0xc2 && text[1] >= 0x80 && text[1] < 0xa0)
-		return 2;
-
-	return text[0] < ' ' || text[0] == 0x7f;
-}
-
 /* A program chooses its names, so replace what would end a line or drive a terminal. */
 const char *waits_pool__text(struct waits_pool *pool, const char *text)
 {
 	char clean[4096];
-	size_t len = 0;
+	size_t len = strnlen(text, sizeof(clean) - 1);
 
-	while (*text && len < sizeof(clean) - 1) {
-		int control = control_length((const unsigned char *)text);
-
-		clean[len++] = control ? '?' : *text;
-		text += control ?: 1;
-	}
-	clean[len++] = '\0';
+	memcpy(clean, text, len);
+	clean[len] = '\0';
+	len = strlen(utf8_make_printable(clean)) + 1;
 	return waits_pool__findnew(pool, clean, len, len);
 }

@@ -3,6 +3,7 @@
 
 #include <linux/kernel.h>
 
+#include "util/utf8.h"
 #include "waits/deadlock.h"
 #include "waits/path.h"
 #include "waits/phrase.h"
@@ -303,10 +304,12 @@ static int print_idle(struct screen *screen, const struct waits_chains *idle)
 	char time[WAITS_TIME_SIZE];
 
 	if (most) {
+		const char *name = most->key.function ?: "(no stack)";
+
 		fprintf(screen->fp,
-			"Idle: %s in %u thread%s, most of all in %.60s. --all shows that too.\n",
+			"Idle: %s in %u thread%s, most of all in %.*s. --all shows that too.\n",
 			waits_time(time, summary.waiters.ns), summary.waiters.nr_threads,
-			plural(summary.waiters.nr_threads), most->key.function ?: "(no stack)");
+			plural(summary.waiters.nr_threads), utf8_fit(name, 60), name);
 	}
 	waits_summary__exit(&summary);
 	return err;

@@ -1,0 +1,77 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# perf waits timeline (exclusive)
+
+# shellcheck source=lib/waits.sh
+. "$(dirname "$0")/lib/waits.sh"
+
+# timeline OPTION...: check the file's structure, and write its slices and arrows to $dir/events.
+timeline() {
+	need python3
+	perf waits timeline -i "$dir/data" -o "$dir/json" "$@" 2>"$dir/err" ||
+		fail "perf waits timeline failed: $(cat "$dir/err")"
+	python3 "$(dirname "$0")/lib/trace_events.py" "$dir/json" >"$dir/events"
+}
+
+# drawn CONDITION [VALUE]: a sum over the lines of $dir/events, by default of their nanoseconds
+drawn() {
+	awk -F '\t' '{ track = $1; cat = $2; name = $3; start = $4; ns = $5; args = $6 }
+		'"$1"' { sum += '"${2:-ns}"' }
+		END { printf "%.0f\n", sum }' "$dir/events"
+}
+
+test_three_parts() {
+	local thread='track == "perf"' long='name == "one_long_wait [timer]"' part from
+
+	waits_record -- perf test -w three_parts
+	timeline
+	for part in one_long_wait many_short_waits; do
+		expect_near $part "$(drawn "$thread"' && name ~ /^'$part' / && cat !~ /running/')" \
+			"$(printed $part)"
+	done
+	expect_near spin_on_cpu "$(drawn "$thread"' && name ~ /^spin_on_cpu .cpu/')" \
+		"$(printed spin_on_cpu)"
+	expect "short waits" "$(drawn "$thread"' && name ~ /^many_short_waits .timer/' 1)" 100
+	expect "long waits with their stacks" \
+		"$(drawn "$thread && $long"' && args ~ /nanosleep.*one_long_wait.*three_parts/' 1)" 1
+
+	# Half a second from the middle of the long wait.
+	from=$(($(drawn "$thread && $long" start) / 1000000000 + 1))
+	timeline --time "$from.25,$from.75"
+	expect_percent "the part that was chosen" "$(drawn "$thread && $long")" 500000000 99 101
+	expect "any other" "$(drawn "$thread && !($long)")" 0
+
+	! perf waits timeline -i "$dir/data" -o "$dir/none" --time 0.001,0.002 2>"$dir/err" ||
+		fail "a time that was not recorded is no error"
+	expect_message "Nothing was recorded"
+	[ ! -e "$dir/none" ] || fail "it has left a file"
+
+	! perf waits timeline -i "$dir/data" -o /dev/full 2>"$dir/err" || fail "a full disk is no error"
+	expect_message "No space left"
+	! TMPDIR=$dir/none perf waits timeline -i "$dir/data" -o - 2>"$dir/err" ||
+		fail "no temporary file is no error"
+	expect_message "Set TMPDIR"
+	! perf waits timeline -i "$dir/data" -o "$dir/data" 2>"$dir/err" || fail "it replaced its input"
+	expect_message "is the input"
+}
+
+test_path_and_arrows() {
+	local path='track == "critical path"'
+
+	waits_record -- perf test -w waits jobs
+	timeline
+	expect_near "the long job" "$(drawn "$path"' && name ~ /^job_long /')" "$(printed long)"
+	expect_near "the last step" "$(drawn "$path"' && name ~ /^job_last /')" "$(printed last)"
+	expect "the short jobs" "$(drawn "$path"' && name ~ /^(short|job_short )/')" 0
+
+	fold_chains path
+	expect_percent "the turns" "$(drawn "$path"' && cat ~ /^turn/')" "$(blamed 1)" 99 101
+
+	expect "the jobs that were started" \
+		"$(drawn 'track == "main" && cat == "starts" && name ~ /^(short|long|last)$/' 1)" \
+		"$(wc -l <"$dir/out")"
+	expect_at_least "wake-ups by the last job" \
+		"$(drawn 'track == "last" && cat == "wakes" && name == "main"' 1)" 1
+}
+
+run_cases "$@"

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* perf inject --redact: take out of the records what a program has had in its memory. */
+#ifndef __PERF_REDACT_H
+#define __PERF_REDACT_H
+
+struct perf_header;
+struct perf_session;
+struct redactor;
+union perf_event;
+
+struct redactor *redactor__new(struct perf_session *session);
+void redactor__delete(struct redactor *redactor);
+
+int redactor__filter(struct redactor *redactor, union perf_event **event);
+void redactor__warn(const struct redactor *redactor);
+
+void perf_header__redact(struct perf_header *header);
+
+#endif /* __PERF_REDACT_H */
