@@ -313,7 +313,7 @@ test_sums_without_a_whole_stack() {
 	record --off-cpu-thresh 500 -- perf test -w offcpu_tree 3000 4
 	expect_between "sums without a stack" "$(count 'stack == ";"')" 1 4
 
-	# A sleep late in exit() has no stack to lose. It gets a sum of its own, which is not counted.
+	# A sleep late in exit() has no stack to lose. Its sum is a separate one, and not counted.
 	stackless=$(sleeps 'stack == ";"' | awk '
 		{ for (i = 0; i < 2 ^ (NR - 1); i++) ns[2 ^ (NR - 1) + i] = ns[i] + $5 }
 		END { for (i = 1; i < 2 ^ NR; i++) printf "%.3f\n", ns[i] / 1e6 }' | paste -sd '|')

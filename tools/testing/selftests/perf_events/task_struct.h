@@ -61,7 +61,7 @@ static inline size_t kernel_offset(struct __test_metadata *_metadata, const char
 				   const char *member)
 {
 	FILE *file = fopen("/sys/kernel/btf/vmlinux", "r");
-	static char btf[32 * MB] __attribute__((aligned(8)));
+	static __u32 btf[8 * MB];
 	struct btf_header *header = (void *)btf;
 	const struct btf_type *type, *end;
 	const char *strings;
@@ -71,7 +71,7 @@ static inline size_t kernel_offset(struct __test_metadata *_metadata, const char
 	ASSERT_LT(fread(btf, 1, sizeof(btf), file), sizeof(btf));
 	fclose(file);
 
-	strings = btf + header->hdr_len + header->str_off;
+	strings = (void *)btf + header->hdr_len + header->str_off;
 	type = (void *)btf + header->hdr_len + header->type_off;
 	for (end = (void *)type + header->type_len; type < end; type = next_btf_type(type)) {
 		const struct btf_member *members = (void *)(type + 1);

@@ -216,8 +216,9 @@ TEST_F_TIMEOUT(nmi, each_sample_gets_its_stack, 600)
 	EXPECT_EQ(tally.other_stacks, 0);
 }
 
+static struct tally watched, triggered;
+
 FIXTURE(window) {
-	struct tally watched, triggered;
 };
 
 FIXTURE_SETUP(window)
@@ -241,8 +242,8 @@ FIXTURE_TEARDOWN(window)
  * Have a child make the system call @nr, whose tracepoint @attr defers a sample. Another event
  * defers one after each write to the byte at @offset in the child's task_struct.
  */
-static void watch(struct __test_metadata *_metadata, FIXTURE_DATA(window) *self, size_t offset,
-		  struct perf_event_attr attr, long nr)
+static void watch(struct __test_metadata *_metadata, size_t offset, struct perf_event_attr attr,
+		  long nr)
 {
 	static char * const argv[] = { "/bin/true", NULL };
 	pid_t pid = fork();
@@ -271,75 +272,75 @@ static void watch(struct __test_metadata *_metadata, FIXTURE_DATA(window) *self,
 	ASSERT_EQ(ioctl(ring.fd, PERF_EVENT_IOC_REFRESH, MAX_HITS), 0);
 	finish_child(_metadata, pid);
 
-	join(&ring, &self->watched);
-	join(&trigger, &self->triggered);
-	ASSERT_EQ(self->triggered.deferred_samples, 1);
-	ASSERT_EQ(self->triggered.other_stacks, 0);
-	ASSERT_TRUE(self->watched.ids[0].has_our_stack);
+	join(&ring, &watched);
+	join(&trigger, &triggered);
+	ASSERT_EQ(triggered.deferred_samples, 1);
+	ASSERT_EQ(triggered.other_stacks, 0);
+	ASSERT_TRUE(watched.ids[0].has_our_stack);
 }
 
-static bool begins_with_the_same_id(FIXTURE_DATA(window) *self)
+static bool begins_with_the_same_id(void)
 {
-	return self->watched.ids[0].id == self->triggered.ids[0].id;
+	return watched.ids[0].id == triggered.ids[0].id;
 }
 
 #define WATCH(offset, call)								\
-	watch(_metadata, self, offset, ON_SYSCALL(call, ALL_USER_DATA, STACK_SIZE), SYS_##call)
+	watch(_metadata, offset, ON_SYSCALL(call, ALL_USER_DATA, STACK_SIZE), SYS_##call)
 
 /* The flag is set for the claim, and then cleared. */
 TEST_F(window, claim_of_another_sample)
 {
 	WATCH(USER_DATA(busy), getppid);
-	EXPECT_TRUE(begins_with_the_same_id(self));
-	EXPECT_EQ(self->watched.inline_samples, 1);
-	EXPECT_EQ(self->watched.deferred_samples, 1);
+	EXPECT_TRUE(begins_with_the_same_id());
+	EXPECT_EQ(watched.inline_samples, 1);
+	EXPECT_EQ(watched.deferred_samples, 1);
 }
 
 /* The state changes in the claim, with the request, and as the flush begins. */
 TEST_F(window, flush)
 {
 	WATCH(USER_DATA(state), getppid);
-	EXPECT_TRUE(begins_with_the_same_id(self));
-	EXPECT_EQ(self->watched.inline_samples, 1);
-	EXPECT_EQ(self->watched.deferred_samples, 2);
-	EXPECT_EQ(self->watched.dumps, 1);
+	EXPECT_TRUE(begins_with_the_same_id());
+	EXPECT_EQ(watched.inline_samples, 1);
+	EXPECT_EQ(watched.deferred_samples, 2);
+	EXPECT_EQ(watched.dumps, 1);
 }
 
 /* After the request and the flush, unwind_reset_info() clears the mask before the cookie. */
 TEST_F(window, reset_of_the_mask)
 {
 	WATCH(UNWIND_INFO(unwind_mask), getppid);
-	EXPECT_TRUE(begins_with_the_same_id(self));
-	EXPECT_GE(self->watched.ids[0].samples, 3);
-	EXPECT_EQ(self->watched.other_stacks, 0);
+	EXPECT_TRUE(begins_with_the_same_id());
+	EXPECT_GE(watched.ids[0].samples, 3);
+	EXPECT_EQ(watched.other_stacks, 0);
 }
 
 /* A sample after that has a new id, and no task work is left to run before user space. */
 TEST_F(window, reset_of_the_cookie)
 {
 	WATCH(UNWIND_INFO(id), getppid);
-	EXPECT_FALSE(begins_with_the_same_id(self));
-	EXPECT_GE(self->watched.dumps, MAX_HITS / 2);
-	EXPECT_EQ(self->watched.other_stacks, 0);
+	EXPECT_FALSE(begins_with_the_same_id());
+	EXPECT_GE(watched.dumps, MAX_HITS / 2);
+	EXPECT_EQ(watched.other_stacks, 0);
 }
 
 /* The mask is sealed, flushed and reset. Only a new id may stand for the new program's stack. */
 TEST_F(window, exec)
 {
 	WATCH(UNWIND_INFO(unwind_mask), execve);
-	EXPECT_TRUE(begins_with_the_same_id(self));
-	EXPECT_GE(self->watched.inline_samples, 2);
-	EXPECT_GE(self->watched.other_stacks, 1);
-	EXPECT_EQ(self->watched.other_stacks, self->watched.dumps - 1);
+	EXPECT_TRUE(begins_with_the_same_id());
+	EXPECT_GE(watched.inline_samples, 2);
+	EXPECT_GE(watched.other_stacks, 1);
+	EXPECT_EQ(watched.other_stacks, watched.dumps - 1);
 }
 
 /* A sample in the flush of an exiting task is inline, as is the one in the claim. */
 TEST_F(window, exit)
 {
 	WATCH(UNWIND_INFO(unwind_mask), exit_group);
-	EXPECT_TRUE(begins_with_the_same_id(self));
-	EXPECT_GE(self->watched.inline_samples, 2);
-	EXPECT_EQ(self->watched.dumps, 1);
+	EXPECT_TRUE(begins_with_the_same_id());
+	EXPECT_GE(watched.inline_samples, 2);
+	EXPECT_EQ(watched.dumps, 1);
 }
 
 TEST_HARNESS_MAIN
