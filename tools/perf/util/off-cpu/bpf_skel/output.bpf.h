@@ -13,7 +13,7 @@
 
 /* The verifier has to assume that both stacks can be full at once. */
 struct sleep_buffer {
-	__u64 words[OFF_CPU_PAYLOAD_WORDS(MAX_TRACING_FRAMES + 2 * (1 + OFF_CPU_MAX_FRAMES)) +
+	__u64 words[OFF_CPU_PAYLOAD_WORDS(2 * (MAX_TRACING_FRAMES + 1 + OFF_CPU_MAX_FRAMES)) +
 		    OFF_CPU_WAKE_WORDS];
 };
 
@@ -43,8 +43,14 @@ struct off_cpu_stack_config stacks;
 /* The number of frames that a stack helper stored, which is at most @max. */
 static __u64 nr_frames(long bytes, __u64 max)
 {
-	__u64 nr = bytes > 0 ? bytes / sizeof(__u64) : 0;
+	__u64 nr;
 
+	if (bytes <= 0)
+		return 0;
+
+	/* The verifier of v6.1 learns nothing from @max, so divide only what it knows is small. */
+	barrier_var(bytes);
+	nr = bytes / sizeof(__u64);
 	return nr < max ? nr : max;
 }
 
@@ -105,7 +111,7 @@ static __always_inline bool build_payload(void *ctx, const struct off_cpu_payloa
 	/* The verifier cannot tell that this is small, so keep the test for it. */
 	room = max - kernel;
 	barrier_var(room);
-	if (walk_user && room && room <= OFF_CPU_MAX_FRAMES) {
+	if (walk_user && room <= OFF_CPU_MAX_FRAMES) {
 		ret = bpf_get_stack(ctx, ips + nr + 1, room * sizeof(__u64), BPF_F_USER_STACK);
 		user = nr_frames(ret, room);
 		if (user) {
