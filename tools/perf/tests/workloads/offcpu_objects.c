@@ -388,7 +388,11 @@ static void start_files(void)
 	start_on("eventfd", wait_read, must(eventfd(0, 0)));
 
 	fds[0] = must(syscall(__NR_pidfd_open, getpid(), 0));
-	say("pidfd %lu\n", inode_of(fds[0]));
+	/* Before Linux 6.9 it has a name, and the one inode of all such files. */
+	if (inode_of(fds[0]) == inode_of(must(eventfd(0, 0))))
+		say("pidfd [pidfd]\n");
+	else
+		say("pidfd %lu\n", inode_of(fds[0]));
 	start_on("pidfd", wait_poll, fds[0]);
 
 	must(mkfifo("fifo", 0600));
