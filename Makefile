@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
 .PHONY: all demo install deb apply mail test test-quick test-debug test-builds test-regressions
-.PHONY: test-programs test-release lint bench refresh check-series clean help
+.PHONY: test-programs test-viewers test-release lint bench refresh check-series clean help
 .NOTPARALLEL:
 
 all:		## build the patched kernel, perf and the kselftests
@@ -40,6 +40,9 @@ test-regressions:	## the base's own tests, on the base and on each pair of kerne
 
 test-programs:	## perf waits on make and on PostgreSQL; T=CASE runs one
 	@tests/programs $(T)
+
+test-viewers:	## read our files with hotspot, pprof, speedscope, Chrome and samply; T=CASE runs one
+	@tests/viewers $(T)
 
 test-release:	## try the packages, the installation, the manual's pages and a fresh clone
 	@tests/release $(T)

@@ -272,7 +272,8 @@ static int waits__timeline(int argc, const char **argv)
 	      waits_json__init(&json, &sieve.model, input.times, input.nr_times) ?:
 	      write_timeline(&sieve, &json, output);
 	if (err == -ENOMEM)
-		pr_err("There is not enough memory for the threads and stacks of %s.\n", input.path);
+		pr_err("There is not enough memory for the threads and stacks of %s.\n",
+		       input.path);
 
 	waits_json__exit(&json);
 	waits_sieve__exit(&sieve);

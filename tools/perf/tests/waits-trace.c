@@ -148,7 +148,8 @@ static const char *slice(u32 tid, const char *name, int start, int end)
 	static char line[512];
 	const char *found;
 
-	scnprintf(line, sizeof(line), "\"tid\":%u,\"name\":\"%s\",\"ts\":%d000.000,\"dur\":%d000.000,",
+	scnprintf(line, sizeof(line),
+		  "\"tid\":%u,\"name\":\"%s\",\"ts\":%d000.000,\"dur\":%d000.000,",
 		  tid, name, 5000 + start, end - start);
 	found = strstr(scene.json, line) ?: "";
 	scnprintf(line, sizeof(line), "%.*s", (int)strcspn(found, "\n"), found);
@@ -194,8 +195,9 @@ static int test__slices(struct test_suite *test __maybe_unused, int subtest __ma
 	TEST_ASSERT_VAL("no timeline", draw_within(NULL));
 
 	EXPECT_SLICE(101, "prepare [cpu]", 0, 12);
-	EXPECT_ARG("\"object\":\"mutex lock\",\"waker\":\"worker\",\"waker_tid\":102,\"stack\":[\"join\",\"main\"]",
+	EXPECT_ARG("\"object\":\"mutex lock\",\"waker\":\"worker\",\"waker_tid\":102,",
 		   101, "join [task]", 12, 80);
+	EXPECT_ARG("\"stack\":[\"join\",\"main\"]", 101, "join [task]", 12, 80);
 	EXPECT_SLICE(101, "join [runnable]", 80, 85);
 	EXPECT_SLICE(101, "finish [cpu]", 85, 100);
 	EXPECT_ARG("\"samples\":20,", 102, "parse [cpu]", 10, 30);

@@ -44,27 +44,53 @@ struct alias {
 	u64 number;
 };
 
-static const int private_feats[] = {
-	HEADER_CMDLINE, HEADER_HOSTNAME, HEADER_BPF_PROG_INFO, HEADER_BPF_BTF,
+/* A string as the header has it. */
+struct header_string {
+	u32 size;
+	char text[NAME_ALIGN];
 };
+
+/*
+ * What to write for a feature of the header, or NULL to keep it. Readers expect these two,
+ * and go by the host's name to find the byte order of the bitmap of features.
+ */
+const void *redact__feature(u64 feat, size_t *size)
+{
+	static const struct header_string hostname = { NAME_ALIGN, "redacted" };
+	static const struct {
+		u32 nr;
+		struct header_string word;
+	} cmdline = { 1, { NAME_ALIGN, "perf" } };
+
+	*size = feat == HEADER_CMDLINE ? sizeof(cmdline) : sizeof(hostname);
+	if (feat == HEADER_CMDLINE)
+		return &cmdline;
+
+	return feat == HEADER_HOSTNAME ? &hostname : NULL;
+}
 
 void perf_header__redact(struct perf_header *header)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(private_feats); i++)
-		perf_header__clear_feat(header, private_feats[i]);
+	perf_header__clear_feat(header, HEADER_BPF_PROG_INFO);
+	perf_header__clear_feat(header, HEADER_BPF_BTF);
 }
 
-/* The empty feature that ends the list can have any number. */
-static bool keeps_feat(const union perf_event *event)
+static int redact_feature(union perf_event *event)
 {
-	if (event->header.size == sizeof(event->feat))
-		return true;
+	u64 feat = event->feat.feat_id;
+	const void *data;
+	size_t size;
 
-	for (size_t i = 0; i < ARRAY_SIZE(private_feats); i++) {
-		if (event->feat.feat_id == (u64)private_feats[i])
-			return false;
+	/* The empty feature that ends the list can have any number. */
+	if (event->header.size == sizeof(event->feat))
+		return 1;
+
+	data = redact__feature(feat, &size);
+	if (data) {
+		memcpy(event->feat.data, data, size);
+		event->header.size = sizeof(event->feat) + size;
 	}
-	return event->feat.feat_id < HEADER_LAST_FEATURE;
+	return feat < HEADER_LAST_FEATURE && feat != HEADER_BPF_PROG_INFO && feat != HEADER_BPF_BTF;
 }
 
 /* ::, ::1, 0.0.0.0 and 127.0.0.1 are the same on every machine. */
@@ -245,7 +271,8 @@ int redactor__filter(struct redactor *redactor, union perf_event **event)
 		*event = memcpy(redactor->copy, *event, (*event)->header.size);
 		return redact_update(redactor, *event);
 	case PERF_RECORD_HEADER_FEATURE:
-		return keeps_feat(*event);
+		*event = memcpy(redactor->copy, *event, (*event)->header.size);
+		return redact_feature(*event);
 	case PERF_RECORD_BPF_METADATA:
 		return 0;
 	case PERF_RECORD_AUXTRACE_INFO:

@@ -3,6 +3,9 @@
 #ifndef __PERF_REDACT_H
 #define __PERF_REDACT_H
 
+#include <stddef.h>
+#include <linux/types.h>
+
 struct perf_header;
 struct perf_session;
 struct redactor;
@@ -14,6 +17,7 @@ void redactor__delete(struct redactor *redactor);
 int redactor__filter(struct redactor *redactor, union perf_event **event);
 void redactor__warn(const struct redactor *redactor);
 
+const void *redact__feature(u64 feat, size_t *size);
 void perf_header__redact(struct perf_header *header);
 
 #endif /* __PERF_REDACT_H */

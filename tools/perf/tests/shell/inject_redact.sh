@@ -122,7 +122,8 @@ test_compressed_dumps() {
 	expect_safe "$dir/safe"
 	expect_same_answers "$dir/safe"
 	perf report --header-only -i "$dir/safe" >"$dir/header"
-	! grep -E '^# (compressed|hostname|cmdline) ' "$dir/header" || fail "that is in the header"
+	expect "the header" "$(grep -E '^# (compressed|hostname|cmdline) ' "$dir/header" | xargs)" \
+		"# hostname : redacted # cmdline : perf"
 }
 
 # --unwind writes no stack bytes, but a tracepoint may have anything.

@@ -33,7 +33,7 @@ test_three_parts() {
 		"$(printed spin_on_cpu)"
 	expect "short waits" "$(drawn "$thread"' && name ~ /^many_short_waits .timer/' 1)" 100
 	expect "long waits with their stacks" \
-		"$(drawn "$thread && $long"' && args ~ /nanosleep.*one_long_wait.*three_parts/' 1)" 1
+		"$(drawn "$thread && $long"' && args ~ /nanosleep.*one_long_wait.*main/' 1)" 1
 
 	# Half a second from the middle of the long wait.
 	from=$(($(drawn "$thread && $long" start) / 1000000000 + 1))
@@ -46,12 +46,14 @@ test_three_parts() {
 	expect_message "Nothing was recorded"
 	[ ! -e "$dir/none" ] || fail "it has left a file"
 
-	! perf waits timeline -i "$dir/data" -o /dev/full 2>"$dir/err" || fail "a full disk is no error"
+	! perf waits timeline -i "$dir/data" -o /dev/full 2>"$dir/err" ||
+		fail "a full disk is no error"
 	expect_message "No space left"
 	! TMPDIR=$dir/none perf waits timeline -i "$dir/data" -o - 2>"$dir/err" ||
 		fail "no temporary file is no error"
 	expect_message "Set TMPDIR"
-	! perf waits timeline -i "$dir/data" -o "$dir/data" 2>"$dir/err" || fail "it replaced its input"
+	! perf waits timeline -i "$dir/data" -o "$dir/data" 2>"$dir/err" ||
+		fail "it replaced its input"
 	expect_message "is the input"
 }
 

@@ -7,7 +7,7 @@
 
 struct outline {
 	u32 serial;
-	/* The model takes a gap in the count for a loss, so it counts only the steps that it has. */
+	/* The model takes a gap in the count for a loss, so it must not count the dropped. */
 	u32 nr_dropped;
 	/* Where the thread's last step is in the model, plus one, and whether it has to stay. */
 	size_t last;

@@ -15,12 +15,15 @@
 
 #define BLOCK_ITEMS	256
 
-/* /tmp is often in memory. */
+/* /tmp is often in memory, so it comes last. */
 static const char *directory(void)
 {
 	const char *name = getenv("TMPDIR");
 
-	return name && *name ? name : "/var/tmp";
+	if (name && *name)
+		return name;
+
+	return access("/var/tmp", W_OK) ? "/tmp" : "/var/tmp";
 }
 
 static int fail(struct waits_spool *spool)

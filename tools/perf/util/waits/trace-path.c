@@ -81,7 +81,8 @@ static bool find_last(struct waits_spool *steps, u64 *index, const struct waits_
 
 	while (!step && !end->exit && *index) {
 		step = waits_spool__at(steps, --*index);
-		if (step && (off_cpu_step__serial(step) != end->serial || !waits_step__is_turn(step)))
+		if (step && (off_cpu_step__serial(step) != end->serial ||
+			     !waits_step__is_turn(step)))
 			step = NULL;
 	}
 	if (step)

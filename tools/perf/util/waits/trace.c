@@ -121,8 +121,9 @@ static void draw_running(struct trace *trace, struct lane *lane, u64 end)
 	while (lane->done < end) {
 		struct waits_slice slice = { .cause = "unknown", .category = "unknown" };
 		struct waits_span span;
-		struct waits_wait *wait = waits_thread__wait_at(lane->thread, lane->done + 1, &span);
+		struct waits_wait *wait;
 
+		wait = waits_thread__wait_at(lane->thread, lane->done + 1, &span);
 		span = (struct waits_span){ lane->done, min(end, wait ? wait->end : span.end) };
 		if (!wait) {
 			slice.cause = "cpu";
@@ -255,7 +256,8 @@ static int read_sleeps(struct trace *trace, u64 *index, u64 limit, bool preview)
 			continue;
 
 		key = example_key(lane, sample->site, time);
-		example = waits_pool__findnew(&trace->examples, &key, sizeof(key), sizeof(*example));
+		example = waits_pool__findnew(&trace->examples, &key, sizeof(key),
+					      sizeof(*example));
 		if (!example)
 			return -ENOMEM;
 		if (!preview || !example->sleep)
@@ -425,7 +427,8 @@ static void number_tracks(struct trace *trace)
 	}
 
 	for (size_t i = 0; i < model->nr_threads; i++) {
-		struct lane *lane = &trace->lanes[i], *leader = lane_of(trace, lane->thread->leader);
+		struct lane *lane = &trace->lanes[i];
+		struct lane *leader = lane_of(trace, lane->thread->leader);
 
 		lane->track.leader = leader ? &leader->track : NULL;
 		lane->track.pid = leader ? leader->track.tid : lane->thread->pid;
@@ -446,8 +449,10 @@ static int play(struct trace *trace)
 	err = read_sleeps(trace, &preview, WAITS_END_OF_TIME, true);
 	for (u64 i = 0; !err && !ferror(trace->json->fp) &&
 	     (step = waits_spool__at(&sieve->steps, i)); i++) {
+		struct lane *lane = lane_of_serial(trace, off_cpu_step__serial(step));
+
 		if (off_cpu_step__kind(step) == OFF_CPU_STEP_WAIT)
-			err = draw_wait(trace, lane_of_serial(trace, off_cpu_step__serial(step)), step);
+			err = draw_wait(trace, lane, step);
 	}
 
 	read_running(trace, WAITS_END_OF_TIME);
