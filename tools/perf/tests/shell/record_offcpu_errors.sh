@@ -46,17 +46,6 @@ test_no_btf() {
 	expect_refusal "cannot read the kernel's BTF.*CONFIG_DEBUG_INFO_BTF=y"
 }
 
-test_no_sched_exit_tp() {
-	need unshare
-	LC_ALL=C sed s/btf_trace_sched_exit_tp/btf_trace_sched_exit_tq/ \
-		/sys/kernel/btf/vmlinux >"$dir/btf"
-	wrapper=(unshare --mount sh -c
-		 'mount --bind "$0" /sys/kernel/btf/vmlinux && exec "$@"' "$dir/btf")
-	record -- sleep 0.1
-	expect_message "no sched_exit_tp, so sleeps are summed"
-	expect_at_least "summed time" "$(total 'time > 18446744069')" 90000000
-}
-
 test_events_fail_to_open() {
 	expect_refusal "failed to set filter" --off-cpu-thresh 500 \
 		-e sched:sched_switch --filter "no_such_field == 1"

@@ -6,6 +6,7 @@
 
 #include <bpf/btf.h>
 
+#include "off-cpu/refusal.h"
 #include "util/cap.h"
 #include "util/debug.h"
 
@@ -35,11 +36,12 @@ struct btf *off_cpu__check_requirements(void)
 	return btf;
 }
 
-void off_cpu__explain_load_error(int err)
+void off_cpu__explain_load_error(const struct off_cpu_refusal *refusal)
 {
-	errno = -err;
-	if (err == -EPERM)
+	errno = -refusal->err;
+	if (refusal->err == -EPERM)
 		pr_err("The kernel refused the BPF programs of --off-cpu: %m. Run perf as root outside any user namespace, and let seccomp and security modules allow bpf().\n");
 	else
-		pr_err("The kernel refused the BPF programs of --off-cpu: %m. They need CONFIG_BPF_SYSCALL, CONFIG_BPF_JIT, CONFIG_BPF_EVENTS and task storage.\n");
+		pr_err("The kernel refused the BPF programs of --off-cpu: %s. They need CONFIG_BPF_JIT and CONFIG_BPF_EVENTS. -v shows the whole log.\n",
+		       refusal->reason);
 }

@@ -73,17 +73,18 @@ static int take_news(void *arg, void *record, size_t size __maybe_unused)
 	return write_command(news->off_cpu, record);
 }
 
-/* Call this before @obj is loaded. */
-void off_cpu_news__prepare(struct bpf_object *obj, bool wanted)
+/* Call this before @obj is loaded. The outsiders can be @wanted without the @commands. */
+void off_cpu_news__prepare(struct bpf_object *obj, bool wanted, bool commands)
 {
 	static const char * const programs[] = {
-		"on_command", "on_command_again", "find_commands", "on_outsider_exec",
+		"on_command", "on_command_again", "find_commands",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		bpf_program__set_autoload(bpf_object__find_program_by_name(obj, programs[i]),
-					  wanted);
+					  commands);
 
+	bpf_program__set_autoload(bpf_object__find_program_by_name(obj, "on_outsider_exec"), wanted);
 	bpf_map__set_autocreate(bpf_object__find_map_by_name(obj, "news"), wanted);
 	bpf_map__set_autocreate(bpf_object__find_map_by_name(obj, "told"), wanted);
 }
@@ -125,6 +126,9 @@ int off_cpu_news__start(struct off_cpu_news *news)
 	news->lacks_commands = false;
 	prog = bpf_object__find_program_by_name(news->off_cpu->obj, "find_commands");
 	err = consume(news);
+	if (!bpf_program__autoload(prog))
+		return err;
+
 	for (int try = 1; !err && try <= BUSY_TRIES; try++) {
 		news->state->last_try = try == BUSY_TRIES;
 		news->state->busy = 0;

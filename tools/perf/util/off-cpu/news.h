@@ -18,7 +18,7 @@ struct off_cpu_news {
 	bool lacks_commands;
 };
 
-void off_cpu_news__prepare(struct bpf_object *obj, bool wanted);
+void off_cpu_news__prepare(struct bpf_object *obj, bool wanted, bool commands);
 int off_cpu_news__init(struct off_cpu_news *news, struct off_cpu *off_cpu,
 		       struct off_cpu_news_state *state);
 void off_cpu_news__exit(struct off_cpu_news *news);

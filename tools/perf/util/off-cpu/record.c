@@ -2,6 +2,7 @@
 /* The part of --off-cpu that is the same for all recorders. */
 #include "off-cpu/record.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 #include "off-cpu/check.h"
 #include "off-cpu/filters.h"
 #include "off-cpu/overwrite.h"
+#include "off-cpu/probes.h"
 #include "off-cpu/recorder.h"
 #include "off-cpu/wake.h"
 #include "util/bpf_counter.h"
@@ -49,17 +51,70 @@ static int add_event(struct evlist *evlist, const char *event)
 	return 0;
 }
 
-static const struct off_cpu_recorder *choose_recorder(struct record_opts *opts,
-						      const struct btf *btf)
+/* Give up the last thing that the programs can do without. Returns false if there is none. */
+static bool fall_back(struct off_cpu *off_cpu)
 {
-	if (!opts->off_cpu_sum && !off_cpu_sleep_recorder__supported(btf)) {
-		pr_warning("off-cpu: this kernel has no sched_exit_tp, so sleeps are summed as with --off-cpu-thresh %llu, without kernel or DWARF stacks%s.\n",
-			   OFFCPU_THRESH / NSEC_PER_MSEC,
-			   opts->off_cpu_preempt ? ", or preemptions" : "");
+	struct record_opts *opts = off_cpu->opts;
+
+	if (off_cpu->refusal.err == -EPERM || opts->off_cpu_sum)
+		return false;
+
+	if (off_cpu->records_names)
+		off_cpu->records_names = false;
+	else if (opts->off_cpu_wakers)
+		opts->off_cpu_wakers = false;
+	else
 		opts->off_cpu_sum = true;
+	return true;
+}
+
+static void warn_of_fallback(const struct off_cpu *off_cpu, bool wanted_wakers, const char *reason)
+{
+	const struct record_opts *opts = off_cpu->opts;
+
+	if (opts->off_cpu_sum)
+		pr_warning("off-cpu: sleeps are summed as with --off-cpu-thresh %llu, without %s%skernel frames, DWARF stacks or unfinished sleeps.\n",
+			   OFFCPU_THRESH / NSEC_PER_MSEC, wanted_wakers ? "wakers, " : "",
+			   opts->off_cpu_preempt ? "preemptions, " : "");
+	else if (opts->off_cpu_wakers)
+		pr_warning("off-cpu: recording the wakers without the objects of waits, their owners or command lines.\n");
+	else
+		pr_warning("off-cpu: recording without --off-cpu-wakers, so no wait says what ended it or what it was for.\n");
+
+	pr_warning("off-cpu: the kernel refused more than that: %s. -v shows the whole log.\n",
+		   reason);
+}
+
+/* Prepare a recorder for as much of the options as the kernel takes, and leave those in them. */
+static int prepare_recorder(struct off_cpu *off_cpu, const struct btf *btf)
+{
+	struct record_opts *opts = off_cpu->opts;
+	bool wanted_wakers = opts->off_cpu_wakers;
+	struct off_cpu_refusal last = {};
+
+	off_cpu->records_names = wanted_wakers;
+	for (;;) {
+		off_cpu->recorder = opts->off_cpu_sum ? &off_cpu_sum_recorder :
+							&off_cpu_sleep_recorder;
+		if (!off_cpu->recorder->prepare(off_cpu, btf))
+			break;
+		if (!off_cpu->refusal.err)
+			return -1;
+
+		if (!fall_back(off_cpu)) {
+			off_cpu__explain_load_error(&off_cpu->refusal);
+			return -1;
+		}
+
+		last = off_cpu->refusal;
+		off_cpu->refusal.err = 0;
+		off_cpu->recorder->release(off_cpu);
+		off_cpu->priv = NULL;
 	}
 
-	return opts->off_cpu_sum ? &off_cpu_sum_recorder : &off_cpu_sleep_recorder;
+	if (last.err)
+		warn_of_fallback(off_cpu, wanted_wakers, last.reason);
+	return 0;
 }
 
 struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
@@ -68,18 +123,12 @@ struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
 	struct off_cpu *off_cpu = NULL;
 	struct btf *btf;
 
-	if (add_event(evlist, "bpf-output/name=" OFFCPU_EVENT "/") ||
-	    (opts->off_cpu_wakers && add_event(evlist, "bpf-output/name=" OFF_CPU_WAKER_EVENT "/")))
+	if (add_event(evlist, "bpf-output/name=" OFFCPU_EVENT "/"))
 		return NULL;
 
 	btf = off_cpu__check_requirements();
 	if (!btf)
 		return NULL;
-
-	if (opts->off_cpu_wakers && !off_cpu_sleep_recorder__supported(btf)) {
-		pr_err("--off-cpu-wakers needs the sched_exit_tp tracepoint, which this kernel lacks. Record without it, or on Linux 6.16 or later.\n");
-		goto out;
-	}
 
 	off_cpu = zalloc(sizeof(*off_cpu));
 	if (!off_cpu) {
@@ -91,8 +140,9 @@ struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
 	off_cpu->opts = opts;
 	off_cpu->writer = writer;
 	mutex_init(&off_cpu->rings_lock);
-	off_cpu->recorder = choose_recorder(opts, btf);
-	if (off_cpu->recorder->prepare(off_cpu, btf)) {
+	if (prepare_recorder(off_cpu, btf) ||
+	    (opts->off_cpu_wakers &&
+	     add_event(evlist, "bpf-output/name=" OFF_CPU_WAKER_EVENT "/"))) {
 		off_cpu__delete(off_cpu);
 		off_cpu = NULL;
 	}
@@ -115,18 +165,16 @@ int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
 
 	set_max_rlimit();
 
+	off_cpu_refusal__listen(&off_cpu->refusal);
 	err = bpf_object__load_skeleton(skeleton);
-	if (err) {
-		off_cpu__explain_load_error(err);
-		return err;
-	}
-
-	if (off_cpu_filters__fill(filters, obj, off_cpu->evlist))
+	off_cpu_refusal__stop(&off_cpu->refusal, err);
+	if (err || off_cpu_filters__fill(filters, obj, off_cpu->evlist))
 		return -1;
 
-	err = bpf_object__attach_skeleton(skeleton);
-	if (err)
-		pr_err("Failed to attach off-cpu BPF skeleton\n");
+	off_cpu_refusal__listen(&off_cpu->refusal);
+	err = bpf_object__attach_skeleton(skeleton) ?:
+	      off_cpu_probes__attach(skeleton, &off_cpu->refusal);
+	off_cpu_refusal__stop(&off_cpu->refusal, err);
 	return err;
 }
 

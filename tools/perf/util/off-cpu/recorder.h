@@ -5,6 +5,7 @@
 
 #include "off-cpu/misses.h"
 #include "off-cpu/record.h"
+#include "off-cpu/refusal.h"
 #include "off-cpu/tasks.h"
 #include "util/mutex.h"
 
@@ -16,7 +17,7 @@ struct perf_sample;
 
 /* Those that return an int return 0, or a negative value after an error message. */
 struct off_cpu_recorder {
-	/* Open the skeleton, and pass it to off_cpu__load(). */
+	/* Open the skeleton, and pass it to off_cpu__load(). A refusal needs no message. */
 	int (*prepare)(struct off_cpu *off_cpu, const struct btf *btf);
 	/* Called after the event was enabled, and before it is disabled. They alternate. */
 	int (*enable)(struct off_cpu *off_cpu);
@@ -47,11 +48,15 @@ struct off_cpu {
 	/* With --off-cpu-wakers, the event for their stacks in evlist. */
 	struct evsel *waker_evsel;
 
+	/* The wakers come with the objects of waits and with command lines, if the kernel can. */
+	bool records_names;
+
 	const struct off_cpu_recorder *recorder;
 	/* The recorder's own state. */
 	void *priv;
 	struct bpf_object *obj;
 	struct off_cpu_tasks tasks;
+	struct off_cpu_refusal refusal;
 
 	/* The totals when this file began, its share as last written, and when to look again. */
 	struct off_cpu_misses earlier_misses;
@@ -73,7 +78,6 @@ extern const struct off_cpu_recorder off_cpu_sum_recorder;
 
 /* Takes a sample for each sleep. In sleep.c. */
 extern const struct off_cpu_recorder off_cpu_sleep_recorder;
-bool off_cpu_sleep_recorder__supported(const struct btf *btf);
 
 int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
 		  struct off_cpu_filters *filters, struct off_cpu_marking *marking);

@@ -16,6 +16,7 @@
 #include "off-cpu/bpf_skel/sleep_data.h"
 #include "off-cpu/bpf_skel/off_cpu_sleep.skel.h"
 #include "off-cpu/news.h"
+#include "off-cpu/probes.h"
 #include "off-cpu/recorder.h"
 #include "off-cpu/spill.h"
 #include "off-cpu/step-writer.h"
@@ -46,12 +47,6 @@ struct sleep_recorder {
 	struct off_cpu_step_writer steps;
 	struct off_cpu_news news;
 };
-
-/* A bare tracepoint is no ABI, so go by its type and not by the kernel's version. */
-bool off_cpu_sleep_recorder__supported(const struct btf *btf)
-{
-	return btf__find_by_name_kind(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
-}
 
 static int find_sched_text(void *arg, const char *name, char type __maybe_unused, u64 addr)
 {
@@ -197,13 +192,17 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf)
 
 	rec->skel = skel;
 	skel->rodata->records_preemption = opts->off_cpu_preempt;
+	skel->rodata->records_names = off_cpu->records_names;
 	skel->bss->rate = off_cpu_rate__of(opts->off_cpu_rate);
 	prepare_stacks(skel, opts);
 	prepare_rings(opts, off_cpu->evlist);
 
 	if (opts->off_cpu_wakers)
 		prepare_wakers(skel, opts, btf);
-	off_cpu_news__prepare(skel->obj, opts->off_cpu_wakers);
+	off_cpu_news__prepare(skel->obj, opts->off_cpu_wakers, off_cpu->records_names);
+
+	off_cpu_probes__prepare(skel->obj, btf);
+	skel->rodata->switch_in_is_probe = off_cpu_probes__is_probe(skel->progs.on_switch_in);
 
 	if (off_cpu__load(off_cpu, skel->skeleton, &skel->rodata->filters, &skel->bss->marking))
 		return -1;

@@ -11,7 +11,10 @@ expect_some() {
 }
 
 need_sample_per_sleep() {
-	grep -q btf_trace_sched_exit_tp /sys/kernel/btf/vmlinux || skip "needs sched_exit_tp"
+	grep -q btf_trace_sched_exit_tp /sys/kernel/btf/vmlinux && return
+	grep -q bpf_ringbuf_reserve_dynptr /proc/kallsyms || skip "needs Linux 5.19"
+	grep -q ' finish_task_switch' /proc/kallsyms && [ -d /sys/devices/kprobe ] ||
+		skip "needs sched_exit_tp, or a kprobe on finish_task_switch()"
 }
 
 need_open_stacks() {

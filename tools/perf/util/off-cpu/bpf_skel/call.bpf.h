@@ -8,6 +8,12 @@
 
 #define NAME_SIZE	(OFF_CPU_NAME_WORDS * sizeof(__u64))
 
+/*
+ * Set by perf. Before v6.8 the verifier goes through a global function even if nothing
+ * calls it, so each of those that take a call begins by testing this.
+ */
+const bool records_names __weak;
+
 /* The system calls, by what their first arguments are. */
 enum call_kind {
 	CALL_OTHER,

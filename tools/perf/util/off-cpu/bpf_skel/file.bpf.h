@@ -76,6 +76,9 @@ struct file___file {
 			long counter;
 		} refcnt;
 	} f_ref;
+	struct {
+		long counter;
+	} f_count;
 } __attribute__((preserve_access_index));
 
 struct fdtable___file {
@@ -124,6 +127,15 @@ struct unix_sock___file {
 	struct unix_sock___file *peer;
 } __attribute__((preserve_access_index));
 
+static __always_inline bool has_one_reference(struct file___file *file)
+{
+	/* This came with v6.13, and counts from 0. */
+	if (bpf_core_field_exists(file->f_ref))
+		return !BPF_CORE_READ(file, f_ref.refcnt.counter);
+
+	return BPF_CORE_READ(file, f_count.counter) == 1;
+}
+
 /* The file that @task has been using as @fd since its system call began, or NULL. */
 static __always_inline struct file___file *find_file(struct task_struct *task, __u32 fd)
 {
@@ -138,9 +150,9 @@ static __always_inline struct file___file *find_file(struct task_struct *task, _
 
 	/*
 	 * Another thread may have closed it and opened a new one. But where that can happen,
-	 * the call holds a reference besides the table's. The count is 0 for one reference.
+	 * the call holds a reference besides the table's.
 	 */
-	if (BPF_CORE_READ(files, count.counter) > 1 && !BPF_CORE_READ(file, f_ref.refcnt.counter))
+	if (BPF_CORE_READ(files, count.counter) > 1 && has_one_reference(file))
 		return NULL;
 
 	return file;
@@ -312,13 +324,19 @@ static __always_inline void name_socket(struct off_cpu_object *object, struct so
 
 __noinline int name_file(struct call *call, __u32 fd, bool is_lock)
 {
-	struct file___file *file = call ? find_file(call->task, fd) : NULL;
-	struct inode___file *inode = BPF_CORE_READ(file, f_inode);
-	__u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+	struct inode___file *inode;
+	struct file___file *file;
+	__u32 type;
 
-	if (!call || !inode)
+	if (!records_names || !call)
 		return 0;
 
+	file = find_file(call->task, fd);
+	inode = BPF_CORE_READ(file, f_inode);
+	if (!inode)
+		return 0;
+
+	type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
 	call->file = file;
 	if (type == S_IFSOCK && !is_lock) {
 		name_socket(&call->object, BPF_CORE_READ(file, private_data));

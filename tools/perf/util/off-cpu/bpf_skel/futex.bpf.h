@@ -150,7 +150,7 @@ __noinline int name_futex(struct call *call)
 	__u64 condvar = 0;
 	__u32 cmd;
 
-	if (!call)
+	if (!records_names || !call)
 		return 0;
 
 	object = &call->object;

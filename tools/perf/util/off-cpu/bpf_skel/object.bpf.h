@@ -105,7 +105,7 @@ __noinline int name_object(struct call *call)
 	struct off_cpu_object *object;
 	int pid;
 
-	if (!call)
+	if (!records_names || !call)
 		return 0;
 
 	object = &call->object;
@@ -166,7 +166,7 @@ static __always_inline void read_object(struct call *call, struct task_struct *t
 /* What the current task has just waited on, in @state. */
 __noinline int find_own_object(struct off_cpu_object *object, enum off_cpu_state state)
 {
-	struct call *call = this_cpu(&own_call);
+	struct call *call = records_names ? this_cpu(&own_call) : NULL;
 
 	if (call && object) {
 		read_object(call, bpf_get_current_task_btf(), /*is_other=*/false, state);
@@ -181,7 +181,7 @@ static __always_inline bool read_unfinished_object(struct task_struct *task,
 {
 	struct call *call = this_cpu(&unfinished_call);
 
-	if (!call)
+	if (!records_names || !call)
 		return true;
 
 	read_object(call, task, /*is_other=*/true, state);

@@ -95,27 +95,93 @@ static __always_inline __u32 skip_quietly(struct task_waits *w, __u64 place, __u
 	return account->site;
 }
 
+/* A sleep of the current task that has ended @now, and counts between @from and @end. */
+struct ended_sleep {
+	__u64 now, from, end, place;
+	struct off_cpu_forecast forecast;
+	struct off_cpu_step step;
+	__u32 site;
+
+	/* weigh_sleep() fills these in, but for the length. */
+	__u32 example_of;
+	struct off_cpu_payload payload;
+};
+
+/*
+ * Returns whether @sleep gets a sample or is an example, and if so describes it, also in any
+ * @wake. It is not static, so that the verifier does not go on from each way through it.
+ */
+__noinline bool weigh_sleep(struct ended_sleep *sleep, struct task_waits *w,
+			    const struct wait *wait, struct off_cpu_stats *stats,
+			    struct off_cpu_wake *wake)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct off_cpu_budget *budget = this_cpu(&sleep_budget);
+	struct off_cpu_account *skipped = NULL;
+	struct off_cpu_payload *payload;
+	__u64 length, delay, late;
+
+	if (!sleep || !w || !wait || !stats || !budget)
+		return false;
+
+	payload = &sleep->payload;
+	length = payload->length;
+	payload->period = length;
+	sleep->example_of = 0;
+
+	/* After the window, perf may have taken the remainders already. */
+	if (window.enabled)
+		skipped = off_cpu_carry__settle(&w->carry, budget, &rate, sleep->site, sleep->now,
+						&payload->period, sleep->forecast);
+	if (skipped) {
+		count_skipped(stats, length);
+		if (!wants_example(skipped, budget, task)) {
+			off_cpu_account__expect(skipped, sleep->place);
+			return false;
+		}
+
+		sleep->example_of = skipped->site;
+	}
+
+	/* The wait for a CPU comes last, so that is what the end of the window cuts off first. */
+	late = sleep->now - sleep->end;
+	delay = run_delay(task) - wait->run_delay;
+	delay = delay > late ? delay - late : 0;
+	payload->runnable = off_cpu_runnable__scale(runnable_part(wait, length, delay), length,
+						    payload->period);
+
+	payload->flags = wait_start_flag(wait, sleep->from);
+	if (payload->period != length)
+		payload->flags |= OFF_CPU_WEIGHTED;
+	if (late)
+		payload->flags |= OFF_CPU_UNFINISHED;
+
+	describe_wait(payload, task, wait->state);
+	if (wake)
+		describe_wake(wake, w, &sleep->step);
+	return true;
+}
+
+/* Set by perf. A probe has no such argument, and is hit only by a switch. See probes.c. */
+const volatile bool switch_in_is_probe;
+
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(on_switch_in, bool is_switch)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct off_cpu_forecast forecast = {};
-	struct off_cpu_account *skipped = NULL;
 	struct off_cpu_wake *wake = NULL;
 	struct waker_cpu *waker = NULL;
-	struct off_cpu_step step;
-	struct off_cpu_payload payload;
-	struct off_cpu_budget *budget;
 	struct off_cpu_stats *stats;
+	struct ended_sleep sleep;
 	struct task_waits *w;
 	struct wait *wait;
-	__u32 site, quiet_site, example_of = 0;
+	__u32 site, quiet_site;
 	__u64 now, from, length, place;
 	bool noted;
-	__u64 delay;
 	__u64 end;
 
-	if (!is_switch)
+	if (!is_switch && !switch_in_is_probe)
 		return 0;
 
 	w = task_waits(task);
@@ -155,57 +221,38 @@ int BPF_PROG(on_switch_in, bool is_switch)
 	if (records_wakers)
 		waker = this_cpu(&waker_cpu);
 	if (waker) {
-		describe_step(&step, w, wait, noted, site, length, end, /*is_over=*/end == now);
-		follow_waker(task, w, waker, &step);
+		describe_step(&sleep.step, w, wait, noted, site, length, end,
+			      /*is_over=*/end == now);
+		follow_waker(task, w, waker, &sleep.step);
 	}
 
-	budget = quiet_site ? NULL : this_cpu(&sleep_budget);
-	if (!budget)
+	if (quiet_site)
 		return 0;
 
-	/* After the window, perf may have taken the remainders already. */
-	payload.period = length;
-	if (window.enabled)
-		skipped = off_cpu_carry__settle(&w->carry, budget, &rate, site, now,
-						&payload.period, forecast);
-	if (skipped) {
-		count_skipped(stats, length);
-		if (!wants_example(skipped, budget, task)) {
-			off_cpu_account__expect(skipped, place);
-			return 0;
-		}
+	sleep.now = now;
+	sleep.from = from;
+	sleep.end = end;
+	sleep.place = place;
+	sleep.forecast = forecast;
+	sleep.site = site;
+	sleep.payload.length = length;
+	if (!weigh_sleep(&sleep, w, wait, stats, waker ? &waker->wake : NULL))
+		return 0;
 
-		example_of = skipped->site;
-	}
-
-	/* The wait for a CPU comes last, so that is what the end of the window cuts off first. */
-	delay = run_delay(task) - wait->run_delay;
-	delay = delay > now - end ? delay - (now - end) : 0;
-	payload.runnable = runnable_part(wait, length, delay);
-	payload.runnable = off_cpu_runnable__scale(payload.runnable, length, payload.period);
-
-	payload.length = length;
-	payload.flags = wait_start_flag(wait, from);
-	if (payload.period != length)
-		payload.flags |= OFF_CPU_WEIGHTED;
-	if (end < now)
-		payload.flags |= OFF_CPU_UNFINISHED;
-
-	describe_wait(&payload, task, wait->state);
 	if (waker) {
 		wake = &waker->wake;
-		describe_wake(wake, w, &step);
 		find_own_object(&wake->object, wait->state);
 	}
 
-	if (!example_of && output_sample(ctx, &payload, wake, stats))
+	if (!sleep.example_of && output_sample(ctx, &sleep.payload, wake, stats))
 		return 0;
 
-	if (!spill_wait(ctx, task, &payload, wake, example_of)) {
-		if (!example_of)
-			put_back(w, site, &payload, stats);
-	} else if (example_of) {
-		off_cpu_carry__account(&w->carry, example_of)->example_program = task_program(task);
+	if (!spill_wait(ctx, task, &sleep.payload, wake, sleep.example_of)) {
+		if (!sleep.example_of)
+			put_back(w, sleep.site, &sleep.payload, stats);
+	} else if (sleep.example_of) {
+		off_cpu_carry__account(&w->carry, sleep.example_of)->example_program =
+			task_program(task);
 	}
 	return 0;
 }
@@ -215,9 +262,9 @@ int BPF_PROG(on_switch_in, bool is_switch)
  * can be preempted, and so skipped. The time then stays in the accounts until later.
  */
 SEC("tp_btf/sched_prepare_exec")
-int BPF_PROG(on_exec, struct task_struct *task)
+int BPF_PROG(on_exec)
 {
-	spill_remainders(task, /*last=*/true);
+	spill_remainders(bpf_get_current_task_btf(), /*last=*/true);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "filters.bpf.h"
 #include "news.bpf.h"
+#include "state.bpf.h"
 
 /* Call this before the current task's sample is taken, so that perf hears of the task first. */
 __noinline int tell_outsider(void)
@@ -16,6 +17,10 @@ __noinline int tell_outsider(void)
 		.topic = { OFF_CPU_NEWS_THREAD, visible_tid(task) },
 		.pid = process.id,
 	};
+
+	/* An older verifier goes through this in any case, and the maps may not exist. */
+	if (!records_wakers)
+		return 0;
 
 	/* Without a filter, perf describes all tasks anyway. */
 	if (!filters.has_task && !filters.has_cpu && !filters.has_cgroup && !filters.has_uid)
@@ -38,8 +43,9 @@ __noinline int tell_outsider(void)
 
 /* If perf has yet to describe the process, it must not take the next program for the waker. */
 SEC("?tp_btf/sched_prepare_exec")
-int BPF_PROG(on_outsider_exec, struct task_struct *task)
+int BPF_PROG(on_outsider_exec)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct off_cpu_topic process = { OFF_CPU_NEWS_PROCESS, visible_pid(task) };
 	struct off_cpu_told *last = bpf_map_lookup_elem(&told, &process);
 

@@ -22,18 +22,35 @@ struct wait_queue_entry___lock {
 } __attribute__((preserve_access_index));
 
 struct file_lock_core___lock {
-	struct file_lock_core___lock *flc_blocker;
+	void *flc_blocker;
 	struct list_head___peek flc_list, flc_blocked_requests, flc_blocked_member;
 	void *flc_owner, *flc_file;
 	int flc_pid;
 	struct wait_queue_head___lock flc_wait;
 } __attribute__((preserve_access_index));
 
+/* Before v6.9 those were in the lock itself. */
+struct file_lock___lock {
+	void *fl_blocker;
+	struct list_head___peek fl_list, fl_blocked_requests, fl_blocked_member;
+	void *fl_owner, *fl_file;
+	int fl_pid;
+	struct wait_queue_head___lock fl_wait;
+} __attribute__((preserve_access_index));
+
 struct file_lock_context___lock {
 	struct list_head___peek flc_flock, flc_posix;
 } __attribute__((preserve_access_index));
 
-#define lock_offset(field)	bpf_core_field_offset(struct file_lock_core___lock, field)
+#define lock_offset(field)							\
+	(bpf_core_type_exists(struct file_lock_core___lock) ?			\
+	 bpf_core_field_offset(struct file_lock_core___lock, flc_##field) :	\
+	 bpf_core_field_offset(struct file_lock___lock, fl_##field))
+
+#define lock_field(lock, field)							\
+	(bpf_core_type_exists(struct file_lock_core___lock) ?			\
+	 BPF_CORE_READ((struct file_lock_core___lock *)(lock), flc_##field) :	\
+	 BPF_CORE_READ((struct file_lock___lock *)(lock), fl_##field))
 
 __noinline int find_futex_owner(struct call *call)
 {
@@ -41,7 +58,7 @@ __noinline int find_futex_owner(struct call *call)
 	bool any_process;
 	__u32 tid;
 
-	if (!call)
+	if (!records_names || !call)
 		return 0;
 
 	task = call->task;
@@ -73,8 +90,8 @@ __noinline int find_futex_owner(struct call *call)
 
 static __always_inline bool sleeps_on(struct task_struct *task, struct file_lock_core___lock *lock)
 {
-	void *head = (void *)lock + lock_offset(flc_wait.head);
-	void *first = BPF_CORE_READ(lock, flc_wait.head.next);
+	void *head = (void *)lock + lock_offset(wait.head);
+	void *first = lock_field(lock, wait.head.next);
 	struct wait_queue_entry___lock *entry =
 		first - bpf_core_field_offset(struct wait_queue_entry___lock, entry);
 
@@ -96,21 +113,21 @@ static long walk_locks(__u32 index, struct call **arg)
 
 	/* The list of a blocker's requests ends at its head. */
 	lock = call->locks.blocker;
-	if (next == (void *)lock + lock_offset(flc_blocked_requests)) {
+	if (next == (void *)lock + lock_offset(blocked_requests)) {
 		if (lock != granted) {
-			call->locks.at = (void *)lock + lock_offset(flc_blocked_member);
-			call->locks.blocker = BPF_CORE_READ(lock, flc_blocker);
+			call->locks.at = (void *)lock + lock_offset(blocked_member);
+			call->locks.blocker = lock_field(lock, blocker);
 			return 0;
 		}
 
-		next = BPF_CORE_READ(granted, flc_list.next);
+		next = lock_field(granted, list.next);
 		if (next == call->locks.head)
 			return 1;
 
-		lock = next - lock_offset(flc_list);
+		lock = next - lock_offset(list);
 		call->locks.granted = lock;
 	} else {
-		lock = next - lock_offset(flc_blocked_member);
+		lock = next - lock_offset(blocked_member);
 		if (sleeps_on(call->task, lock)) {
 			call->locks.found = true;
 			return 1;
@@ -118,14 +135,14 @@ static long walk_locks(__u32 index, struct call **arg)
 	}
 
 	call->locks.blocker = lock;
-	call->locks.at = (void *)lock + lock_offset(flc_blocked_requests);
+	call->locks.at = (void *)lock + lock_offset(blocked_requests);
 	return 0;
 }
 
 /* The granted lock in the list at @head that the task waits behind, or NULL. */
 static __always_inline struct file_lock_core___lock *find_blocker(struct call *call, void *head)
 {
-	void *first = (void *)read_word((__u64)head), *lock = first - lock_offset(flc_list);
+	void *first = (void *)read_word((__u64)head), *lock = first - lock_offset(list);
 	struct call *arg = call;
 
 	if (!first || first == head)
@@ -134,7 +151,7 @@ static __always_inline struct file_lock_core___lock *find_blocker(struct call *c
 	call->locks.head = head;
 	call->locks.granted = lock;
 	call->locks.blocker = lock;
-	call->locks.at = lock + lock_offset(flc_blocked_requests);
+	call->locks.at = lock + lock_offset(blocked_requests);
 	call->locks.found = false;
 	bpf_loop(MAX_LOCK_STEPS, walk_locks, &arg, 0);
 	return call->locks.found ? call->locks.granted : NULL;
@@ -159,11 +176,11 @@ static __always_inline bool still_holds(struct call *call, struct task_struct *t
 	__u32 nr = BPF_CORE_READ(files, fdt, max_fds);
 	struct call *arg = call;
 
-	if (BPF_CORE_READ(lock, flc_owner) == files)
+	if (lock_field(lock, owner) == files)
 		return true;
 
 	call->fds.table = (__u64)BPF_CORE_READ(files, fdt, fd);
-	call->fds.wanted = BPF_CORE_READ(lock, flc_file);
+	call->fds.wanted = lock_field(lock, file);
 	call->fds.found = false;
 	bpf_loop(nr < MAX_HOLDER_FDS ? nr : MAX_HOLDER_FDS, check_fd, &arg, 0);
 	return call->fds.found;
@@ -177,7 +194,7 @@ __noinline int find_lock_holder(struct call *call)
 	struct task_struct *holder;
 	__u64 list;
 
-	if (!call || !bpf_core_type_exists(struct file_lock_core___lock))
+	if (!records_names || !call || !bpf_core_type_exists(struct file_lock_context___lock))
 		return 0;
 
 	file = call->file;
@@ -188,7 +205,7 @@ __noinline int find_lock_holder(struct call *call)
 	if (!lock)
 		return 0;
 
-	holder = find_task(call->task, BPF_CORE_READ(lock, flc_pid), /*initial=*/true);
+	holder = find_task(call->task, lock_field(lock, pid), /*initial=*/true);
 	if (!is_live_thread(holder) || !still_holds(call, holder, lock))
 		return 0;
 

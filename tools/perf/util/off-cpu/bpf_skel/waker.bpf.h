@@ -85,6 +85,16 @@ static __always_inline __u32 sample_waker(void *ctx)
 	return 0;
 }
 
+/* Not static, so that the verifier goes through its loops only once. */
+__noinline int ask_budget(struct task_waits *w, struct off_cpu_budget *budget, __u64 now,
+			  __u64 length)
+{
+	if (w && budget)
+		w->note.forecast = off_cpu_carry__foresee(&w->carry, budget, &rate, w->note.site,
+							  now, length, w->note.waker.tid);
+	return 0;
+}
+
 /* Decide whether the sleep of @task gets a sample. Nothing is decided unless it is off its CPU. */
 static __always_inline void foresee(struct task_struct *task, struct task_waits *w,
 				    struct waker_cpu *cpu, __u64 now)
@@ -105,9 +115,7 @@ static __always_inline void foresee(struct task_struct *task, struct task_waits 
 	until = account ? off_cpu_account__quiet_until(account, start) : 0;
 	if (!account || now >= until) {
 		note->site = wait_site(task, wait->state);
-		note->forecast = off_cpu_carry__foresee(&w->carry, &cpu->budget, &rate, note->site,
-							now, now > start ? now - start : 0,
-							note->waker.tid);
+		ask_budget(w, &cpu->budget, now, now > start ? now - start : 0);
 		return;
 	}
 

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_OFF_CPU_REFUSAL_H
+#define __PERF_OFF_CPU_REFUSAL_H
+
+#include <linux/compiler.h>
+
+/* Why the kernel has not taken a recorder's BPF programs. */
+struct off_cpu_refusal {
+	/* A negative error, or 0 if it has taken them. */
+	int err;
+	/* One line, without a full stop. */
+	char reason[512];
+};
+
+void off_cpu_refusal__listen(struct off_cpu_refusal *refusal);
+void off_cpu_refusal__stop(struct off_cpu_refusal *refusal, int err);
+void off_cpu_refusal__set(struct off_cpu_refusal *refusal, const char *fmt, ...) __printf(2, 3);
+
+#endif /* __PERF_OFF_CPU_REFUSAL_H */
