@@ -84,7 +84,8 @@ void off_cpu_news__prepare(struct bpf_object *obj, bool wanted, bool commands)
 		bpf_program__set_autoload(bpf_object__find_program_by_name(obj, programs[i]),
 					  commands);
 
-	bpf_program__set_autoload(bpf_object__find_program_by_name(obj, "on_outsider_exec"), wanted);
+	bpf_program__set_autoload(bpf_object__find_program_by_name(obj, "on_outsider_exec"),
+				  wanted);
 	bpf_map__set_autocreate(bpf_object__find_map_by_name(obj, "news"), wanted);
 	bpf_map__set_autocreate(bpf_object__find_map_by_name(obj, "told"), wanted);
 }

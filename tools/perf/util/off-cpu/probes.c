@@ -122,7 +122,7 @@ static int attach_probe(const struct bpf_program *prog, struct bpf_link **link,
 	}
 
 #ifdef __x86_64__
-	/* A probe's ip is a byte too far. Unless that is in ftrace's nop, it misleads the unwinder. */
+	/* A probe's ip is a byte too far. Outside ftrace's nop, that misleads the unwinder. */
 	if (!search.uses_ftrace)
 		pr_warning_once("off-cpu: this kernel has neither %s nor CONFIG_KPROBES_ON_FTRACE, so kernel stacks may end at their first frame.\n",
 				stand_in->tracepoint);

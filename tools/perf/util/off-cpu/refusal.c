@@ -46,7 +46,7 @@ static char *last_line(char *text)
 	return line;
 }
 
-/* The verifier has the last word. Without it the first warning counts, as the rest follow from it. */
+/* The verifier has the last word. Otherwise the first warning counts, as it causes the rest. */
 static void take_warning(struct off_cpu_refusal *refusal, char *text)
 {
 	char *log = strstr(text, LOG_BEGIN), *end;

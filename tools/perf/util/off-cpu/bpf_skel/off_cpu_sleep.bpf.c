@@ -163,7 +163,7 @@ __noinline bool weigh_sleep(struct ended_sleep *sleep, struct task_waits *w,
 }
 
 /* Set by perf. A probe has no such argument, and is hit only by a switch. See probes.c. */
-const volatile bool switch_in_is_probe;
+const bool switch_in_is_probe __weak;
 
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(on_switch_in, bool is_switch)

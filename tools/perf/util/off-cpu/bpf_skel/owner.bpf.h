@@ -42,15 +42,24 @@ struct file_lock_context___lock {
 	struct list_head___peek flc_flock, flc_posix;
 } __attribute__((preserve_access_index));
 
-#define lock_offset(field)							\
-	(bpf_core_type_exists(struct file_lock_core___lock) ?			\
-	 bpf_core_field_offset(struct file_lock_core___lock, flc_##field) :	\
-	 bpf_core_field_offset(struct file_lock___lock, fl_##field))
+static __always_inline bool has_lock_core(void)
+{
+	return bpf_core_type_exists(struct file_lock_core___lock);
+}
 
-#define lock_field(lock, field)							\
-	(bpf_core_type_exists(struct file_lock_core___lock) ?			\
-	 BPF_CORE_READ((struct file_lock_core___lock *)(lock), flc_##field) :	\
-	 BPF_CORE_READ((struct file_lock___lock *)(lock), fl_##field))
+#define lock_offset(field)								\
+	(has_lock_core() ? bpf_core_field_offset(struct file_lock_core___lock, flc_##field) : \
+			   bpf_core_field_offset(struct file_lock___lock, fl_##field))
+
+#define lock_pointer(lock, field)	((void *)read_word((__u64)(lock) + lock_offset(field)))
+
+static __always_inline int lock_pid(void *lock)
+{
+	int pid;
+
+	bpf_probe_read_kernel(&pid, sizeof(pid), lock + lock_offset(pid));
+	return pid;
+}
 
 __noinline int find_futex_owner(struct call *call)
 {
@@ -91,7 +100,7 @@ __noinline int find_futex_owner(struct call *call)
 static __always_inline bool sleeps_on(struct task_struct *task, struct file_lock_core___lock *lock)
 {
 	void *head = (void *)lock + lock_offset(wait.head);
-	void *first = lock_field(lock, wait.head.next);
+	void *first = lock_pointer(lock, wait.head.next);
 	struct wait_queue_entry___lock *entry =
 		first - bpf_core_field_offset(struct wait_queue_entry___lock, entry);
 
@@ -116,11 +125,11 @@ static long walk_locks(__u32 index, struct call **arg)
 	if (next == (void *)lock + lock_offset(blocked_requests)) {
 		if (lock != granted) {
 			call->locks.at = (void *)lock + lock_offset(blocked_member);
-			call->locks.blocker = lock_field(lock, blocker);
+			call->locks.blocker = lock_pointer(lock, blocker);
 			return 0;
 		}
 
-		next = lock_field(granted, list.next);
+		next = lock_pointer(granted, list.next);
 		if (next == call->locks.head)
 			return 1;
 
@@ -176,11 +185,11 @@ static __always_inline bool still_holds(struct call *call, struct task_struct *t
 	__u32 nr = BPF_CORE_READ(files, fdt, max_fds);
 	struct call *arg = call;
 
-	if (lock_field(lock, owner) == files)
+	if (lock_pointer(lock, owner) == files)
 		return true;
 
 	call->fds.table = (__u64)BPF_CORE_READ(files, fdt, fd);
-	call->fds.wanted = lock_field(lock, file);
+	call->fds.wanted = lock_pointer(lock, file);
 	call->fds.found = false;
 	bpf_loop(nr < MAX_HOLDER_FDS ? nr : MAX_HOLDER_FDS, check_fd, &arg, 0);
 	return call->fds.found;
@@ -205,7 +214,7 @@ __noinline int find_lock_holder(struct call *call)
 	if (!lock)
 		return 0;
 
-	holder = find_task(call->task, lock_field(lock, pid), /*initial=*/true);
+	holder = find_task(call->task, lock_pid(lock), /*initial=*/true);
 	if (!is_live_thread(holder) || !still_holds(call, holder, lock))
 		return 0;
 
