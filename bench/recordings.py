@@ -70,7 +70,8 @@ def reading(perf: str, file: Path) -> None:
 
 def analysis(perf: str, file: Path) -> None:
     samples = subprocess.check_output([perf, "script", "-i", file, "-G", "-F", "tid"]).count(b"\n")
-    for command in ["report", "--stdio", "--no-inline"], ["waits", "report"], ["waits", "path"]:
+    for command in ["report", "--stdio", "--no-inline"], ["waits", "report"], ["waits", "path"], \
+            ["waits", "timeline", "--output=/dev/null"]:
         seconds, peak = cost([perf, *command, "-i", str(file)])
         variant = " ".join(["perf", *(word for word in command if word.isalpha())])
         figure(f"Reading {samples} samples with wakers, s", variant, seconds)

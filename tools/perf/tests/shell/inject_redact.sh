@@ -6,7 +6,7 @@
 . "$(dirname "$0")/lib/waits.sh"
 
 # The last is the address 127.83.69.67, which is on the loopback.
-in_memory=(STACK-SECRET ENV-SECRET REG-SECR)
+in_memory=(STACK-SECRET REG-SECR)
 in_records=(ARG-SECRET FIFO-SECRET $'\xff\xff\x7fSEC')
 
 before_case() {
@@ -73,7 +73,7 @@ expect_secrets() {
 expect_safe() {
 	local secret
 
-	for secret in "${in_memory[@]}" "${in_records[@]}"; do
+	for secret in ENV-SECRET "${in_memory[@]}" "${in_records[@]}"; do
 		! LC_ALL=C grep -qaF -- "$secret" "$1" || fail "$1 has $secret"
 	done
 }
@@ -111,12 +111,13 @@ test_deferred_dumps() {
 	expect_same_answers "$dir/piped"
 }
 
-# A compressed record must not be passed on unread.
+# Only a dump that is not deferred goes on into the environment. A compressed record must not
+# be passed on unread.
 test_compressed_dumps() {
 	perf check feature -q zstd || skip "needs zstd"
-	record_secrets -z --call-graph dwarf,32768 --no-unwind
+	record_secrets -e dummy -z --call-graph dwarf,32768 --no-unwind
 	perf inject -i "$dir/data" -o "$dir/plain"
-	expect_secrets "$dir/plain" "${in_memory[@]}" "${in_records[@]}"
+	expect_secrets "$dir/plain" ENV-SECRET "${in_memory[@]}" "${in_records[@]}"
 
 	perf inject --redact -i "$dir/data" -o "$dir/safe"
 	expect_safe "$dir/safe"
@@ -132,7 +133,7 @@ test_unwound_with_tracepoint() {
 
 	record_secrets -e cpu-clock -e sched:sched_process_exec
 	expect_secrets "$dir/data" "${in_records[@]}"
-	for secret in "${in_memory[@]}"; do
+	for secret in ENV-SECRET "${in_memory[@]}"; do
 		! grep -qaF "$secret" "$dir/data" || fail "--unwind has written $secret"
 	done
 

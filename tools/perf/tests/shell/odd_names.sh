@@ -101,7 +101,7 @@ test_names() {
 	expect_json "$dir/json" "\"t$json\"" "\"f$json\""
 
 	perf check feature -q libpython || skip "needs Python scripting"
-	export PERF_EXEC_PATH=${PERF_EXEC_PATH:-$(dirname "$0")/../..} PYTHONUTF8=1
+	export PERF_EXEC_PATH=${PERF_EXEC_PATH:-$(dirname "$0")/../..}
 	run_script stackcollapse --event offcpu-time >"$dir/collapsed"
 	expect_folded "$dir/collapsed" $'t"\\:??[m?\xef\xbf\xbd\xc3\xa9;'
 

@@ -33,6 +33,7 @@
 /* Linux gives a client a port from here up. */
 #define FIRST_EPHEMERAL_PORT	32768
 #define NR_PORTS		65536
+#define MAX_WAKERS		16384
 
 struct loader {
 	struct perf_tool tool;
@@ -48,9 +49,9 @@ struct loader {
 
 /* It comes before the sample of the sleep that it has ended. */
 struct waker_stack {
-	struct waker_key {
-		u32 id, tid;
-	} key;
+	/* Ids are handed out in turn, so an entry is reused after MAX_WAKERS others. */
+	u32 slot;
+	u32 id, tid;
 	const struct waits_stack *stack;
 };
 
@@ -91,8 +92,8 @@ static bool is_anonymous(const struct off_cpu_object *object)
 static void describe_waker(struct loader *loader, struct waits_sleep *sleep,
 			   const struct off_cpu_waker *waker, struct machine *machine)
 {
-	struct waker_key key = { waker->stack_id, waker->tid };
-	const struct waker_stack *known = waits_pool__find(&loader->wakers, &key, sizeof(key));
+	u32 slot = waker->stack_id % MAX_WAKERS;
+	const struct waker_stack *known = waits_pool__find(&loader->wakers, &slot, sizeof(slot));
 	char comm[sizeof(waker->comm) + 1];
 
 	if (*off_cpu_text(comm, waker->comm, OFF_CPU_COMM_WORDS))
@@ -100,7 +101,7 @@ static void describe_waker(struct loader *loader, struct waits_sleep *sleep,
 	sleep->waker_pid = waker->pid;
 	sleep->waker_tid = waker->tid;
 
-	if (known && known->stack)
+	if (known && known->id == waker->stack_id && known->tid == waker->tid && known->stack)
 		sleep->waker_stack = known->stack;
 	else if (waker->function)
 		sleep->waker_stack = waits_resolver__function(&loader->resolver, machine,
@@ -132,14 +133,14 @@ static int add_sleep(struct loader *loader, struct waits_sample *new, struct thr
 
 static int add_waker(struct loader *loader, const struct waits_sample *new, u32 id)
 {
-	struct waker_key key = { id, new->tid };
-	struct waker_stack *waker = waits_pool__findnew(&loader->wakers, &key, sizeof(key),
+	u32 slot = id % MAX_WAKERS;
+	struct waker_stack *waker = waits_pool__findnew(&loader->wakers, &slot, sizeof(slot),
 							sizeof(*waker));
 
 	if (!waker)
 		return -ENOMEM;
 
-	waker->stack = new->stack;
+	*waker = (struct waker_stack){ slot, id, new->tid, new->stack };
 	return 0;
 }
 
