@@ -12,15 +12,15 @@ dir='' least=0 most=0
 # disk_waits EVENT: "period state" for each of its samples in which dd waits for the disk
 disk_waits() {
 	perf script -i "$dir/data" -F period,event,wait,ip,sym |
-		awk -v RS= -v event="$1" '$2 ~ event && /blkdev_read_iter/ && /io_schedule/ && !/preempt_schedule/ {
-			print $1, $3 }'
+		awk -v RS= -v event="$1" '$2 ~ event && /blkdev_read_iter/ && /submit_bio_wait/ { print $1, $3 }'
 }
 
 # A read takes 20 ms of the host's time. If the host stops the guest meanwhile, dd waits less or not at all.
 test_io_wait() {
-	record -e context-switches -c 1 -g -- dd if=/dev/vda of=/dev/null bs=4096 count=25 iflag=direct
+	record -e sched:sched_switch --filter "prev_state == 2" -g -- \
+		dd if=/dev/vda of=/dev/null bs=4096 count=25 iflag=direct
 	disk_waits offcpu-time >"$dir/reads"
-	expect "reads in I/O wait" "$(grep -c iowait "$dir/reads")" "$(disk_waits context-switches | wc -l)"
+	expect "reads in I/O wait" "$(grep -c iowait "$dir/reads")" "$(disk_waits sched_switch | wc -l)"
 	expect_between "those of about 20 ms" "$(awk '$1 >= 15000000' "$dir/reads" | wc -l)" 13 25
 }
 
