@@ -18,6 +18,11 @@ PATH=$cache/bin:$PATH:/usr/sbin:/sbin
 say() { printf '%s\n' "$*" >&2; }
 die() { say "error: $*"; exit 1; }
 
+kernels=(patched stock debug server rt debian-6.1 debian-6.12)
+
+# check_kernel OPTION NAME
+check_kernel() { [[ " ${kernels[*]} " == *" $2 "* ]] || die "$1 takes one of: ${kernels[*]}."; }
+
 # /dev/kvm can exist where no KVM guest boots.
 has_kvm() { [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo; }
 

@@ -47,6 +47,15 @@ test_blamed_on_the_disk() {
 	expect "anyone, for the spinners" "$(blamed 'waiter ~ /^(dd|cat);/ && culprit ~ /^spinner;/')" 0
 }
 
+# That directory has no cache, so each look at it is a request that the host answers with an interrupt.
+test_woken_by_a_device() {
+	record --off-cpu-wakers --off-cpu-rate 100000 -- bash -c 'for _ in {1..50}; do [ -e /dev/vm/orders ]; done'
+	perf script -i "$dir/data" -F event,waker,ip,sym |
+		awk -v RS= '/offcpu-time/ && /p9_client_rpc/ && !/rt_spin_lock/ { sub(/.* waker: /, ""); print $1 }' >"$dir/causes"
+	expect_at_least "waits for the host" "$(wc -l <"$dir/causes")" 1
+	expect "their causes" "$(sort -u "$dir/causes" | xargs)" irq
+}
+
 set_cpu_1() {
 	echo "$1" >/sys/devices/system/cpu/cpu1/online
 }

@@ -44,10 +44,26 @@ static inline __u32 preempt_count(void)
 }
 #endif
 
+struct task_struct___rt {
+	int softirq_disable_cnt;
+} __attribute__((preserve_access_index));
+
+#define is_preempt_rt()	bpf_core_field_exists(struct task_struct___rt, softirq_disable_cnt)
+
+/* With PREEMPT_RT a softirq can be preempted, so its bit is kept with the task that serves it. */
+static __always_inline __u32 irq_count(struct task_struct *current)
+{
+	struct task_struct___rt *rt = (void *)current;
+
+	return preempt_count() | (is_preempt_rt() ? rt->softirq_disable_cnt & SOFTIRQ_OFFSET : 0);
+}
+
 /* What a CPU's interrupts are doing. */
 struct irq_context {
 	bool in_hard_timer;
 	__u32 softirq;
+	/* With PREEMPT_RT, the task that has entered that softirq. */
+	pid_t served_by;
 	/* Who has raised NET_RX_SOFTIRQ: the pid of a task, or MANY_SENDERS. 0 while nobody has. */
 	pid_t raised_by;
 	/* The same, for the one that is being served. */
@@ -62,6 +78,12 @@ struct {
 	__type(value, struct irq_context);
 	__uint(max_entries, 1);
 } irq_context SEC(".maps");
+
+/* False if a task has preempted the softirq of @current, and has served one of its own. */
+static __always_inline bool knows_softirq(struct irq_context *irq, struct task_struct *current)
+{
+	return !is_preempt_rt() || irq->served_by == current->pid;
+}
 
 SEC("?tp_btf/hrtimer_expire_entry")
 int BPF_PROG(on_timer_entry)
@@ -89,16 +111,19 @@ int BPF_PROG(on_softirq_raise, unsigned int softirq)
 {
 	struct irq_context *irq = softirq == NET_RX_SOFTIRQ ? this_cpu(&irq_context) : NULL;
 	pid_t sender = MANY_SENDERS;
+	struct task_struct *current;
 	__u32 count;
 
 	if (!irq)
 		return 0;
 
 	/* A reply, such as an acknowledgment, is the doing of the packet's sender too. */
-	count = preempt_count();
+	current = bpf_get_current_task_btf();
+	count = irq_count(current);
 	if (!(count & (hardirq_mask | SOFTIRQ_OFFSET)))
-		sender = bpf_get_current_task_btf()->pid ?: MANY_SENDERS;
-	else if (!(count & hardirq_mask) && irq->softirq == NET_RX_SOFTIRQ)
+		sender = current->pid ?: MANY_SENDERS;
+	else if (!(count & hardirq_mask) && irq->softirq == NET_RX_SOFTIRQ &&
+		 knows_softirq(irq, current))
 		sender = irq->sender ?: MANY_SENDERS;
 
 	irq->raised_by = !irq->raised_by || irq->raised_by == sender ? sender : MANY_SENDERS;
@@ -114,6 +139,8 @@ int BPF_PROG(on_softirq_entry, unsigned int softirq)
 		return 0;
 
 	irq->softirq = softirq;
+	if (is_preempt_rt())
+		irq->served_by = bpf_get_current_task_btf()->pid;
 	if (softirq == NET_RX_SOFTIRQ)
 		irq->sender = __sync_lock_test_and_set(&irq->raised_by, 0);
 	return 0;
@@ -145,7 +172,7 @@ int BPF_PROG(on_packet, struct sk_buff___parent *skb)
 /* The cause of a wake-up from here, or OFF_CPU_CAUSE_TASK if it is any task at all. */
 static __always_inline enum off_cpu_cause wake_context(struct task_struct *current)
 {
-	__u32 count = preempt_count();
+	__u32 count = irq_count(current);
 	struct irq_context *irq;
 
 	/* An idle CPU runs the functions that others have queued for it. */
@@ -157,6 +184,8 @@ static __always_inline enum off_cpu_cause wake_context(struct task_struct *curre
 		return OFF_CPU_CAUSE_UNKNOWN;
 	if (count & hardirq_mask)
 		return irq->in_hard_timer ? OFF_CPU_CAUSE_TIMER : OFF_CPU_CAUSE_IRQ;
+	if (!knows_softirq(irq, current))
+		return OFF_CPU_CAUSE_UNKNOWN;
 
 	switch (irq->softirq) {
 	case TIMER_SOFTIRQ:
@@ -173,6 +202,13 @@ static __always_inline enum off_cpu_cause wake_context(struct task_struct *curre
 	default:
 		return OFF_CPU_CAUSE_IRQ;
 	}
+}
+
+/* The thread of an interrupt handler has no flag of its own, but the kernel gives it its name. */
+static __always_inline bool is_irq_thread(struct task_struct *task)
+{
+	return task->flags & PF_KTHREAD && task->comm[0] == 'i' && task->comm[1] == 'r' &&
+	       task->comm[2] == 'q' && task->comm[3] == '/';
 }
 
 struct worker___function {

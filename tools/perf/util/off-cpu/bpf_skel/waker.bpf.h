@@ -166,7 +166,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 		   (cause == OFF_CPU_CAUSE_IRQ || (by_task && (current->flags & PF_KTHREAD)))) {
 		cause = OFF_CPU_CAUSE_DISK;
 	} else if (by_task) {
-		cause = OFF_CPU_CAUSE_OUTSIDE;
+		cause = is_irq_thread(current) ? OFF_CPU_CAUSE_IRQ : OFF_CPU_CAUSE_OUTSIDE;
 	}
 	note->cause = cause;
 

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Use the sideband ioctl and deferred user data in a memory cgroup that is full. */
+#define _GNU_SOURCE
+
+#include "sideband.h"
+#include "user_data.h"
+
+#define CGROUPS		"/sys/fs/cgroup/"
+#define CGROUP		CGROUPS "perf_events_memory_limit/"
+
+static struct log log, expected;
+static struct dump dump;
+
+FIXTURE(full_cgroup) {
+	int limit;
+};
+
+FIXTURE_SETUP(full_cgroup)
+{
+	if (!write_text(CGROUPS "cgroup.subtree_control", "+memory"))
+		SKIP(return, "needs root, and the memory controller of cgroup v2");
+
+	/* With nobody to kill, a charge fails. A page fault of our own would then never end. */
+	ASSERT_TRUE(write_text("/proc/self/oom_score_adj", "-1000"));
+	ASSERT_EQ(mlockall(MCL_CURRENT), 0);
+
+	ASSERT_EQ(mkdir(CGROUP, 0755), 0);
+	self->limit = open(CGROUP "memory.max", O_WRONLY);
+	ASSERT_GE(self->limit, 0);
+	ASSERT_TRUE(write_text(CGROUP "cgroup.procs", "0"));
+}
+
+FIXTURE_TEARDOWN_PARENT(full_cgroup)
+{
+	rmdir(CGROUP);
+}
+
+static void set_limit(int fd, const char *limit)
+{
+	if (pwrite(fd, limit, strlen(limit), 0) < 0)
+		_exit(KSFT_FAIL);
+}
+
+/* The call's memory is charged to the caller, and its cursor is still good afterwards. */
+TEST_F(full_cgroup, sideband)
+{
+	struct perf_event_sideband whole = request(PROCESS, 0, ALL_RECORDS), arg = whole;
+	int fd = status_open(_metadata, status_attr()), ret;
+
+	ASSERT_EQ(scan(_metadata, fd, whole, &expected), 0);
+	arg.buf = (uintptr_t)log.data;
+	arg.buf_size = KB;
+
+	set_limit(self->limit, "0");
+	ret = emit(fd, &arg);
+	set_limit(self->limit, "max");
+
+	EXPECT_EQ(ret, -ENOMEM);
+	EXPECT_EQ(arg.written, 0);
+	ASSERT_EQ(scan(_metadata, fd, arg, &log), 0);
+	expect_same_records(_metadata, &log, &expected);
+}
+
+/* Reading a hole in shared memory takes a new page. The dump ends there, and says so. */
+TEST_F(full_cgroup, flush)
+{
+	struct perf_event_attr attr = ON_SYSCALL(getppid, ALL_USER_DATA, 128 * KB);
+	const size_t size = 8 * PAGE, hole = 3 * PAGE;
+	char *sp = make_stack(_metadata, size, MAP_SHARED) - size;
+	struct ring ring;
+
+	ring_open(_metadata, &ring, attr);
+	ASSERT_EQ(madvise(sp + hole, PAGE, MADV_REMOVE), 0);
+	/* Or the new limit would swap these out. */
+	ASSERT_EQ(mlock(sp, hole), 0);
+
+	set_limit(self->limit, "0");
+	getppid_on(sp);
+	set_limit(self->limit, "max");
+
+	expect_one_sample_and_dump(&ring, &dump);
+	expect_stack(_metadata, &dump, sp, hole, PERF_USER_DATA_TRUNCATED);
+
+	getppid_on(sp);
+	expect_one_sample_and_dump(&ring, &dump);
+	expect_stack(_metadata, &dump, sp, size, 0);
+}
+
+TEST_HARNESS_MAIN
