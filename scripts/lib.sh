@@ -18,7 +18,7 @@ PATH=$cache/bin:$PATH:/usr/sbin:/sbin
 say() { printf '%s\n' "$*" >&2; }
 die() { say "error: $*"; exit 1; }
 
-kernels=(patched stock debug server rt debian-6.1 debian-6.12)
+kernels=(patched stock debug server debian-6.1 debian-6.12 debian-6.12-rt)
 
 # check_kernel OPTION NAME
 check_kernel() { [[ " ${kernels[*]} " == *" $2 "* ]] || die "$1 takes one of: ${kernels[*]}."; }
