@@ -56,6 +56,14 @@ test_after_the_exit_record() {
 	expect_stacks ';do_exit;.*;entry_SYSCALL[^;]*;[^;]' ';entry_SYSCALL[^;]*(;[^;]+){4}' 1
 }
 
+# The first instruction of a program takes a page fault, and its sample is as small as any can be.
+test_stack_of_one_frame() {
+	unwind -e page-faults:u -c 1 -- "$programs/plain"
+	expect_no_message "ERROR|could not be read"
+	read_stacks
+	expect_at_least "stacks of one frame" "$(grep -c '^;[^;]*;$' "$dir/stacks")" 1
+}
+
 test_compressed() {
 	perf check feature -q zstd || skip "needs zstd"
 	unwind "${switches[@]}" -z -- "$programs/plain" deep

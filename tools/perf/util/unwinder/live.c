@@ -302,6 +302,9 @@ static void describe_output(struct evlist *evlist)
 			attr->sample_stack_user = 0;
 			attr->exclude_callchain_user = 0;
 		}
+
+		/* perf record reads its own file with these events, to find the build ids. */
+		evsel->sample_size = __evsel__sample_size(attr->sample_type);
 	}
 }
 
