@@ -48,12 +48,15 @@ test_blamed_on_the_disk() {
 }
 
 # That directory has no cache, so each look at it is a request that the host answers with an interrupt.
+# Newer kernels call that I/O wait. perf cannot note a waker until the task has left its CPU once.
 test_woken_by_a_device() {
-	record --off-cpu-wakers --off-cpu-rate 100000 -- bash -c 'for _ in {1..50}; do [ -e /dev/vm/orders ]; done'
-	perf script -i "$dir/data" -F event,waker,ip,sym |
-		awk -v RS= '/offcpu-time/ && /p9_client_rpc/ && !/rt_spin_lock/ { sub(/.* waker: /, ""); print $1 }' >"$dir/causes"
+	record --off-cpu-wakers --off-cpu-rate 100000 -- \
+		bash -c 'sleep 0.1; for _ in {1..50}; do [ -e /dev/vm/orders ]; done'
+	perf script -i "$dir/data" -F comm,event,wait,waker,ip,sym | awk -v RS= '
+		$1 == "bash" && /offcpu-time/ && waits++ && /p9_client_rpc/ && !/rt_spin_lock/ {
+			sub(/,/, "", $5); print $3, $5 }' >"$dir/causes"
 	expect_at_least "waits for the host" "$(wc -l <"$dir/causes")" 1
-	expect "their causes" "$(sort -u "$dir/causes" | xargs)" irq
+	! grep -vxE 'iowait disk|uninterruptible irq' "$dir/causes" || fail "those have the wrong cause"
 }
 
 set_cpu_1() {
