@@ -32,7 +32,8 @@ expect_published() {
 	local options=(--no-inline -F "pid,tid,time,period,ip" "${@:2}")
 
 	disguise "$1"
-	diff <(perf script -i "$1" "${options[@]}") <(perf script -i "$dir/disguised" "${options[@]}")
+	diff <(perf script -i "$1" "${options[@]}") \
+		<(perf script -i "$dir/disguised" "${options[@]}")
 }
 
 # expect_published_parts FILE
@@ -156,7 +157,8 @@ test_pipe_cut_in_its_tracepoints() {
 	perf check feature -q libtraceevent || skip "needs libtraceevent"
 	perf record -q --no-bpf-event -e sched:sched_switch -o - -- true >"$dir/pipe"
 	at=$(grep -abo -m 1 header_page "$dir/pipe" | cut -d : -f 1)
-	! head -c "$at" "$dir/pipe" | perf inject -o "$dir/data" 2>"$dir/err" || fail "exit status 0"
+	! head -c "$at" "$dir/pipe" | perf inject -o "$dir/data" 2>"$dir/err" ||
+		fail "exit status 0"
 	expect_message 'formats of the tracepoints are damaged or cut short'
 }
 
@@ -213,7 +215,8 @@ test_pprof() {
 }
 
 test_pprof_other_events() {
-	perf record -q --no-bpf-event -N -o "$dir/data" -e task-clock,cpu-clock,page-faults/period=1/ \
+	perf record -q --no-bpf-event -N -o "$dir/data" \
+		-e task-clock,cpu-clock,page-faults/period=1/ \
 		-- perf test -w inlineloop 1
 	to_pprof
 	grep -E '^# types cpu/nanoseconds off_cpu/nanoseconds .*page-faults.*/count' "$dir/stacks"
