@@ -177,9 +177,7 @@ test_tui() {
 		    os.write(tty, then)
 		signal.alarm(120)
 		expect(b"the limit of 3 frames", b"perf_event_max_stack", b"Press", then=b"\r")
-		# The second event in the menu.
-		expect(b"offcpu-time", then=b"\033OB\r")
-		expect(b"Estimated:")
+		expect(b"offcpu-time", b"Estimated:")
 		os.kill(pid, signal.SIGKILL)
 	EOF
 }

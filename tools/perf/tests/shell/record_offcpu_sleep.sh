@@ -56,7 +56,7 @@ test_frame_pointers() {
 		   tail -n 1 | grep -o offcpu_way0 | wc -l)" 50
 
 	perf report -i "$dir/data" --stdio --no-inline >"$dir/report"
-	grep -q -- '--.*%--' "$dir/report" || fail "perf report shows no call graph"
+	grep -qE '^[ |]+offcpu_way0$' "$dir/report" || fail "perf report shows no call graph"
 }
 
 # There is no LBR at a context switch, so the sleeps have their frames by frame pointer.
