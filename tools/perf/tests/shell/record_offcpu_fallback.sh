@@ -49,10 +49,11 @@ test_probes() {
 
 test_nothing_to_probe() {
 	without btf_trace_sched_exit_tp finish_task_switch
-	record_wakers
+	# Only a sleep that is shorter than the threshold is summed.
+	record --off-cpu-wakers -- sleep 0.1
 	expect_message "sleeps are summed .* without wakers, kernel frames"
 	expect_message "no tracepoint sched_exit_tp, and /proc/kallsyms has no finish_task_switch()"
-	expect_at_least "summed time" "$(total 'time > 18446744069')" 1
+	expect_at_least "summed time" "$(total 'time > 18446744069')" 90000000
 }
 
 test_names_refused() {
