@@ -107,7 +107,7 @@ os.read(terminal, 1)'
 test_stacks_over_the_budget() {
 	local all
 
-	record_wakes --off-cpu-rate 100 -- taskset -c 0 perf bench sched pipe -l 20000
+	record_wakes --off-cpu-rate 400 -- taskset -c 0 perf bench sched pipe -l 20000
 	expect_message "sampled [0-9]+ of [0-9]+ sleeps"
 	all=$(wakes 'stack ~ /pipe_read;/')
 	expect_between "samples" "$all" 40 2000
