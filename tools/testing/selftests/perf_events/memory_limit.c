@@ -71,8 +71,8 @@ TEST_F(full_cgroup, flush)
 
 	ring_open(_metadata, &ring, attr);
 	ASSERT_EQ(madvise(sp + hole, PAGE, MADV_REMOVE), 0);
-	/* Or the new limit would swap these out. */
-	ASSERT_EQ(mlock(sp, hole), 0);
+	/* Or the new limit would swap the other pages out. */
+	ASSERT_EQ(mlock2(sp, size, MLOCK_ONFAULT), 0);
 
 	set_limit(self->limit, "0");
 	getppid_on(sp);
