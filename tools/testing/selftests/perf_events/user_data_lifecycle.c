@@ -295,9 +295,11 @@ TEST_F(flush, does_not_feed_itself)
 	struct perf_event_attr attr = ON_SYSCALL(getppid, PERF_SAMPLE_STACK_USER, size);
 	int zero = open("/dev/zero", O_RDONLY);
 	pid_t pid = fork_stopped(_metadata);
+	int first = sched_getcpu() == 0;
 
 	for (int i = 0; !pid && i < ROUNDS; i++) {
-		unsigned long cpu = 1UL << i % 2;
+		/* The first round has to migrate too. */
+		unsigned long cpu = 1UL << (first + i) % 2;
 
 		/* Fault in the kernel, allocate and migrate, on a stack that is not mapped in. */
 		madvise(stack, size, MADV_DONTNEED);
