@@ -24,6 +24,9 @@ FIXTURE_SETUP(full_cgroup)
 	ASSERT_TRUE(write_text("/proc/self/oom_score_adj", "-1000"));
 	ASSERT_EQ(mlockall(MCL_CURRENT), 0);
 
+	/* A new limit empties the charges that other CPUs have in stock only later. */
+	pin_to_this_cpu(_metadata);
+
 	ASSERT_EQ(mkdir(CGROUP, 0755), 0);
 	self->limit = open(CGROUP "memory.max", O_WRONLY);
 	ASSERT_GE(self->limit, 0);
