@@ -64,16 +64,19 @@ TEST_F(full_cgroup, sideband)
 	expect_same_records(_metadata, &log, &expected);
 }
 
-/* Reading a hole in shared memory takes a new page. The dump ends there, and says so. */
+/*
+ * Reading a hole in shared memory takes new pages. The CPU can have up to 64 of them charged
+ * in advance, so the dump ends somewhere in the first half of this hole, and says so.
+ */
 TEST_F(full_cgroup, flush)
 {
-	struct perf_event_attr attr = ON_SYSCALL(getppid, ALL_USER_DATA, 128 * KB);
-	const size_t size = 8 * PAGE, hole = 3 * PAGE;
+	struct perf_event_attr attr = ON_SYSCALL(getppid, ALL_USER_DATA, MB);
+	const size_t hole = 3 * PAGE, size = hole + 130 * PAGE;
 	char *sp = make_stack(_metadata, size, MAP_SHARED) - size;
 	struct ring ring;
 
-	ring_open(_metadata, &ring, attr);
-	ASSERT_EQ(madvise(sp + hole, PAGE, MADV_REMOVE), 0);
+	ring_open_on(_metadata, &ring, attr, 0, -1, 2 * MB);
+	ASSERT_EQ(madvise(sp + hole, size - hole, MADV_REMOVE), 0);
 	/* Or the new limit would swap the other pages out. */
 	ASSERT_EQ(mlock2(sp, size, MLOCK_ONFAULT), 0);
 
@@ -82,7 +85,10 @@ TEST_F(full_cgroup, flush)
 	set_limit(self->limit, "max");
 
 	expect_one_sample_and_dump(&ring, &dump);
-	expect_stack(_metadata, &dump, sp, hole, PERF_USER_DATA_TRUNCATED);
+	TH_LOG("the dump has %zu pages of the hole", (dump.size - hole) / PAGE);
+	ASSERT_GE(dump.size, hole);
+	ASSERT_LE(dump.size, hole + 64 * PAGE);
+	expect_stack(_metadata, &dump, sp, dump.size, PERF_USER_DATA_TRUNCATED);
 
 	getppid_on(sp);
 	expect_one_sample_and_dump(&ring, &dump);
