@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
 .PHONY: all demo install deb apply mail test test-quick test-debug test-builds test-regressions
-.PHONY: test-machines test-programs test-viewers test-release lint bench refresh check-series clean help
+.PHONY: test-arm64 test-machines test-programs test-viewers test-release lint bench refresh check-series clean help
 .NOTPARALLEL:
 
 all:		## build the patched kernel, perf and the kselftests
@@ -33,7 +33,10 @@ test-debug:	## the tests on a kernel with KASAN, lockdep and more, with longer s
 		PERF_TEST_THREADS=500 FUZZ_INPUTS=1000000 scripts/test $(T)
 
 test-machines:	## the main tests with 16 CPUs, nohz_full, PREEMPT_RT and no preemption; MACHINE= runs one
-	@scripts/test $(if $(MACHINE),$(T),machines)
+	@scripts/test $(if $(MACHINE),,machines) $(T)
+
+test-arm64:	## cross-build for arm64, and run the kselftests and the main tests there, with a PMU
+	@MACHINE=arm64 scripts/test $(T)
 
 test-builds:	## build each patch on its prerequisites, and the series for other configurations; takes TOPIC=
 	@scripts/build-series

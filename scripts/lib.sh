@@ -12,6 +12,8 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 build=$top/build
 linux=$build/linux
 logs=$build/logs
+# Laid out like $build, for what is cross-built.
+arm64=$build/obj/arm64
 cache=$(realpath -m "${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/perf-waits}")
 PATH=$cache/bin:$PATH:/usr/sbin:/sbin
 
@@ -92,11 +94,13 @@ plain_git() {
 	GIT_COMMITTER_NAME=perf-waits GIT_COMMITTER_EMAIL='' git -c gc.auto=0 "$@"
 }
 
+toolchain=(CC="ccache gcc")
+
 # cached_make ROOT ARGS...: ROOT holds linux/ and obj/. ccache sees only paths
 # relative to it, so the stock build and every checkout share their objects.
 cached_make() {
 	CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$1 CCACHE_MAXSIZE=10G CCACHE_IGNOREOPTIONS='-Wp,-MT,*' \
-		make -j"$(nproc)" CC="ccache gcc" "${@:2}"
+		make -j"$(nproc)" "${toolchain[@]}" "${@:2}"
 }
 
 # kbuild ROOT FLAVOUR ARGS...
