@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * PERF_EVENT_IOC_EMIT_SIDEBAND: the argument, and which tasks it comes to.
+ * PERF_EVENT_IOC_EMIT_SIDEBAND: checking the argument and walking the tasks.
  *
- * A task's exec_update_lock is held only to check access and to take a copy of
- * what is to be said. Nothing is held while records are formatted and written.
+ * A task's exec_update_lock is held only to check access and to copy the state
+ * that will be reported. No lock is held while records are formatted and
+ * written.
  *
  * See Documentation/userspace-api/perf_sideband.rst.
  */
@@ -38,7 +39,7 @@ struct process_status {
 	u64				exec_id;
 };
 
-/* Before reading a task, so that a live record that races with ours sorts after it. */
+/* Call this before reading a task, so that a racing live record sorts after ours. */
 static void take_time(struct sideband_scan *scan)
 {
 	if (!(scan->arg.flags & PERF_SIDEBAND_NO_TIME))
@@ -107,7 +108,10 @@ static int emit_comm(struct sideband_scan *scan, struct thread_status *thread)
 	return 0;
 }
 
-/* Emit those of the three steps from @first on that the cursor has yet to pass. */
+/*
+ * Emit a thread's FORK, NAMESPACES and COMM records, except those that the
+ * cursor has already passed. @first is the step of the FORK record.
+ */
 static int emit_thread(struct sideband_scan *scan, struct thread_status *thread, u32 first)
 {
 	u32 *step = &scan->cursor.step;
@@ -128,7 +132,7 @@ static int emit_thread(struct sideband_scan *scan, struct thread_status *thread,
 	return 0;
 }
 
-/* The rule of perf_event_open(), for the caller and not for whoever opened the event. */
+/* The access check of perf_event_open(), applied to the caller and not the event's owner. */
 static bool may_describe(struct sideband_scan *scan, struct task_struct *task)
 {
 	unsigned int mode = PTRACE_MODE_READ_REALCREDS;
@@ -287,10 +291,10 @@ static int cmp_tid(const void *a, const void *b)
 	return cmp_int(*(const u32 *)a, *(const u32 *)b);
 }
 
-/* Go by tid: a position in the list of threads would shift as others exit. */
+/* Walk the threads in tid order: a position in the list of threads would shift as others exit. */
 static int emit_other_threads(struct sideband_scan *scan, struct task_struct *leader)
 {
-	/* New threads join at the end of the list, so only those can be left over. */
+	/* New threads join at the end of the list, so only they can fail to fit. */
 	int room = get_nr_threads(leader), nr = 0, err = 0;
 	struct task_struct *task;
 
@@ -320,8 +324,9 @@ static int emit_other_threads(struct sideband_scan *scan, struct task_struct *le
 }
 
 /*
- * What has been said of another task or program is void, so begin again. But
- * only once, or an exec loop could hold up the scan: return false the second time.
+ * If the pid was reused or the process has called exec since the last call, the
+ * records emitted so far are stale, so start the process again. Do that only
+ * once, or an exec loop could stall the scan. Return false the second time.
  */
 static bool resume_process(struct sideband_cursor *cursor, u64 pid_ino, u64 exec_id)
 {
@@ -357,7 +362,7 @@ static int emit_leader_and_maps(struct sideband_scan *scan, struct process_statu
 	return err;
 }
 
-/* Of the process @pid, or only of its leader and @thread if that is not NULL. */
+/* Emit the records of process @pid. If @thread is set, leave out its other non-leader threads. */
 static int emit_process(struct sideband_scan *scan, struct pid *pid, struct pid *thread)
 {
 	struct task_struct *leader __free(put_task) = get_pid_task(pid, PIDTYPE_TGID);
@@ -368,7 +373,7 @@ static int emit_process(struct sideband_scan *scan, struct pid *pid, struct pid 
 	if (!leader)
 		return -ESRCH;
 
-	/* A thread that is denied must not yield its leader either. */
+	/* If access to the thread is denied, do not report its leader either. */
 	if (thread && thread != pid)
 		err = read_thread(scan, leader, tid, &process.leader);
 
@@ -468,7 +473,7 @@ static int emit_one(struct sideband_scan *scan)
 	cursor->tgid = pid_nr_ns(process, scan->event->ns);
 	err = emit_process(scan, process, one_thread ? target : NULL);
 
-	/* The next call finds it again, and a caller who is denied must not learn it. */
+	/* Don't leak the tgid to a caller that was denied. The next call looks it up. */
 	if (err)
 		cursor->tgid = 0;
 
@@ -518,7 +523,7 @@ static int run_scan(struct sideband_scan *scan)
 			scan->cursor = (struct sideband_cursor){ .step = SIDEBAND_DONE };
 	}
 
-	/* If this fails, it takes the cursor back to before whatever else went wrong. */
+	/* A failed flush moves the cursor back to an earlier record, so its error wins. */
 	return sideband_flush(scan) ?: err;
 }
 
@@ -542,7 +547,7 @@ long perf_event_emit_sideband(struct perf_event *event, unsigned int cmd, void _
 	if (READ_ONCE(event->state) <= PERF_EVENT_STATE_REVOKED)
 		return -ENODEV;
 
-	/* The records have the event's ids, and the caller must see no more than its own. */
+	/* Records use the event's pid namespace, and the caller may see only its own. */
 	if (event->ns != task_active_pid_ns(current))
 		return -EXDEV;
 
@@ -560,6 +565,6 @@ long perf_event_emit_sideband(struct perf_event *event, unsigned int cmd, void _
 	if (copy_to_user(uarg, &scan.arg, sizeof(scan.arg)))
 		return -EFAULT;
 
-	/* The error will come again, when there are no records to lose by it. */
+	/* Return the records that were written. The next call will hit the error again. */
 	return err && scan.arg.written ? 1 : err;
 }

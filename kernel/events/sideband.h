@@ -19,8 +19,8 @@ enum sideband_step {
 };
 
 /*
- * The record that comes next. User space keeps this between calls, so it says
- * only where to look: each call finds the task and checks access to it anew.
+ * The position of the next record. User space keeps the cursor between calls, so
+ * it is not trusted: each call looks up the task and checks access again.
  */
 struct sideband_cursor {
 	u32 tgid;
@@ -28,7 +28,7 @@ struct sideband_cursor {
 	u32 step;
 	u32 restarted;
 	u64 addr;
-	/* Whether it is still the same task, and the same program. */
+	/* These detect that the pid was reused, or that the task has called exec. */
 	u64 pid_ino;
 	u64 exec_id;
 	u64 reserved;
@@ -42,7 +42,7 @@ struct sideband_scan {
 	struct perf_event_sideband	arg;
 	struct sideband_cursor		cursor;
 	bool				perfmon;
-	/* Of the record that comes next, taken before the state that it describes. */
+	/* The timestamp of the next record, taken before the task's state is read. */
 	u64				time;
 	struct sideband_batch		*batch;
 	struct sideband_files		*files;

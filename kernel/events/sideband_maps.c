@@ -2,8 +2,9 @@
 /*
  * PERF_EVENT_IOC_EMIT_SIDEBAND: the mappings of a process.
  *
- * Each is copied under its own lock, which is dropped before the path, the build
- * ID or the destination is touched. So the process never waits for those.
+ * Each mapping is copied under its VMA lock. The lock is dropped before the path
+ * is looked up, the build ID is read or the record is written, so the process
+ * never waits for those operations.
  */
 
 #include <linux/buildid.h>
@@ -33,7 +34,7 @@ struct mapping {
 };
 
 struct build_id {
-	struct file	*file;		/* keeps its inode from being another */
+	struct file	*file;		/* pins the inode, which is the cache key */
 	u32		size;
 	u8		data[BUILD_ID_SIZE_MAX];
 };
@@ -188,7 +189,7 @@ static bool take_vma(struct sideband_scan *scan, struct vm_area_struct *vma, str
 	return true;
 }
 
-/* What the searches below return, unless it is an error. */
+/* The find functions below return one of these, or a negative error. */
 enum { FOUND, NOT_YET, NO_MORE };
 
 static int find_under_mmap_lock(struct sideband_scan *scan, struct mm_struct *mm,
@@ -265,7 +266,10 @@ static int find_mapping(struct sideband_scan *scan, struct mm_struct *mm, struct
 										       NO_MORE;
 }
 
-/* They all have the time from before @mm was taken, as an exec may replace it at any point. */
+/*
+ * All these records have the timestamp from before the reference to @mm was
+ * taken, because an exec may replace the mm at any point.
+ */
 int sideband_emit_maps(struct sideband_scan *scan, struct mm_struct *mm)
 {
 	struct mapping map;

@@ -2,8 +2,9 @@
 /*
  * PERF_EVENT_IOC_EMIT_SIDEBAND: getting the records to the ring or the buffer.
  *
- * They are collected in a batch, each with the cursor that led to it. When the
- * destination takes only some, the scan goes back to the first that it did not.
+ * Records are collected in a batch, each with the cursor value that produced it.
+ * If the destination accepts only part of the batch, the cursor is moved back to
+ * the first record that was not written.
  */
 
 #include <linux/perf_event.h>
@@ -19,10 +20,10 @@
 struct sideband_batch {
 	unsigned int	nr;
 	unsigned int	bytes;
-	/* How much of that the destination has taken. */
+	/* How many of those records and bytes the destination has accepted. */
 	unsigned int	nr_taken;
 	unsigned int	bytes_taken;
-	/* Nothing may be written past a record that could not be. */
+	/* Once a record has failed to be written, no later record may be written. */
 	int		err;
 	struct {
 		struct sideband_cursor	cursor;
@@ -41,7 +42,7 @@ struct sideband_batch *sideband_batch_alloc(void)
 	return batch;
 }
 
-/* Runs where the ring may be written. */
+/* Called through perf_output_call(), on a CPU that may write the ring buffer. */
 static int write_to_ring(void *info)
 {
 	struct sideband_scan *scan = info;
@@ -54,7 +55,7 @@ static int write_to_ring(void *info)
 	if (!rb || !rb->nr_pages)
 		return -EINVAL;
 
-	/* It would never be full, and the later records would replace the earlier. */
+	/* An overwrite ring is never full, so later records would replace earlier ones. */
 	if (rb->overwrite)
 		return -EOPNOTSUPP;
 
@@ -65,7 +66,7 @@ static int write_to_ring(void *info)
 		if (header->size >= perf_data_size(rb))
 			return -EMSGSIZE;
 
-		/* We can wait for the reader, while live records cannot. */
+		/* Leave half of the ring for live records, which cannot be retried. */
 		err = perf_output_try_begin(&handle, scan->event, header->size,
 					    perf_data_size(rb) / 2);
 		if (err)
@@ -81,7 +82,7 @@ static int write_to_ring(void *info)
 	return 0;
 }
 
-/* sideband_add_record() has made sure that it fits. */
+/* sideband_add_record() has made sure that the batch fits in the buffer. */
 static int write_to_buffer(struct sideband_scan *scan)
 {
 	struct sideband_batch *batch = scan->batch;
@@ -145,7 +146,7 @@ static void fill_sample_id(struct sideband_scan *scan, u64 *word, u32 tid)
 
 /**
  * sideband_add_record - Add the record that the cursor is at
- * @scan: The call
+ * @scan: The state of this ioctl call
  * @type: The type of the record
  * @misc: Its flags, apart from PERF_RECORD_MISC_STATUS_ONLY
  * @size: Its size without the header, the padding and the sample_id
@@ -170,7 +171,10 @@ void *sideband_add_record(struct sideband_scan *scan, u32 type, u16 misc, size_t
 			return ERR_PTR(err);
 	}
 
-	/* arg.written has to hold it, also where a reader drains the ring as we go. */
+	/*
+	 * The total must fit in the buffer. With a ring that a reader drains meanwhile,
+	 * it must still fit in arg.written.
+	 */
 	if ((u64)scan->arg.written + batch->bytes + total > (scan->arg.buf_size ?: U32_MAX))
 		return ERR_PTR(-EMSGSIZE);
 

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Deferred user data: which events a task owes a PERF_RECORD_USER_DATA.
+ * Deferred user data: tracking which events need a PERF_RECORD_USER_DATA.
  *
  * A task's user state does not change while it is in the kernel, so all the
- * samples of one entry can share a copy that is taken on the way out, where
- * page faults are allowed. An event claims a slot in the task when it prepares
- * a sample, and arms it when the sample is written. Only armed slots are served,
- * so a record goes to no event that has not sampled this task, in this entry and
- * running this program. That is why the flush needs no permission check.
+ * samples of one kernel entry can share a copy that is taken on the return to
+ * user space, where page faults are allowed. Taking that copy and writing the
+ * records is called the flush. An event claims a slot in the task when it
+ * prepares a sample, and arms the slot when the sample is written. The flush
+ * serves only armed slots, so an event gets a record only if it has sampled this
+ * task, in this kernel entry and while it ran this program. That is why the
+ * flush needs no permission check.
  *
  * Whatever cannot be deferred is sampled inline, as without the feature.
  *
@@ -65,7 +67,7 @@ static bool has_record(struct perf_user_data *ud, u64 event_id)
 	return slot >= 0 && READ_ONCE(ud->armed[slot]);
 }
 
-/* Task work can run early, and a signal frame be pushed after it. */
+/* Task work can run early, and a signal frame can be pushed after the flush. */
 static bool unchanged_since_flush(struct perf_user_data *ud)
 {
 	struct pt_regs *regs = task_pt_regs(current);
@@ -86,7 +88,10 @@ static bool may_defer(struct perf_user_data *ud, u64 event_id)
 	u64 cookie = unwind_deferred_cookie();
 	u8 state = READ_ONCE(ud->state);
 
-	/* The rest of an execve() has the callers that were flushed, unless its tid changes. */
+	/*
+	 * Later samples in an execve() share the record that was written before the old
+	 * program was replaced, unless the thread's tid has changed.
+	 */
 	if (!cookie)
 		return state == USER_DATA_DONE && unwind_deferred_sealed(ud->cookie) &&
 		       ud->pid == current->pid && has_record(ud, event_id);
@@ -109,7 +114,10 @@ static bool may_defer(struct perf_user_data *ud, u64 event_id)
 	return claim_slot(ud, event_id);
 }
 
-/* By the time of the flush, the registers lead to a slot for single-stepping or a trampoline. */
+/*
+ * A uprobe's sample cannot be deferred: by the time of the flush, the registers
+ * point to the single-step slot or to a trampoline.
+ */
 static bool is_uprobe_event(struct perf_event *event)
 {
 #ifdef CONFIG_UPROBE_EVENTS
@@ -123,7 +131,7 @@ static bool is_uprobe_event(struct perf_event *event)
  * perf_user_data_claim - Make sure that a sample can be given its user data later
  * @event: The event that is preparing a sample of current
  *
- * Context: Any, but the task must not go on before the sample is written.
+ * Context: Any, but the task must not resume before the sample is written.
  * Return: The sample's user_data_id, or 0 if it has to carry the data itself.
  */
 u64 perf_user_data_claim(struct perf_event *event)
@@ -139,7 +147,7 @@ u64 perf_user_data_claim(struct perf_event *event)
 	if (!is_user_task(current) || (current->flags & PF_EXITING) || perf_guest_state())
 		return 0;
 
-	/* A nested sample runs to its end, so a flag is enough to keep it out. */
+	/* A nested sample completes before we resume, so a flag is enough to exclude it. */
 	if (READ_ONCE(ud->busy))
 		return 0;
 
@@ -153,7 +161,7 @@ u64 perf_user_data_claim(struct perf_event *event)
 	return id;
 }
 
-/* A sample that a BPF program rejects, or that misses the ring, costs no record. */
+/* A sample that a BPF program rejects, or that is lost, arms no slot and gets no record. */
 void perf_user_data_arm(struct perf_event *event)
 {
 	struct perf_user_data *ud = &current->perf_user_data;

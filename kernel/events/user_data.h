@@ -19,14 +19,14 @@ static inline u64 perf_user_data_type(const struct perf_event_attr *attr)
 	return attr->user_data ? attr->sample_type & fields : 0;
 }
 
-/* Would it read more of a task's memory than a sample can hold? */
+/* Whether the event's dumps can show more of a task's memory than a sample can hold. */
 static inline bool perf_user_data_is_deep(const struct perf_event_attr *attr)
 {
 	return (perf_user_data_type(attr) & PERF_SAMPLE_STACK_USER) &&
 	       attr->sample_stack_user >= SZ_64K;
 }
 
-/* What shapes a deferred dump takes an event that has one. */
+/* The attributes that shape a deferred stack dump are valid only if the event has such a dump. */
 static inline bool perf_user_data_valid_dump(const struct perf_event_attr *attr)
 {
 	if (perf_user_data_type(attr) & PERF_SAMPLE_STACK_USER)

@@ -21,10 +21,10 @@
 __bpf_kfunc_start_defs();
 
 /**
- * bpf_task_user_data_id - Get the deferred samples of a task's present kernel entry
+ * bpf_task_user_data_id - Get the user_data_id of a task's current kernel entry
  * @task: A task that is not running
- * @event_ids: Takes the ids of the events that have such samples, as u64s. The
- *	rest is zeroed.
+ * @event_ids: Receives the ids of the events that have deferred samples in this
+ *	entry, as u64s. The rest of the buffer is zeroed.
  * @event_ids__sz: The size of @event_ids in bytes
  *
  * Return: The user_data_id of those samples, or 0 if this entry has none yet.
@@ -54,8 +54,8 @@ __bpf_kfunc u64 bpf_task_user_data_id(struct task_struct *task, void *event_ids,
  * bpf_task_user_stack_base - Get the address at which a dump of a task's stack ends
  * @task: A task that is not running
  *
- * Return: Where the stack that its user stack pointer is in began, or 0 if the
- * kernel does not know. The mapping may end before that.
+ * Return: The base of the stack that contains the task's user stack pointer, or
+ * 0 if the kernel does not know it. The mapping may end below that address.
  */
 __bpf_kfunc u64 bpf_task_user_stack_base(struct task_struct *task)
 {

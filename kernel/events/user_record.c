@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Deferred user data: the events that take PERF_RECORD_USER_DATA, and writing it.
+ * Deferred user data: looking up events, and writing PERF_RECORD_USER_DATA.
  *
- * User memory is copied to a buffer first, with nothing held. That gives the
+ * User memory is copied to a buffer first, with no lock held. That gives the
  * exact size before the ring is reserved, and lets the ring's own CPU do the
  * writing if the task has migrated since its sample.
  */
@@ -120,7 +120,10 @@ static void user_record_output_chunk(struct perf_output_handle *handle, struct u
 	}
 }
 
-/* Only samples count as wakeup_events, but a reader that has them all now waits for this. */
+/*
+ * Only samples count towards wakeup_events. But if the last sample woke the
+ * reader, the reader is now waiting for this record and needs another wakeup.
+ */
 static bool completes_a_wakeup(struct user_record *rec, struct perf_buffer *rb)
 {
 	struct perf_event_attr *attr = &rec->event->attr;
@@ -129,7 +132,7 @@ static bool completes_a_wakeup(struct user_record *rec, struct perf_buffer *rb)
 	       !(rec->head.flags & PERF_USER_DATA_MORE);
 }
 
-/* Runs where the ring may be written, so current may be a bystander. */
+/* Called through perf_output_call(), maybe in an IPI, so current may be an unrelated task. */
 static int user_record_output(void *info)
 {
 	struct user_record *rec = info;
@@ -180,10 +183,10 @@ static int user_record_count_lost(void *event)
 	return 0;
 }
 
-/* Write the record, or count it as lost. It is lost already if @err is set. */
+/* Write the record, or count it as lost. If @err is set, only count the loss. */
 static bool user_record_write(struct user_record *rec, int err)
 {
-	/* Whatever its state: a disabled event is still owed the record. */
+	/* Ignore the event's state: a disabled event still gets the record. */
 	struct perf_event *event = get_event_by_id(rec->event_id);
 
 	if (!event)
@@ -193,7 +196,7 @@ static bool user_record_write(struct user_record *rec, int err)
 	if (!err)
 		err = perf_output_call(event, user_record_output, rec);
 
-	/* The count belongs to the ring's CPU, unless that is offline. */
+	/* Count the loss on the ring's CPU, or here if that CPU is offline. */
 	if (err && perf_output_call(event, user_record_count_lost, event))
 		perf_output_drop(event);
 
@@ -218,8 +221,8 @@ static bool user_record_configure(struct user_record *rec)
 	rec->signal_stack = event->attr.signal_stack;
 
 	/*
-	 * A ring that is too small for the dump still gets its innermost frames.
-	 * If it never fills up, the outer ones must not overwrite them.
+	 * A ring that is too small for the dump still gets its innermost frames. In an
+	 * overwrite ring, the outer frames must not overwrite the inner ones.
 	 */
 	scoped_guard(rcu) {
 		rb = READ_ONCE(event->rb);
@@ -250,7 +253,7 @@ static int user_record_unwind(struct user_record *rec)
 	return 0;
 }
 
-/* Being profiled is no reason to reclaim hard, let alone to kill. */
+/* Profiling must not cause heavy reclaim or invoke the OOM killer. */
 static int user_record_alloc_chunk(struct user_record *rec, size_t dump_size)
 {
 	const gfp_t gfp = GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN;
@@ -265,13 +268,13 @@ static int user_record_alloc_chunk(struct user_record *rec, size_t dump_size)
 	return rec->chunk_data ? 0 : -ENOMEM;
 }
 
-/* What a dump is made of, and how much of that it gets. */
+/* The parts of a stack dump, and how many of their bytes will be written. */
 struct user_dump {
 	struct perf_user_stack	stack;
-	/* These follow a signal stack: PERF_USER_DATA_NEXT_STACK, and where @next is. */
+	/* Written after a signal stack: PERF_USER_DATA_NEXT_STACK and the sp of @next. */
 	u64			mark[2];
 	struct perf_user_stack	next;
-	/* The size of all that, or negative if there is no stack. */
+	/* The total size of the parts above, or negative if there is no stack. */
 	long			whole_size;
 	size_t			size;
 	/* The flags for a dump that is truncated at @size. */
@@ -317,7 +320,7 @@ static void user_dump_plan(struct user_dump *dump, struct user_record *rec)
 		user_dump_limit(dump, PERF_USER_DATA_INLINE_STACK, PERF_USER_DATA_THROTTLED);
 }
 
-/* Copy up to @size bytes from @offset in the dump. Returns how many there were. */
+/* Copy up to @size bytes from @offset in the dump. Returns the number of bytes copied. */
 static size_t user_dump_copy(struct user_dump *dump, void *dst, size_t offset, size_t size)
 {
 	size_t mark_at = dump->stack.size, next_at = mark_at + sizeof(dump->mark);
@@ -380,7 +383,7 @@ static bool user_record_write_stack(struct user_record *rec)
 
 	user_dump_plan(&dump, rec);
 
-	/* A short dump costs what one in a sample does. */
+	/* A short dump costs no more than an inline one, so it is not charged. */
 	if (!rec->throttle || dump.size <= PERF_USER_DATA_INLINE_STACK)
 		return user_record_write_dump(rec, &dump);
 

@@ -4,6 +4,7 @@
  */
 
 #include <linux/mm.h>
+#include <linux/mmu_context.h>
 #include <linux/perf_event.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
@@ -17,7 +18,7 @@
 /* mlock(), madvise() and mprotect() can split a stack's mapping. */
 #define STACK_MAX_MAPPINGS	8
 
-/* What a thread library keeps above a stack, as a rule, and the largest guard below one. */
+/* The most that a thread library usually keeps above a stack, and the largest guard below one. */
 #define STACK_MAX_TLS		SZ_64K
 #define STACK_MAX_GUARD		SZ_1M
 
@@ -56,16 +57,17 @@ void perf_user_stack_signal(const struct ksignal *ksig)
 		current->perf_user_data.signal_sp = sp;
 }
 
-/* The nearest address from @sp up where a stack of @task began, or 0. It must have an mm. */
+/* The nearest stack base of @task at or above @sp, or 0. @task must have an mm. */
 unsigned long perf_user_stack_base(struct task_struct *task, unsigned long sp)
 {
 	unsigned long thread = task->perf_user_data.clone_sp + STACK_BASE_SLACK;
 	unsigned long process = READ_ONCE(task->mm->start_stack) + STACK_BASE_SLACK;
+	unsigned long signal = task->sas_ss_sp & mm_untag_mask(task->mm);
 
 	/* This is on_sig_stack(), for any task. */
-	if (!(task->sas_ss_flags & SS_AUTODISARM) && sp > task->sas_ss_sp &&
-	    sp - task->sas_ss_sp <= task->sas_ss_size)
-		return task->sas_ss_sp + task->sas_ss_size;
+	if (!(task->sas_ss_flags & SS_AUTODISARM) && sp > signal &&
+	    sp - signal <= task->sas_ss_size)
+		return signal + task->sas_ss_size;
 
 	return min_not_zero(sp <= thread ? thread : 0, sp <= process ? process : 0);
 }
@@ -111,8 +113,8 @@ static unsigned long mapping_end(unsigned long addr)
 }
 
 /*
- * The stack that @sp points into. Of a stack that the program made for itself,
- * only the end of its mapping is known.
+ * The stack that @sp points into. For a stack that the program allocated itself,
+ * only the end of the mapping is known.
  */
 struct perf_user_stack perf_user_stack_find(unsigned long sp)
 {
@@ -161,7 +163,7 @@ bool perf_user_stack_is_known(const struct perf_user_stack *stack)
 	return guard.end && !guard.readable && guard.end - guard.start <= STACK_MAX_GUARD;
 }
 
-/* Returns how many bytes there were before the first page that cannot be had. */
+/* Returns the number of bytes copied, which stops at the first page that cannot be read. */
 size_t perf_user_stack_copy(void *dst, unsigned long addr, size_t size)
 {
 	size_t done = 0;

@@ -3,8 +3,9 @@
  * Deferred user data: limiting the time that a task spends copying its stack.
  *
  * The copy is made outside the interrupt, so perf_sample_event_took() does not
- * see it. Instead each task earns kernel.perf_cpu_time_max_percent of the time
- * that passes, and pays for the CPU time of its long dumps.
+ * see it. Instead each task earns kernel.perf_cpu_time_max_percent of wall-clock
+ * time as a budget, and the CPU time of its long dumps is charged to that
+ * budget.
  */
 
 #include <linux/perf_event.h>
@@ -12,7 +13,7 @@
 
 #include "user_data.h"
 
-/* For how long a task can save up. With the default of 25%, that pays for 100 ms of copying. */
+/* Unused budget accumulates for this long. At the default of 25%, that is 100 ms of copying. */
 #define MAX_SAVED_NS	(400 * NSEC_PER_MSEC)
 
 /* Whether current has spent more than it has earned. */
@@ -27,7 +28,7 @@ void perf_user_throttle_charge(u64 runtime)
 	u64 *paid = &current->perf_user_data.copies_paid;
 	u64 now = ktime_get_ns();
 
-	/* These turn the throttling of samples off too. */
+	/* These values also turn off the throttling of samples. */
 	if (percent == 0 || percent == 100)
 		return;
 

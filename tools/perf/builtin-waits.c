@@ -107,7 +107,7 @@ static int answer_path(struct waits_chains *chains)
 		pr_err("Thread %u is not in %s. Give the tid of a recorded one.\n", path_tid,
 		       input.path);
 	else if (!end)
-		pr_err("%s has no one job that ends. Name a thread with --tid, or use perf waits report.\n",
+		pr_err("Cannot tell which process in %s to follow. Name a thread with --tid, or use perf waits report.\n",
 		       input.path);
 	if (!end)
 		return -ENOENT;
@@ -123,7 +123,7 @@ static int parse_ids(const char *option, const char *text, struct intlist **list
 
 	*list = *text && text[strspn(text, "0123456789,")] == '\0' ? intlist__new(text) : NULL;
 	if (!*list)
-		pr_err("%s takes different numbers with commas between them, not '%s'.\n",
+		pr_err("%s takes a comma-separated list of numbers without duplicates, not '%s'.\n",
 		       option, text);
 	return *list ? 0 : -EINVAL;
 }
@@ -132,7 +132,8 @@ static int parse_filter_lists(void)
 {
 	filter.comms = comms ? strlist__new(comms, NULL) : NULL;
 	if (comms && !filter.comms) {
-		pr_err("--comm takes different names with commas between them, not '%s'.\n", comms);
+		pr_err("--comm takes a comma-separated list of names without duplicates, not '%s'.\n",
+		       comms);
 		return -EINVAL;
 	}
 
@@ -239,7 +240,7 @@ static int write_timeline(struct waits_sieve *sieve, struct waits_json *json, co
 	if (lost)
 		pr_warning("%llu steps are lost or damaged, so some time is [unknown].\n", lost);
 	if (!end)
-		pr_info("There is no one job that ends. For a critical path, name a thread with --tid.\n");
+		pr_info("Cannot tell which process to follow. For a critical path, name a thread with --tid.\n");
 	return 0;
 }
 
@@ -319,10 +320,11 @@ static int record_and_answer(struct waits_record *record, int argc, const char *
 	    waits_record__given(record, "switch-output-event") ||
 	    waits_record__given(record, "timestamp-filename") ||
 	    waits_record__given(record, "dry-run")) {
-		pr_err("perf waits needs one file of a known name. Use perf waits record, and then report or path.\n");
+		pr_err("perf waits does not work with -o -, --switch-output, --timestamp-filename or --dry-run. Use perf waits record, and then report or path.\n");
 		return -EINVAL;
 	}
 
+	record->needs_file = true;
 	status = waits_record__complete(record, argc, argv);
 	if (status)
 		return status;
@@ -339,7 +341,10 @@ static int record_and_answer(struct waits_record *record, int argc, const char *
 	return read_and(is_job ? answer_path : answer_report) ?: status;
 }
 
-/* To perf record, -i means --no-inherit. It would try to run the file, and replace perf.data. */
+/*
+ * For perf record, -i means --no-inherit. So "perf waits -i FILE" would try to run FILE as the
+ * workload, and would replace perf.data.
+ */
 static int refuse_input(const struct option *opt __maybe_unused, const char *arg __maybe_unused,
 			int unset __maybe_unused)
 {

@@ -114,7 +114,7 @@ static bool time_is_near(int stack, unsigned int percent)
 	return is_near("time", world->stacks[stack].recorded, world->stacks[stack].slept, percent);
 }
 
-/* The budget is kept, and is also used. */
+/* The number of samples is close to the budget: neither far above it nor far below. */
 static bool samples_are_near(u64 seconds)
 {
 	return is_near("samples", world->samples, RATE * seconds, 12);
@@ -131,7 +131,7 @@ static int test__exact_within_budget(struct test_suite *t __maybe_unused, int su
 	return TEST_OK;
 }
 
-/* In the millisecond that ends @now, of threads that poll every 100 ms at site and stack 1. */
+/* Simulate the millisecond up to @now for threads that poll every 100 ms at site 1, stack 1. */
 static void poll_crowd(int threads, u64 now)
 {
 	for (int tid = 1 + now / MS % 100; tid <= threads; tid += 100)
@@ -156,7 +156,7 @@ static int test__crowd(struct test_suite *t __maybe_unused, int sub __maybe_unus
 	return TEST_OK;
 }
 
-/* One site has 200 times the time of the other, which has 10 times its sleeps. */
+/* One call site sleeps 200 times as long in total, and the other sleeps 10 times as often. */
 static int test__equal_parts(struct test_suite *t __maybe_unused, int sub __maybe_unused)
 {
 	start();
@@ -212,7 +212,10 @@ static int test__short_lives(struct test_suite *t __maybe_unused, int sub __mayb
 	return TEST_OK;
 }
 
-/* More sites than a thread has accounts, and than a CPU has debts. */
+/*
+ * Use more call sites than fit in the per-thread table of accounts or the per-CPU table of
+ * debts.
+ */
 static int test__many_sites(struct test_suite *t __maybe_unused, int sub __maybe_unused)
 {
 	u64 nr = 0;

@@ -55,7 +55,7 @@ static void put_start(FILE *file)
 	put(file, ID, 8);
 }
 
-/* A record that claims @nr entries, and has @present. Files have these bytes. */
+/* Write a record that claims @nr entries but has @present. This layout is the file format. */
 static void put_misses(FILE *file, u64 nr, u64 present)
 {
 	put_header(file, PERF_RECORD_EVENT_UPDATE, 6 + 2 * present);
@@ -71,7 +71,7 @@ static void put_misses(FILE *file, u64 nr, u64 present)
 	}
 }
 
-/* Read a file with a record of three entries, and then such a one. */
+/* Read a file with a valid record of three entries, followed by one made from @nr and @present. */
 static int read_file(struct off_cpu_misses *misses, u64 nr, u64 present)
 {
 	char path[] = "/tmp/perf-test-off-cpu-XXXXXX";

@@ -147,7 +147,7 @@ static int check_corrupt(bool foreign)
 	return TEST_OK;
 }
 
-/* Files have these bytes, so a change to the builder must not move them. */
+/* This layout is the file format, so a change to the builder must not alter it. */
 static int check_builder(void)
 {
 	struct off_cpu_payload payload = {

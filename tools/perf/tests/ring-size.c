@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The size of the rings for stack dumps, on machines that we do not have. */
+/* Check the ring buffer size that is chosen for stack dumps, for a range of made-up machines. */
 #include <linux/kernel.h>
 
 #include "debug.h"

@@ -16,7 +16,7 @@
 
 static struct perf_sample sample = { .cpumode = PERF_RECORD_MISC_USER };
 
-/* Each process's one mapping is at the page with its number. */
+/* Give the process a single mapping, at the page whose number is its pid. */
 static int map_own_page(struct machine *machine, u32 pid)
 {
 	union perf_event event = {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Check which stacks that are not whole get a warning. */
+/* Check which kinds of incomplete stack cause a warning. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@
 
 #define NR_SAMPLES	10000
 
-/* Whether anything is said at that @verbosity if @nr of the stacks have this @end. */
+/* Whether a warning is printed at @verbosity if @nr of the stacks have this @end. */
 static bool warns(enum stack_end end, int nr, int verbosity)
 {
 	FILE *old_file = debug_file(), *file = tmpfile();

@@ -43,7 +43,7 @@ static struct fixture {
 	bool swap;
 	u64 time;
 	size_t peak_bytes;
-	/* The event in the making. */
+	/* The event that is being built. */
 	size_t nr;
 	u64 words[PERF_SAMPLE_MAX_SIZE / sizeof(u64)];
 } t;
@@ -151,7 +151,7 @@ static void word(u64 value)
 	t.words[++t.nr] = value;
 }
 
-/* As the reader leaves it: a foreign file's words are swapped whole. */
+/* Add pid and tid as the reader delivers them: byte-swapped as one u64 in a cross-endian file. */
 static void tid_word(u32 tid)
 {
 	u32 pair[2] = { t.swap ? bswap_32(1) : 1, t.swap ? bswap_32(tid) : tid };
@@ -172,7 +172,7 @@ static void raw_words(void)
 	t.nr += sizeof(raw) / sizeof(u64);
 }
 
-/* The event's time, and offset, is its position. It is gone after the push. */
+/* An event's time and file offset are both its sequence number. Its buffer is then reused. */
 static void push(u32 type, u16 misc)
 {
 	struct join_event in = { .event = (union perf_event *)t.words, .file_offset = ++t.time };
@@ -301,7 +301,7 @@ static bool finish(const char *expected, struct user_join_stats mishaps)
 	return good;
 }
 
-/* What the end of the file brings out, and the samples that were counted. */
+/* Check the events that come out at the end of the file, and the final statistics. */
 #define FINISH(text, ...) \
 	(finish(text, (struct user_join_stats){ { __VA_ARGS__ } }) ? TEST_OK : TEST_FAIL)
 
@@ -339,7 +339,7 @@ static int test__late(struct test_suite *test __maybe_unused, int subtest __mayb
 static int test__lost_record(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
 	START();
-	/* Neither the thread's last record, nor its next, nor another's with that id. */
+	/* A sample must not match its thread's previous or next record, or another thread's. */
 	record(1, 4);
 	sample(MAIN, 1, 5);
 	record(2, 5);
@@ -368,7 +368,7 @@ static int test__lost_chunk(struct test_suite *test __maybe_unused, int subtest 
 	sample(MAIN, 1, 7);
 	EXPECT("4(K9,/0/0) ");
 
-	/* The copy for a second CPU makes up for the first. */
+	/* A complete copy for a second CPU replaces the incomplete first one. */
 	chunk(MAIN, 1, 7, 0, 16, MORE);
 	chunk(MAIN, 1, 7, 0, 24, MORE);
 	chunk(MAIN, 1, 7, 24, 8, 0);

@@ -97,7 +97,7 @@ static void begin(void)
 	step(0, OFF_CPU_STEP_WINDOW, 0, END, 0);
 }
 
-/* A thread that is there from the start has no @parent. */
+/* A thread that exists when the recording starts has a @parent of 0. */
 static int task(u32 pid, u32 tid, const char *comm, int parent, int birth)
 {
 	int new = ++scene.nr_threads;
@@ -164,7 +164,7 @@ static void waits(int thread, int start, int end, int cause, const char *names, 
 	sleeps(thread, start, end, cause, names, (struct waits_sleep){ .object = object });
 }
 
-/* Print the report with a @filter, and the path without one. */
+/* Print the report if there is a @filter, and the critical path if it is NULL. */
 static bool answer(const struct waits_filter *filter)
 {
 	size_t sizes[2];
@@ -218,7 +218,7 @@ static u64 ms_of(const char *start)
 	return (ns + NSEC_PER_MSEC / 2) / NSEC_PER_MSEC;
 }
 
-/* A failure is known by its line. */
+/* The line number in the failure message identifies the check. */
 #define EXPECT_MS(start, ms)	TEST_ASSERT_EQUAL("milliseconds", (int)ms_of(start), ms)
 #define EXPECT_TEXT(text)	TEST_ASSERT_VAL("the screen", strstr(scene.screen, text))
 #define EXPECT_FIRST(text)	TEST_ASSERT_VAL("the screen's start", strstarts(scene.screen, text))
@@ -292,7 +292,7 @@ static int test__filters(struct test_suite *test __maybe_unused, int subtest __m
 	return TEST_OK;
 }
 
-/* Each waits for the other while that sleeps. But only the server is at work then. */
+/* Each waits while the other sleeps. But only the server's sleep is part of its work. */
 static int test__slow_server(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
 	int client, server, perf;

@@ -87,7 +87,10 @@ static int analyse(const struct sim_config *config)
 	return err;
 }
 
-/* By how many percent of the whole a part of @found is at most above, or else below, the truth. */
+/*
+ * The largest amount by which a part of @found is above the truth, or below it if @above is
+ * false, as a percentage of the total.
+ */
 static double worst_error(const struct sim_blame *found, const struct sim_blame *truth, bool above)
 {
 	s64 worst = 0;
@@ -140,7 +143,7 @@ static int test__lowest_level(struct test_suite *test __maybe_unused, int subtes
 	return check_levels(0, 0, 1);
 }
 
-/* Most spans are far shorter than its cells of 1 ms. */
+/* At level 6 a cell is 1 ms, and most spans are far shorter than that. */
 static int test__high_level(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
 	return check_levels(6, 6, 3);

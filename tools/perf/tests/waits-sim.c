@@ -40,7 +40,7 @@ struct sim_thread {
 	u64 run_ns;
 	int peers[2];
 
-	/* The recorder's notes. */
+	/* The state that the recorder keeps for the thread. */
 	struct off_cpu_step wait;
 	u32 nr_steps;
 	u64 turn_start, last_turn, next_sample;
@@ -291,7 +291,7 @@ static void end(struct sim *sim)
 	});
 }
 
-/* Until the time is up and the first thread runs, so that it can exit. */
+/* Run until the time is up and the first thread is on a CPU, so that it can exit. */
 static void simulate(struct sim *sim)
 {
 	while (!sim->err) {
@@ -338,7 +338,10 @@ static const struct piece *piece_at(const struct sim_thread *thread, u64 time, u
 	return &thread->pieces[low];
 }
 
-/* Go back from @to to @from. The path @stays with a waker, whereas a chain comes back. */
+/*
+ * Blame the time from @to back to @from. With @stays, remain with a waker, as the critical path
+ * does. Otherwise return to the waiter at the start of its wait, as the report does.
+ */
 static void blame(const struct sim *sim, struct sim_blame *sum, int index, u64 from, u64 to,
 		  bool stays)
 {

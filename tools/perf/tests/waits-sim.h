@@ -12,7 +12,7 @@
 struct sim_config {
 	u64 seed;
 	u64 duration_ns;
-	/* The level moves among these. */
+	/* The level varies within this range. */
 	u32 min_level, max_level;
 	/* If set, this may change each step on its way to the file, or return false to lose it. */
 	bool (*tamper)(struct off_cpu_step *step, u64 random);
@@ -24,7 +24,7 @@ struct sim_blame {
 	u64 total;
 };
 
-/* What a full trace gives. The path is that to the exit of the first thread. */
+/* The exact answers, from the full trace. The path leads to the exit of the first thread. */
 struct sim_truth {
 	struct sim_blame path, report[SIM_THREADS];
 };

@@ -142,7 +142,7 @@ static bool draw_within(const struct waits_span *time)
 	return !failed;
 }
 
-/* The arguments of such a slice, or "" if there is none. */
+/* The arguments of the matching slice, or "" if there is none. */
 static const char *slice(u32 tid, const char *name, int start, int end)
 {
 	static char line[512];
@@ -165,7 +165,7 @@ static int count(const char *part)
 	return nr;
 }
 
-/* A failure is known by its line. */
+/* The line number in the failure message identifies the check. */
 #define EXPECT_SLICE(...)	TEST_ASSERT_VAL("no such slice", *slice(__VA_ARGS__))
 #define EXPECT_ARG(arg, ...)	TEST_ASSERT_VAL("no such argument", strstr(slice(__VA_ARGS__), arg))
 #define EXPECT_COUNT(part, nr)	TEST_ASSERT_EQUAL("events", count(part), nr)
@@ -274,7 +274,7 @@ static int test__sampled(struct test_suite *test __maybe_unused, int subtest __m
 	sleeps(1, 15, 20, 20, TIMER, "nap");
 	turn = span(1, OFF_CPU_STEP_TURN, 0, 50, 0);
 
-	/* Its cells have 1 ms. */
+	/* At this level a cell is 1 ms. */
 	scene.level = 6;
 	span(0, OFF_CPU_STEP_LEVEL, 50, 50, 0);
 	sleeps(1, 60, 61, 61, TIMER, "nap");

@@ -9,7 +9,7 @@
 #include "event.h"
 #include "header.h"
 
-/* Nothing in these records need be aligned. What is beyond the end reads as it was in @value. */
+/* Fields may be unaligned. If the field is past the end of the record, @value is left as it is. */
 static void read_at(const union perf_event *event, u64 offset, void *value, size_t size)
 {
 	if (offset + size <= event->header.size)
@@ -60,7 +60,7 @@ static void edit_event_desc(union perf_event *event, attr_editor_t edit, void *a
 	}
 }
 
-/* If @event holds attributes, copy it to @out, call @edit on each of them there, and say so. */
+/* If @event holds attributes, copy it to @out, call @edit on each one there, and return true. */
 bool perf_event__edit_attrs(union perf_event *out, const union perf_event *event,
 			    attr_editor_t edit, void *arg)
 {

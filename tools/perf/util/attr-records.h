@@ -8,7 +8,7 @@
 struct perf_event_attr;
 union perf_event;
 
-/* @id is the first of the event that has @attr, or 0 if it has none. */
+/* @id is the first sample id of the event that @attr belongs to, or 0 if it has none. */
 typedef void (*attr_editor_t)(struct perf_event_attr *attr, u64 id, void *arg);
 
 bool perf_event__edit_attrs(union perf_event *out, const union perf_event *event,

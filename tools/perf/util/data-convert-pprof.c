@@ -37,16 +37,16 @@
 #include "tool.h"
 #include "waits/pool.h"
 
-/* The sums of --off-cpu-thresh have timestamps from this one on. */
+/* The summed samples of --off-cpu-thresh have this timestamp or a later one. */
 #define SUMMED_TIME	(~0ULL << 32)
 
-/* What is known of a map. Processes that have a file at the same address share it. */
+/* A map that has been seen. Processes that map a file at the same address share one. */
 struct known_map {
 	struct {
 		u64 dso, start, end, pgoff;
 	} key;
 	u64 id;
-	/* The frames that are in it, if it is no library. */
+	/* The number of frames in this map. Counted only for programs, not libraries. */
 	u64 program_frames;
 	bool is_program;
 };
@@ -55,7 +55,7 @@ struct known_event {
 	const struct evsel *evsel;
 	/* The sample type, or 0 if the event measures nothing. */
 	u64 type;
-	/* If not 0, each sample stands for this in place of its period. */
+	/* If not 0, the value of each sample, used instead of its period. */
 	u64 weight;
 };
 
@@ -71,13 +71,13 @@ struct convert_pprof {
 	u64 cpu_type, off_cpu_type, default_type;
 	u64 first_time, last_time;
 	u64 nr_samples, nr_skipped;
-	/* The off-CPU time, and how much of it is that of skipped waits. */
+	/* The total off-CPU time, and the part of it that stands for skipped waits. */
 	u64 off_cpu_ns, estimated_ns;
 };
 
 enum cpu_measure {
 	NO_CPU_TIME,
-	/* At a frequency, each sample of cycles stands for about the same time. */
+	/* When cycles are sampled at a frequency, each sample is about the same time. */
 	CPU_CYCLES,
 	CPU_CLOCK,
 };
@@ -95,7 +95,7 @@ static enum cpu_measure cpu_measure(struct evsel *evsel)
 	       strstarts(name, "cycles:") || strstr(name, "/cycles/") ? CPU_CYCLES : NO_CPU_TIME;
 }
 
-/* Two events of one measure do not overlap if they are on different PMUs or in different modes. */
+/* Whether two events count the same time, which takes the same PMU and a common CPU mode. */
 static bool overlap(const struct perf_event_attr *a, const struct perf_event_attr *b)
 {
 	return a->type == b->type &&
@@ -104,7 +104,7 @@ static bool overlap(const struct perf_event_attr *a, const struct perf_event_att
 		(!a->exclude_kernel && !b->exclude_kernel));
 }
 
-/* The CPU's time is taken from the best events for it, and only once. */
+/* Whether @evsel supplies the "cpu" type. Prefer clocks to cycles, and count no time twice. */
 static bool gives_cpu_time(struct evsel *evsel)
 {
 	enum cpu_measure measure = cpu_measure(evsel);
@@ -168,7 +168,7 @@ static struct known_map *findnew_map(struct convert_pprof *c, struct map *map)
 	if (dso__has_build_id(dso))
 		build_id__snprintf(dso__bid(dso), build_id, sizeof(build_id));
 
-	/* The long name of the kernel is wherever its symbols were found. */
+	/* The kernel's long name is just the path where its symbols were found. */
 	name = dso__kernel(dso) && !dso__is_kmod(dso) ? dso__short_name(dso) : dso__long_name(dso);
 	known->is_program = !dso__kernel(dso) && *name == '/' && !strstr(name, ".so") &&
 			    !is_perf_pid_map_name(name);
@@ -182,7 +182,7 @@ static struct known_map *findnew_map(struct convert_pprof *c, struct map *map)
 	return known;
 }
 
-/* @srcline is "file:line", or anything else if they are not known. */
+/* @srcline is "file:line". Anything else means that the file and line are unknown. */
 static struct pprof_line make_line(struct pprof *pprof, const char *name, const char *srcline)
 {
 	struct pprof_line line = { .name = pprof__string(pprof, name) };
@@ -365,7 +365,7 @@ static void __printf(2, 3) add_comment(struct convert_pprof *c, const char *form
 	pprof__add_comment(c->pprof, text);
 }
 
-/* Whoever gets the profile does not see what perf has printed. */
+/* Put the warnings in the profile, since its recipient does not see perf's output. */
 static void add_comments(struct convert_pprof *c, struct perf_session *session, bool damaged)
 {
 	const struct off_cpu_miss_total *lost = &session->off_cpu_misses.of[OFF_CPU_MISS_LOST];

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Find the variable at an address from the mappings of code alone. Those of data are
- * recorded only with -d, and most of .bss is anonymous memory even then. But a file's
- * segments are loaded at fixed distances, so its code tells where its data is.
+ * Find the variable at an address, using only the code mappings. Data mappings are
+ * recorded only with -d, and even then most of .bss is anonymous memory. But the
+ * segments of a file are loaded at fixed distances from each other, so the address
+ * of its code gives the address of its data.
  */
 #include "data-symbol.h"
 
@@ -96,7 +97,7 @@ static int note_code_below(struct map *map, void *arg)
 	return 0;
 }
 
-/* Turn @addr into what perf knows symbols by: an offset in the file, or beyond it for .bss. */
+/* Turn @addr into a file offset, which is how perf addresses symbols. .bss is past the end. */
 static bool data_offset(struct map *code, u64 addr, u64 *offset)
 {
 	const struct dso_segments *segments = dso__segments(map__dso(code));
@@ -125,7 +126,7 @@ static bool data_offset(struct map *code, u64 addr, u64 *offset)
 	return false;
 }
 
-/* Returns the writable variable that @addr is in, and stores how far into it. Or NULL. */
+/* Returns the writable variable that contains @addr, or NULL. @offset gets the offset in it. */
 struct symbol *thread__find_variable(struct thread *thread, u64 addr, u64 *offset)
 {
 	struct search search = { .addr = addr };

@@ -23,7 +23,7 @@ struct process {
 	pid_t parent;
 };
 
-/* A process whose main thread has exited is a zombie too, and goes on running. */
+/* A process whose main thread has exited shows as a zombie, but its other threads still run. */
 static bool has_other_threads(pid_t pid)
 {
 	struct perf_thread_map *threads = thread_map__new_by_pid(pid);
@@ -44,7 +44,7 @@ static pid_t parent_of(pid_t pid)
 	if (procfs__read_str(path, &stat, &size) < 0 || !stat)
 		return 0;
 
-	/* The name before these fields may hold any character. */
+	/* The comm, which comes before these fields, may contain any character. */
 	pos = strrchr(stat, ')');
 	if (!pos || sscanf(pos, ") %c %d", &state, &parent) != 2 ||
 	    (state == 'Z' && !has_other_threads(pid)))
@@ -55,8 +55,9 @@ static pid_t parent_of(pid_t pid)
 }
 
 /*
- * List all processes but perf, which must not record itself. The "children"
- * files would be quicker, but are optional, and skip a child if another exits.
+ * List all processes except perf, which must not record itself. Reading
+ * /proc/PID/task/TID/children would be quicker, but those files depend on the
+ * kernel configuration, and can skip a child when another one exits.
  */
 static int list_processes(struct process **list, size_t *nr)
 {
@@ -108,7 +109,7 @@ static int walk_descendants(struct perf_thread_map *threads,
 
 	err = add_threads(family, threads) ?: list_processes(&list, &nr);
 
-	/* A child comes before its parent once the pids have wrapped around. */
+	/* Repeat, since a child is listed before its parent once pids have wrapped around. */
 	while (grown && !err) {
 		grown = false;
 		for (size_t i = 0; i < nr && !err; i++) {
@@ -132,7 +133,7 @@ static int count_process(pid_t pid __maybe_unused, void *nr)
 	return 0;
 }
 
-/* Say how many descendants of its threads @evlist leaves out, if any. */
+/* Warn if the threads of @evlist have running descendants that it does not record. */
 void evlist__warn_descendants(struct evlist *evlist)
 {
 	int nr = 0;
@@ -142,7 +143,7 @@ void evlist__warn_descendants(struct evlist *evlist)
 			   nr, nr == 1 ? "descendant" : "descendants", nr == 1 ? "it" : "them");
 }
 
-/* One that runs as another user, as under sudo, would fail the whole recording. */
+/* A process that perf may not trace, such as one under sudo, would fail the whole recording. */
 static bool is_forbidden(pid_t pid)
 {
 	struct perf_event_attr attr = {
@@ -206,7 +207,7 @@ static int set_threads(struct perf_evlist *core, struct intlist *tids)
 	return 0;
 }
 
-/* Add to the threads of @evlist those of their descendants. Call this before it is opened. */
+/* Add the threads of all running descendants to @evlist. Call this before @evlist is opened. */
 int evlist__add_descendants(struct evlist *evlist)
 {
 	struct gathering gathering = { .tids = intlist__new(NULL) };
@@ -234,7 +235,11 @@ static int count_allowed_process(pid_t pid, void *nr)
 	return 0;
 }
 
-/* Call this just before @evlist is opened: a process that is started later inherits its events. */
+/*
+ * Warn about descendants that have started since evlist__add_descendants(). Call
+ * this just before @evlist is opened, since processes that start later inherit its
+ * events.
+ */
 void evlist__warn_late_descendants(struct evlist *evlist)
 {
 	int nr = 0;

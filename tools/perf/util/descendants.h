@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The processes that the target of -p had started before perf came, which inherit no events. */
+/* Descendants of the -p target that started before perf attached, and so inherit no events. */
 #ifndef __PERF_DESCENDANTS_H
 #define __PERF_DESCENDANTS_H
 

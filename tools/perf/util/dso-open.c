@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Open the very file that a process had mapped, and not just one with its name. */
+/* Open the exact file that a process had mapped, not just any file with the same name. */
 #include "dso-open.h"
 
 #include <fcntl.h>
@@ -57,7 +57,7 @@ static bool is_mapped_file(struct dso *dso, int fd, bool in_other_namespace)
 	if (dso__has_build_id(dso))
 		return fd__has_build_id(fd, dso__bid(dso));
 
-	/* An inode number says something only on the device that was recorded. */
+	/* Inode numbers can only be compared on the device that was recorded. */
 	if (id->mmap2_valid && id->ino && !fstat(fd, &st) &&
 	    st.st_dev == makedev(id->maj, id->min))
 		return st.st_ino == id->ino;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A file is held by a mapping, as there can be more files than descriptors. It is
- * opened by a thread of its own, as its server or its process may hang.
+ * A file is held by mapping it, since there can be more files than descriptors. A
+ * separate thread opens the files, since a file server or the process that maps the
+ * file may hang.
  */
 #include "held-files.h"
 
@@ -32,7 +33,7 @@
 /* Half of the mappings that a process may have by default. */
 #define MAX_FILES	32768
 
-/* A held file is copied to memory when it is used, and stays on its disk if it is deleted. */
+/* Limits: a held file is copied to memory when used, and still takes disk space once deleted. */
 #define MAX_FILE_SIZE	SZ_1G
 #define MAX_TOTAL_SIZE	(16ULL * SZ_1G)
 
@@ -45,7 +46,7 @@ struct held_file {
 	void *data;
 	size_t size;
 
-	/* While it is in the queue, or being opened: where to look. */
+	/* Where to look for the file, while it is queued or being opened. */
 	struct list_head node;
 	char *name;
 	u32 pid;
@@ -55,13 +56,13 @@ struct held_file {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(queue);
-/* From a build id to its struct held_file. The thread uses it, so nothing is ever freed. */
+/* Maps a build id to its struct held_file. The thread uses it, so nothing is ever freed. */
 static struct hashmap files;
 static bool running;
 static int nr_held;
 /* Only the thread uses this. */
 static u64 total_size;
-/* The thread has not answered in time, so nobody waits for it until it does. */
+/* Set when a wait for the thread has timed out. Nobody waits again until the thread responds. */
 static bool stuck;
 
 static size_t bid_hash(long key, void *ctx __maybe_unused)
@@ -97,7 +98,7 @@ static void *map_if_same(const char *path, const struct build_id *bid, size_t *s
 	return data;
 }
 
-/* map_files comes last, as it takes more privileges, and the process's mmap lock. */
+/* Try map_files last, as it needs more privileges and takes the process's mmap lock. */
 static void *find_file(const struct held_file *file, size_t *size)
 {
 	char paths[4][PATH_MAX + 32];
@@ -206,7 +207,7 @@ void held_files__add(const union perf_event *event)
 	pthread_mutex_lock(&lock);
 	file = running ? findnew_file(&bid) : NULL;
 
-	/* If an earlier process was gone too soon, this is another chance. */
+	/* If an earlier process exited before the file was opened, try again with this one. */
 	if (file && file->data == MAP_FAILED && !file->name) {
 		file->pid = map->pid;
 		file->start = map->start;
@@ -251,7 +252,7 @@ int held_files__open(const struct build_id *bid)
 	if (data == MAP_FAILED)
 		return -1;
 
-	/* If the file has been written over since, this fails or gives another build id. */
+	/* If the file has been overwritten since, the write fails or the build id differs. */
 	fd = memfd_create("perf-held-file", MFD_CLOEXEC);
 	if (fd >= 0 && (writen(fd, data, size) != (ssize_t)size || !fd__has_build_id(fd, bid))) {
 		close(fd);

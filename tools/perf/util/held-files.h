@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Keep the programs and libraries that are mapped during a recording, while their
- * processes live. By its end, one may have been deleted or replaced, or have gone
- * with its container.
+ * Hold on to the programs and libraries that are mapped during a recording, by
+ * opening them while their processes are alive. By the end of the recording, a file
+ * may have been deleted or replaced, or have disappeared with its container.
  */
 #ifndef __PERF_HELD_FILES_H
 #define __PERF_HELD_FILES_H

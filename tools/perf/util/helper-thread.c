@@ -16,7 +16,7 @@ static void *begin(void *arg)
 {
 	struct start *start = arg, copy = { .run = start->run, .arg = start->arg };
 
-	/* No thread can enter a mount namespace while it shares its root with another. */
+	/* No thread can enter a mount namespace while it shares its fs_struct with another. */
 	unshare(CLONE_FS);
 	sem_post(&start->started);
 	return copy.run(copy.arg);
@@ -29,7 +29,7 @@ int helper_thread__start(pthread_t *thread, void *(*run)(void *arg), void *arg)
 	sigset_t all, old;
 	int err;
 
-	/* Signals have to interrupt the main thread's poll(). */
+	/* Block all signals in the new thread: they must interrupt the main thread's poll(). */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 

@@ -48,7 +48,7 @@ void lazy_tasks__exit(struct lazy_tasks *lazy)
 	hashmap__clear(&lazy->events);
 }
 
-/* Give the machine what has been kept of @pid, if anything. */
+/* Process the events that were kept aside for @pid, if any. */
 void lazy_tasks__load(struct lazy_tasks *lazy, pid_t pid)
 {
 	struct perf_sample sample;
@@ -88,7 +88,7 @@ static int keep_event(struct lazy_tasks *lazy, pid_t pid, union perf_event *even
 int lazy_tasks__process(struct lazy_tasks *lazy, union perf_event *event,
 			struct perf_sample *sample, struct machine *machine)
 {
-	/* They all begin with it. */
+	/* All of these records begin with the pid. */
 	pid_t pid = event->comm.pid;
 
 	if (machine == lazy->machine) {

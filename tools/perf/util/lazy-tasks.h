@@ -10,10 +10,10 @@ struct machine;
 struct perf_sample;
 union perf_event;
 
-/* The processes of which there are only synthesized events so far. */
+/* The processes for which only synthesized events have been seen so far. */
 struct lazy_tasks {
 	struct machine *machine;
-	/* From a pid to a strbuf with those events. */
+	/* Maps a pid to a strbuf with those events. */
 	struct hashmap events;
 };
 

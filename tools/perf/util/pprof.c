@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The format is a gzipped protocol buffer, which proto/profile.proto defines in
- * https://github.com/google/pprof. It needs only two kinds of field: a varint, and
- * bytes after their length, which hold a string, a message or several varints.
+ * The format is a gzipped protocol buffer, defined by proto/profile.proto in
+ * https://github.com/google/pprof. It needs only two kinds of field: varints, and
+ * length-delimited fields, which hold a string, a message or several varints.
  */
 #include "pprof.h"
 
@@ -54,12 +54,12 @@ struct mapping {
 };
 
 struct pprof {
-	/* A string is followed by its id, and a sample by its value. */
+	/* Each string is stored with its id after it, and each sample with its value. */
 	struct waits_pool strings, samples;
 	struct waits_pool types, mappings, locations, functions;
 	/* The fields of the profile that are complete. They may come in any order. */
 	struct strbuf done;
-	/* A message in the profile, and one inside that. */
+	/* The message that is being built, and a message nested in it. */
 	struct strbuf outer, inner;
 	bool failed;
 };
@@ -111,7 +111,7 @@ static void *findnew(struct pprof *pprof, struct waits_pool *pool, const void *k
 	return item;
 }
 
-/* The word that follows a key of any size. */
+/* Find or add the item with @key, and return the u64 that is stored after the key. */
 static u64 *findnew_word(struct pprof *pprof, struct waits_pool *pool, const void *key,
 			 size_t key_size)
 {
@@ -121,7 +121,7 @@ static u64 *findnew_word(struct pprof *pprof, struct waits_pool *pool, const voi
 	return item ? item + at : NULL;
 }
 
-/* A reader may refuse a profile with a string that is not UTF-8, and prints the others. */
+/* Readers may refuse strings that are not UTF-8, and print the rest, so sanitize each one. */
 u64 pprof__string(struct pprof *pprof, const char *text)
 {
 	u64 *id = findnew_word(pprof, &pprof->strings, text, strlen(text) + 1);
@@ -159,7 +159,7 @@ struct pprof *pprof__new(void)
 	strbuf_init(&pprof->outer, 0);
 	strbuf_init(&pprof->inner, 0);
 
-	/* The format wants this one at index 0. */
+	/* The format requires the empty string at index 0. */
 	pprof__string(pprof, "");
 	return pprof;
 }
@@ -188,7 +188,7 @@ static void put_value_type(struct pprof *pprof, int field, const struct pair *ty
 	end_outer(pprof, field);
 }
 
-/* The first one is also the profile's period type, which has to be equal for a merge. */
+/* The first sample type is also the period type, which must match for profiles to be merged. */
 u64 pprof__sample_type(struct pprof *pprof, const char *name, const char *unit)
 {
 	u64 key[2] = { pprof__string(pprof, name), pprof__string(pprof, unit) };
@@ -241,7 +241,7 @@ u64 pprof__find_location(struct pprof *pprof, u64 mapping, u64 address)
 	return location ? location->id : 0;
 }
 
-/* Each of @lines is inlined into the next. @mapping_id is 0 for an address that is in none. */
+/* Each of @lines is inlined into the next. @mapping_id is 0 for an unmapped address. */
 u64 pprof__add_location(struct pprof *pprof, u64 mapping_id, u64 address,
 			const struct pprof_line *lines, unsigned int nr_lines)
 {
@@ -307,7 +307,7 @@ static void put_sample(struct pprof *pprof, const struct pprof_sample *sample)
 		put_varint(pprof, &pprof->inner, sample->locations[i]);
 	end_inner(pprof, SAMPLE_LOCATION_ID);
 
-	/* It must have a value for each type. Its own follows the key. */
+	/* A sample needs a value for every type. Its real value is stored after its key. */
 	for (u64 type = 1; type <= pprof->types.nr; type++)
 		put_varint(pprof, &pprof->inner,
 			   type == sample->type ? sample->locations[sample->nr] : 0);
@@ -331,7 +331,7 @@ static void put_mapping(struct pprof *pprof, const struct mapping *mapping)
 	put_number(pprof, to, MAPPING_FILENAME, mapping->key.filename);
 	put_number(pprof, to, MAPPING_BUILD_ID, mapping->key.build_id);
 
-	/* Without these, a reader looks for the file to find the names itself. */
+	/* Without these flags, a reader looks for the binary to symbolize the addresses itself. */
 	put_number(pprof, to, MAPPING_HAS_FUNCTIONS, mapping->has_functions);
 	put_number(pprof, to, MAPPING_HAS_FILENAMES, mapping->has_lines);
 	put_number(pprof, to, MAPPING_HAS_LINE_NUMBERS, mapping->has_lines);
@@ -362,10 +362,10 @@ static int write_gzip(int fd, const void *bytes, size_t size)
 	return err;
 }
 
-/* Finish the profile, write it to @fd and close that. Returns 0 or a negative error. */
+/* Finish the profile, write it to @fd and close @fd. Returns 0 or a negative error. */
 int pprof__write(struct pprof *pprof, const struct pprof_summary *summary, int fd)
 {
-	/* The first mapping is taken for the program's. */
+	/* Readers take the first mapping to be the main program. */
 	if (summary->main_mapping)
 		put_mapping(pprof, pprof->mappings.items[summary->main_mapping - 1]);
 

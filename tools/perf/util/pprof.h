@@ -8,7 +8,7 @@
 
 struct pprof;
 
-/* All texts are indices from pprof__string(). */
+/* All strings are given as indices from pprof__string(). */
 struct pprof_mapping {
 	u64 start, limit, offset;
 	u64 filename, build_id;

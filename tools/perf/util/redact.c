@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A record that is not known to be harmless is left out, so a new kind cannot leak. */
+/* Only records that are known to be harmless pass, so a new record type cannot leak data. */
 #include "util/redact.h"
 
 #include <errno.h>
@@ -34,7 +34,7 @@ struct redactor {
 	struct perf_session *session;
 	/* The record that is being written. The input cannot be changed in place. */
 	union perf_event *copy;
-	/* Of struct alias. */
+	/* The IP addresses that have been replaced, as struct alias. */
 	struct waits_pool aliases;
 	u64 nr_raw_samples, nr_records, nr_stacks, nr_frames;
 };
@@ -44,15 +44,16 @@ struct alias {
 	u64 number;
 };
 
-/* A string as the header has it. */
+/* A string in the format of the file header. */
 struct header_string {
 	u32 size;
 	char text[NAME_ALIGN];
 };
 
 /*
- * What to write for a feature of the header, or NULL to keep it. Readers expect these two,
- * and go by the host's name to find the byte order of the bitmap of features.
+ * Returns the replacement for a header feature, or NULL to keep the feature. The
+ * host name and the command line are replaced rather than dropped: readers expect
+ * both, and use the host name's bit to detect the byte order of the feature bitmap.
  */
 const void *redact__feature(u64 feat, size_t *size)
 {
@@ -119,7 +120,7 @@ static int replace_address(struct redactor *redactor, __u64 *address)
 	return 0;
 }
 
-/* What follows the end of a text may be left from an earlier one. */
+/* The bytes after the terminating NUL may be left over from an earlier string. */
 static void clear_after_text(__u64 *words, size_t nr_words)
 {
 	bool ended = false;
@@ -135,7 +136,7 @@ static void clear_after_text(__u64 *words, size_t nr_words)
 
 static int redact_object(struct redactor *redactor, struct off_cpu_object *object)
 {
-	/* Such a name, like "[eventpoll]", is the kernel's. */
+	/* Keep only names like "[eventpoll]", which come from the kernel. */
 	if (object->kind != OFF_CPU_OBJECT_FILE || (u8)object->name[0] != '[' ||
 	    object->values[OFF_CPU_NAME_CUT])
 		object->name[0] = 0;
@@ -164,7 +165,10 @@ static int redact_payload(struct redactor *redactor, struct perf_sample *sample)
 	return err;
 }
 
-/* A walk that goes astray takes any word on the stack for a frame. @chain may be unaligned. */
+/*
+ * A stack walk that goes wrong can take any word on the stack for a frame, so clear
+ * the user frames that are in no mapping. @chain may be unaligned.
+ */
 static void clear_false_frames(struct redactor *redactor, struct thread *thread, void *chain)
 {
 	bool in_user = false;
@@ -192,7 +196,7 @@ static void clear_false_frames(struct redactor *redactor, struct thread *thread,
 	}
 }
 
-/* The two are next to each other. */
+/* The user registers and the stack dump are adjacent in a sample. */
 static void cut_registers_and_stack(union perf_event *event, const struct perf_sample *sample)
 {
 	struct splice_points at;
@@ -233,7 +237,7 @@ static int redact_sample(struct redactor *redactor, union perf_event *event)
 			memset(sample.intr_regs->regs, 0,
 			       hweight64(sample.intr_regs->mask) * sizeof(u64));
 
-		/* It would have been replaced by its frames, if any had been found. */
+		/* If unwinding had found any frames, the dump would have been replaced by them. */
 		redactor->nr_stacks += sample.user_stack.size &&
 				       evsel->core.attr.exclude_callchain_user;
 		cut_registers_and_stack(event, &sample);
@@ -303,8 +307,8 @@ static void warn(const char *verb, u64 nr, const char *noun, const char *rest)
 void redactor__warn(const struct redactor *redactor)
 {
 	warn("left out", redactor->nr_raw_samples, "sample",
-	     "with raw data, as of a tracepoint, which may hold anything");
-	warn("left out", redactor->nr_records, "record", "that may hold anything");
+	     "with raw data, such as tracepoint fields, which may be private");
+	warn("left out", redactor->nr_records, "record", "of other types, which may be private");
 	warn("found no frames in", redactor->nr_stacks, "stack",
 	     "before dropping the bytes. If the binaries are not here, run perf inject where they are");
 	warn("cleared", redactor->nr_frames, "frame", "outside all mappings, which may be data");

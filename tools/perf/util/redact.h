@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* perf inject --redact: take out of the records what a program has had in its memory. */
+/* perf inject --redact: remove the contents of the programs' memory from the records. */
 #ifndef __PERF_REDACT_H
 #define __PERF_REDACT_H
 

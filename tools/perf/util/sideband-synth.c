@@ -51,7 +51,7 @@ static bool wants_namespaces(const struct sideband_synth *synth)
 	return synth->tool && synth->tool->namespace_events;
 }
 
-/* The event only sets the formats. Without a sample_id, they suit any evlist. */
+/* This event only selects the record formats. They have no sample_id, and so suit any evlist. */
 static int open_event(struct sideband_synth *synth)
 {
 	struct perf_event_attr attr = {
@@ -79,7 +79,7 @@ static int open_event(struct sideband_synth *synth)
 	if (synth->fd < 0)
 		return errno;
 
-	/* Go by how it answers, in case its number comes to mean something else. */
+	/* Require the expected error, in case this ioctl number is ever given another meaning. */
 	do {
 		err = ioctl(synth->fd, PERF_EVENT_IOC_EMIT_SIDEBAND, &probe) < 0 ? errno : ENOTTY;
 	} while (err == EINTR);
@@ -134,7 +134,7 @@ void sideband_synth__close(struct sideband_synth *synth)
 	close(synth->fd);
 }
 
-/* For the tasks that were skipped, of which it has at least the names. */
+/* Whether /proc may be read for the skipped tasks. It has at least their names. */
 bool sideband_synth__may_use_proc(const struct sideband_synth *synth)
 {
 	if (source == SOURCE_KERNEL)
@@ -188,7 +188,7 @@ static int deliver(struct sideband_synth *synth, const union perf_event *record)
 			synth->new_leader = event->comm.pid;
 	}
 
-	/* The file format has no such bit, and a time of 0 gets these read first. */
+	/* The file format has no STATUS_ONLY bit. A time of 0 sorts these events first. */
 	event->header.misc &= ~PERF_RECORD_MISC_STATUS_ONLY;
 	memset((void *)event + event->header.size, 0, id_size);
 	event->header.size += id_size;
@@ -197,7 +197,10 @@ static int deliver(struct sideband_synth *synth, const union perf_event *record)
 					      synth->process);
 }
 
-/* Each thread brings its leader along. COMM and NAMESPACES begin with the same two ids. */
+/*
+ * Describing a thread also describes its leader, so drop the duplicates. COMM and
+ * NAMESPACES records both begin with the pid and the tid.
+ */
 static bool is_repetition(struct sideband_synth *synth, const struct perf_event_sideband *arg,
 			  const union perf_event *record)
 {
@@ -249,7 +252,7 @@ static int report(int err)
 	return err;
 }
 
-/* Describe all tasks, but for synth->nr_skipped. */
+/* Describe all tasks. Those that the kernel skips are counted in synth->nr_skipped. */
 int sideband_synth__system(struct sideband_synth *synth)
 {
 	u32 records = PERF_SIDEBAND_FORK | name_records(synth);
@@ -271,7 +274,7 @@ int sideband_synth__thread(struct sideband_synth *synth, pid_t tid)
 	synth->new_leader = 0;
 	err = emit(synth, PERF_SIDEBAND_THREAD, tid, name_records(synth));
 
-	/* The leader may have come out just before the thread exited. */
+	/* The leader may have been described just before the thread exited. */
 	if (synth->new_leader && synth->needs_mmap && (!err || err == -ESRCH))
 		err = emit(synth, PERF_SIDEBAND_PROCESS, synth->new_leader, PERF_SIDEBAND_MMAP);
 

@@ -27,7 +27,7 @@ struct sideband_synth {
 	int fd;
 	void *buf;
 	union perf_event *event;
-	/* A bit for each tid that has had its COMM. */
+	/* A bit for each tid whose COMM record has been delivered. */
 	unsigned long *described;
 	/* The tasks that the kernel would not describe. */
 	u64 nr_skipped;

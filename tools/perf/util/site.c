@@ -10,7 +10,7 @@
 #include "waits/pool.h"
 #include "waits/resolve.h"
 
-/* The names outlive the sessions, since perf diff compares those of several. */
+/* The names must outlive the sessions, since perf diff compares sites across sessions. */
 static struct waits_pool names;
 static struct waits_resolver resolver;
 

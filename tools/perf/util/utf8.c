@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* The length of the character at @s, or 0 if that is not well-formed as RFC 3629 has it. */
+/* The length of the UTF-8 character at @s, or 0 if it is not well-formed per RFC 3629. */
 size_t utf8_char_length(const char *s)
 {
 	const unsigned char *p = (const unsigned char *)s;
@@ -24,7 +24,7 @@ size_t utf8_char_length(const char *s)
 	return len;
 }
 
-/* How many bytes of @s fit in @size, without cutting a character. It is for "%.*s". */
+/* How many bytes of @s fit in @size without cutting a character. Meant for "%.*s". */
 int utf8_fit(const char *s, int size)
 {
 	int len = strnlen(s, size);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The names of threads, symbols and files are bytes that a program has chosen. These make
- * text of them, which cannot end a string or a line, or drive a terminal.
+ * The names of threads, symbols and files can contain any bytes that a program
+ * chooses. These functions turn them into text that cannot end a string or a line,
+ * or control a terminal.
  */
 #ifndef __PERF_UTF8_H
 #define __PERF_UTF8_H

@@ -22,12 +22,12 @@ script_stacks() {
 		}' >"$dir/stacks"
 }
 
-# Under another name the event is nothing special, so perf reads it as other programs do.
+# Rename the event, so that perf ignores its raw data and reads it as other programs do.
 disguise() {
 	LC_ALL=C sed s/offcpu-time/unknown-one/g "$1" >"$dir/disguised"
 }
 
-# expect_published FILE [OPTIONS...]: its ordinary fields say what its raw data does
+# expect_published FILE [OPTIONS...]: the ordinary sample fields match the raw data
 expect_published() {
 	local options=(--no-inline -F "pid,tid,time,period,ip" "${@:2}")
 
@@ -208,7 +208,7 @@ test_pprof() {
 	expect "first mapping" "$(grep -m 1 '^# mapping' "$dir/stacks")" \
 		"# mapping $perf $(perf buildid-list -i "$perf")"
 
-	# Not the line that the call returns to.
+	# Expect the line of the call, not the line that it returns to.
 	[ -e "$tests/../workloads/three_parts.c" ] || return 0
 	line=$(grep -n 'usleep(msecs' "$tests/../workloads/three_parts.c" | cut -d : -f 1)
 	grep "^# location one_long_wait .*/three_parts.c:$line$" "$dir/stacks"

@@ -111,8 +111,8 @@ test_deferred_dumps() {
 	expect_same_answers "$dir/piped"
 }
 
-# Only a dump that is not deferred goes on into the environment. A compressed record must not
-# be passed on unread.
+# Only a stack dump that is not deferred reaches the environment strings. Compressed records
+# must be redacted too, not copied through.
 test_compressed_dumps() {
 	perf check feature -q zstd || skip "needs zstd"
 	record_secrets -e dummy -z --call-graph dwarf,32768 --no-unwind
@@ -145,6 +145,15 @@ test_unwound_with_tracepoint() {
 	! perf inject --redact --aslr -i "$dir/data" -o "$dir/none" 2>"$dir/err" ||
 		fail "it has taken --aslr"
 	expect_message "Run it last"
+}
+
+test_directory_with_a_space() {
+	mkdir "$dir/DIR-SECRET x"
+	mv "$dir/holder" "$dir/DIR-SECRET x"
+	waits_record -- "$dir/DIR-SECRET x/holder" "$dir/FIFO-SECRET"
+	perf inject --redact -i "$dir/data" -o "$dir/safe"
+	perf waits path -i "$dir/safe" >"$dir/answer"
+	grep '^holder \[\.\.\.\] took' "$dir/answer" || fail "it says: $(head -n 1 "$dir/answer")"
 }
 
 run_cases "$@"

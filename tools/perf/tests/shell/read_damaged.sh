@@ -68,7 +68,7 @@ has_samples() {
 	[ "$(samples "$1")" = "$2" ]
 }
 
-# The shell, twenty of true, and sleep. It starts these once there is a file "go".
+# Record the execs of a shell, twenty runs of true, and sleep. The shell waits for the file "go".
 start_recording() {
 	perf record --no-bpf-event -N -o "$dir/data" -e sched:sched_process_exec \
 		--no-buffering "$@" -- sh -c "echo \$\$ >$dir/pid
@@ -145,7 +145,7 @@ test_cut_short() {
 	expect_message "cut short at offset 0xc8, before its first record"
 }
 
-# As an older perf leaves it: with no size, and no features anywhere.
+# Imitate the file of an older perf that was killed: it has no data size and no features.
 test_no_early_features() {
 	record_faults
 	truncate -s "$(header "feat offset")" "$dir/data"
@@ -220,7 +220,7 @@ test_no_room_for_features() {
 	expect_message "ran out of space"
 }
 
-# Feature 200 gets the last entry of the table, whose own feature goes.
+# Replace the last feature in the table with the unknown feature 200.
 test_unknown_feature() {
 	local output
 

@@ -61,7 +61,8 @@ expect_all_named() {
 spinning=(-e task-clock:u -F 200 -- sleep 0.5)
 all_maps=(-e task-clock:u -d --proc-map-timeout 600000)
 
-# What the two sources say of the tasks that outlive perf, but for the documented differences.
+# Print the synthesized events of the tasks that outlive perf, without the documented
+# differences between /proc and the ioctl.
 lasting_tasks() {
 	ps -e -o pid=,ppid=,comm= | awk '$2 != 2 && $3 !~ /^(ps|awk)$/ { print $1 }' >"$dir/pids"
 	synthesized | awk '
@@ -98,7 +99,7 @@ test_same_as_proc() {
 	done
 }
 
-# Every kernel thread too, whose name /proc may give at greater length.
+# This includes kernel threads, for which /proc may give a longer name.
 test_no_task_is_left_out() {
 	need_ioctl
 	ps -eL -o tid= | sort >"$dir/before"
@@ -170,7 +171,7 @@ test_deleted_binary() {
 		"${spinning[@]}"
 	expect "mappings with the id" "$(synthesized | grep -c "<$id>.*copy (deleted)")" 1
 
-	# That it cannot be cached must not keep the others from it.
+	# A file that cannot be cached must not keep the other files out of the cache.
 	expect "copies of libc" "$(find "$dir/cache" -path '*libc*' -name elf | wc -l)" 1
 }
 
@@ -193,7 +194,7 @@ test_child_of_an_idle_task_is_cached() {
 	expect "copies of bash and of the idle program" "$(xargs <"$dir/copies")" "1 0 1 1"
 }
 
-# The shell that started it has bash where it has nothing.
+# The target must not be given the mappings of the bash that started it.
 test_daemon_has_its_own_maps() {
 	start_target spin
 	attach -a -g "${spinning[@]}"
@@ -214,7 +215,8 @@ test_threads_come_and_go() {
 	done
 }
 
-# Its events are open, and perf is stuck on a full pipe before it comes to the threads.
+# The threads exit after perf has opened its events, while a full pipe keeps it from describing
+# them.
 test_threads_exit_during_attach() {
 	local source
 
@@ -339,7 +341,7 @@ test_script_shows_the_mark() {
 	expect_message "^ *0 s +PERF_RECORD_COMM"
 }
 
-# Asked for by name, a source that is missing is an error. Otherwise it is none.
+# A missing source is an error only if --synth-source asks for it.
 test_any_kernel() {
 	start_target spin
 	try_attach -p $pid -e dummy --synth-source=kernel true >/dev/null ||

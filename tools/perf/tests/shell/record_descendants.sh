@@ -53,7 +53,7 @@ start_family() {
 	expect "threads of the family" "$(family | wc -w)" 6
 }
 
-# But for perf's own workload.
+# The tids that have a COMM record, except for perf's own workload.
 named_threads() {
 	perf script -i "$dir/data" --show-task-events |
 		sed -n '/perf-exec/d; s,.*PERF_RECORD_COMM.*/,,p' | sort -nu | xargs
@@ -127,7 +127,7 @@ test_main_thread_has_exited() {
 	expect_at_least "its samples" "$(script -F pid | grep -cw "$child")" 10
 }
 
-# Neither one that has exited nor perf itself counts.
+# Neither a zombie nor perf itself counts as a descendant.
 test_zombie_and_perf() {
 	# The shell would reap a child that exits before the exec.
 	# shellcheck disable=SC2016

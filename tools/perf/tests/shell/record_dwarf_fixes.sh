@@ -57,6 +57,14 @@ test_32_bit_vdso() {
 	expect_stacks do_nanosleep ';__kernel_vsyscall;' 10
 }
 
+test_vdso_after_aslr() {
+	compile plain
+	perf record -q --no-bpf-event -N -e dummy -o "$dir/data" -- "$programs/plain"
+	perf inject --aslr -i "$dir/data" -o "$dir/moved"
+	perf report -i "$dir/moved" --mmaps >"$dir/maps"
+	expect "the vdso" "$(grep -o '\[vdso.*\]' "$dir/maps" | sort -u)" "[vdso]"
+}
+
 test_exec_while_disabled() {
 	compile plain
 	compile other -DPAD=1000
@@ -68,7 +76,7 @@ test_exec_while_disabled() {
 		"$(perf script -i "$dir/data" -G -F comm | grep -c other)" 10
 }
 
-# The running kernel gets another build id, by a file in place of its notes.
+# Fake another build id for the running kernel, by mounting a file over its notes.
 test_other_kernel() {
 	need unshare
 	compile plain

@@ -7,10 +7,10 @@
 
 target=''
 
-# Each of its 5 sleeps has more frames than that.
+# Each of the workload's 5 sleeps has more frames than the limit of 40.
 cutting=(--call-graph "fp,40" -- perf test -w offcpu_tree 5 60)
 
-# said READER ARGS...: what it has to say of the recording
+# said READER ARGS...: the "off-cpu:" messages that the reader prints
 said() {
 	perf "$@" 2>&1 >/dev/null | grep '^off-cpu:' || true
 }
@@ -208,7 +208,7 @@ test_flags_at_the_edges() {
 	expect "lengths that are not the period" "$(waits 'len != period')" ""
 }
 
-# Each way to get at the samples has what perf script has, and "unknown" where that has it.
+# Every interface to the samples must give the same fields as perf script, including "unknown".
 expect_same_fields() {
 	local module way
 

@@ -20,7 +20,7 @@ test_no_privileges() {
 	expect_refusal "lacks CAP_BPF\. "
 }
 
-# The remedy that perf names has to be enough.
+# The capabilities that perf's error message asks for have to be enough.
 test_just_the_capabilities() {
 	need setpriv
 	need_sample_per_sleep

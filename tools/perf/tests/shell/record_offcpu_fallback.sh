@@ -60,7 +60,7 @@ test_names_refused() {
 	without clear_child_tid
 	record_wakers
 	expect_message "recording the wakers without the objects"
-	expect_message "refused more than that: prog '.*': failed to resolve .*clear_child_tid"
+	expect_message "refused a BPF program: prog '.*': failed to resolve .*clear_child_tid"
 	expect_samples_of_both_sleeps
 	expect_at_least "sleeps that a timer has ended" "$(with waker timer)" 2
 	expect "waits on a pipe" "$(with wait_object pipe)" 0

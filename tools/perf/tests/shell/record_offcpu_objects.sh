@@ -46,7 +46,7 @@ start_objects() {
 	wait_until all_asleep
 }
 
-# The thread, its object, and what an unfinished wait has after that.
+# Each line has a thread, its object, and the extra text that an unfinished wait has.
 expected_objects() {
 	local holder locker v
 
@@ -130,7 +130,8 @@ test_objects() {
 	check_objects
 }
 
-# The tids in its memory are not perf's. That of a thread that is gone cannot be translated.
+# The tids in the container's memory are those of its own pid namespace. The tid of a thread
+# that has exited cannot be translated.
 test_objects_in_container() {
 	need unshare
 	start_objects unshare --pid --fork --kill-child

@@ -237,7 +237,7 @@ test_switch_output() {
 	expect_between "time in all" $all $least $most
 }
 
-# The sample is stamped by the clock of the others, or it would be sorted wrongly.
+# The sample must use the same clock as the other events, or it would be sorted wrongly.
 test_time_stamp() {
 	local clock
 

@@ -61,7 +61,7 @@ test_no_thread_exceeds_the_recording() {
 	expect_between "most time" "${totals[-1]}" $((least * 98 / 100)) $most
 }
 
-# At this rate nearly all of the time is in the remainder, whose addresses the exec takes away.
+# At this rate nearly all of the time is in the remainder, whose addresses the exec unmaps.
 test_remainder_before_exec() {
 	need_stacks
 	record --off-cpu-rate 1 --call-graph dwarf -- perf test -w offcpu exec 10000 100
@@ -115,7 +115,7 @@ after_case() {
 	[ -z "${online:-}" ] || echo 1 >"$online"
 }
 
-# cpu_comes_online STATE: that of the last CPU when perf starts
+# cpu_comes_online STATE: STATE says whether the last CPU is online when perf starts
 cpu_comes_online() {
 	local cpu=$(($(nproc --all) - 1)) site
 

@@ -34,7 +34,7 @@ test_dwarf_paths() {
 	grep -q -- '--.*offcpu_long' "$dir/report" || fail "perf report shows no call graph"
 }
 
-# In sched_switch, each would get the stack of the other.
+# If the stacks were taken in sched_switch, each thread would get that of the other.
 test_threads_on_one_cpu() {
 	local path own
 

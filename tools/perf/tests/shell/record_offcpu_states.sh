@@ -36,7 +36,7 @@ test_states() {
 		   awk '$2 == "stopped" { print $1 }')" "$(time_in "$(printed stopped)" stopped)"
 }
 
-# The command of the guide, in nanoseconds.
+# Run the command from the admin guide, with periods in nanoseconds.
 test_children_by_wait() {
 	need_sample_per_sleep
 	record -g -- perf test -w offcpu_waits states 100

@@ -25,7 +25,7 @@ test_many_children_summed() {
 	follows_every_child "${summing[@]}"
 }
 
-# Who in the workload's family has samples, going by both pid and tid.
+# Check which of the workload's tasks have samples, matching both pid and tid.
 expect_family() {
 	expect "tasks" "$(awk 'NR == FNR { role[$2, $3] = $1; next }
 			       { print ($2, $3) in role ? role[$2, $3] : "stranger" }' \

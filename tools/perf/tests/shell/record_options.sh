@@ -83,7 +83,8 @@ test_call_graph() {
 	refused "Use fp, dwarf or lbr" --call-graph dwarves
 }
 
-# The sleeps of 50 ms and more that were sampled, not summed. Sums are given the last of times.
+# Count the sleeps of 50 ms or more that were sampled, not summed. Sums have timestamps near the
+# maximum.
 long_samples() {
 	perf script -i "$dir/data" -G -F time,period |
 		awk '$1 + 0 < 18446744000 && $2 >= 50000000' | wc -l

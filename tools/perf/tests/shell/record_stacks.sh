@@ -48,6 +48,7 @@ test_lld() {
 }
 
 test_32_bits() {
+	[ "$(uname -m)" = x86_64 ] || skip "needs x86-64"
 	compile 32-bit -m32
 	compile 32-bit-static -m32 -static -w -Wl,--no-warn-mismatch 2>/dev/null
 	both_ways whole '' "$programs/32-bit"
@@ -139,7 +140,7 @@ test_coroutine() {
 	expect_no_message "cut|unwinding:"
 }
 
-# attached COMMAND...: it runs the program for ever, and has ended when the file is read
+# attached COMMAND...: attach to a program that runs for ever, and kill it before reading the file
 attached() {
 	local pid
 
@@ -153,7 +154,7 @@ attached() {
 	expect_sleeps ''
 }
 
-# Nothing of its root is on the host, and its C library has another build id.
+# The container's root is not visible on the host, and its C library has another build id.
 in_container() {
 	exec unshare --mount sh -c '
 		mount -t tmpfs none "$0" && cd "$0" && cp "$1" program &&

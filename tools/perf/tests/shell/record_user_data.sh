@@ -123,7 +123,7 @@ test_full_ring() {
 	expect_message "no user stack because its record was lost.*--mmap-pages"
 }
 
-# The dump of an exiting thread is not deferred, but has all of so short a stack.
+# The dump of an exiting thread is not deferred, but this stack is short enough to fit whole.
 test_harmless_is_not_a_warning() {
 	need_user_data
 	[ -d /sys/kernel/tracing/events/sched ] || skip "needs scheduler tracepoints"
@@ -224,7 +224,8 @@ test_hang_completes_earlier_samples() {
 	expect_no_message "no user stack"
 }
 
-# perf dumps each thread's stack as the events are disabled, and the kernel one when it wakes.
+# perf dumps each thread's stack when the events are disabled, and the kernel dumps it when the
+# thread wakes.
 test_hung_thread_is_dumped_as_by_the_kernel() {
 	local target tid sizes
 

@@ -75,7 +75,7 @@ test_time_order() {
 	sort -cn "$dir/times" || fail "time goes backwards"
 	expect_no_message "out of time order"
 
-	# Without room to wait, samples come late but whole.
+	# If the join buffer is too small, samples come out of order but with whole stacks.
 	stacks | sort >"$dir/expected"
 	printf '[call-graph]\njoin-size = 4k\n' >"$dir/config"
 	PERF_CONFIG=$dir/config perf script -i "$dir/data" -G -F time 2>"$dir/err" >"$dir/late"
@@ -308,7 +308,7 @@ test_rings_of_many_threads() {
 	perf test -w target sleep 0 300 >"$dir/target" &
 	wait_until grep -qs ready "$dir/target"
 	record --call-graph dwarf,defer --per-thread -p $! -- "${print_rings[@]}"
-	# A small one serves to read the clock.
+	# Leave out the small ring buffer that perf maps to read the clock.
 	expect "rings" "$(awk '$1 >= 128' "$dir/out" | wc -l)" $rings
 	expect_between "their MiB" "$(awk '{ kb += $1 } END { print int(kb / 1024) }' "$dir/out")" \
 		$((rings / 8)) 256

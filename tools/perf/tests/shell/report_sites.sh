@@ -25,7 +25,8 @@ test_report() {
 	done
 }
 
-# first_name FILE: of those in the workload's stacks. It may have had to wait for its start too.
+# first_name FILE: which of these functions FILE names first. Other waits, as at startup, are
+# ignored.
 first_name() {
 	grep -Eo 'one_long_wait|many_short_waits|nanosleep|schedule' "$1" | sed -n 1p
 }

@@ -66,7 +66,8 @@ test_ping_pong() {
 
 	fold_chains path
 	expect_percent "the path" "$(blamed 'culprit ~ /^p[io]ng;/')" "$(printed wall)" 95 105
-	# The path is looked at some 2000 times, so a part has a standard error of 1.1% of it.
+	# The path is sampled about 2000 times, so each part has a standard error of 1.1% of the
+	# total.
 	slack=$(($(printed wall) * 55 / 1000))
 	for thread in ping pong; do
 		own=$(printed ${thread}_work)
@@ -118,6 +119,20 @@ test_misplaced_options() {
 	! perf waits --folded report 2>err || fail "perf waits ran report as a command"
 	expect_message 'Put the options after "report"'
 	expect "perf.data" "$(cat perf.data)" precious
+}
+
+test_answer_into_a_pipe() {
+	need_sample_per_sleep
+	cd "$dir" || exit
+	perf waits --folded --no-bpf-event -N -- sleep 0.2 2>err | cat >chains ||
+		fail "perf waits failed: $(cat err)"
+	expect_at_least "the sleep" "$(blamed 'waiter ~ /^sleep;/ && cause == "timer"')" 190000000
+}
+
+test_time_before_the_recording() {
+	waits_record -k realtime -- sleep 0.1
+	! perf waits report --all --time 1,2 -i "$dir/data" 2>"$dir/err" || fail "it has found waits"
+	expect_message "Nothing in .* matches"
 }
 
 run_cases "$@"

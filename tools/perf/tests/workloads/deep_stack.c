@@ -28,7 +28,7 @@ static void hang(void)
 	pause();
 }
 
-/* One system call that takes many samples' time. */
+/* One system call that lasts for many sampling periods. */
 static void long_read(void)
 {
 	const size_t size = 64 << 20;

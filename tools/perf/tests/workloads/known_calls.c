@@ -12,7 +12,7 @@
 
 static int rounds = 10;
 
-/* If libc has no frame pointers, a walk from there misses these two. */
+/* If libc has no frame pointers, a frame pointer walk from inside it skips these two functions. */
 static noinline void known_calls_read(int fd, void *buffer, size_t size)
 {
 	if (read(fd, buffer, size) < 0)

@@ -224,7 +224,7 @@ static void *deep_thread(void *unused __maybe_unused)
 	memset(frame, 0, sizeof(frame));
 	pthread_barrier_wait(&barrier);
 	offcpu_herd();
-	/* This keeps the frame. */
+	/* Keep the compiler from optimizing the array away. */
 	asm volatile("" : : "r" (frame) : "memory");
 	return NULL;
 }
@@ -241,7 +241,7 @@ static int herd(int nr, int usecs)
 
 static noinline pid_t start_child(int usecs)
 {
-	/* perf is large, and thousands of copies of it would take their time. */
+	/* perf is large, so thousands of fork()s would be slow. */
 	pid_t pid = vfork();
 
 	if (!pid) {
@@ -278,7 +278,7 @@ static void *sibling(void *unused __maybe_unused)
 	return NULL;
 }
 
-/* A task of each kind. Two exist at once, the rest after stdin has had input. */
+/* Start a task of each kind. Two exist from the start, and the rest follow input on stdin. */
 static int family(int unused1 __maybe_unused, int unused2 __maybe_unused)
 {
 	pthread_t early;

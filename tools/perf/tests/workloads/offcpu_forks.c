@@ -37,7 +37,7 @@ static int exit_at_once(void *unused __maybe_unused)
 	return 0;
 }
 
-/* Without copying the address space, most of a fork's time is spent where it matters here. */
+/* CLONE_VM avoids copying the address space, so a preemption is more likely to hit the race. */
 static pid_t start(int (*fn)(void *), const char *name)
 {
 	static char stack[CHILD_STACK] __aligned(16);

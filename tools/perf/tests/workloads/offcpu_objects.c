@@ -56,7 +56,7 @@ static pthread_mutex_t objects_timed, objects_recursive, objects_robust, objects
 static pthread_cond_t objects_cond = PTHREAD_COND_INITIALIZER;
 static sem_t objects_sem;
 
-/* It has the value of a contended mutex, and a tid where the owner would be. */
+/* This is not a mutex, but has the value of a contended one and a tid in the owner's place. */
 static int objects_fake[6] __aligned(8) = { 2, 7, 1, 1 };
 
 static struct waiter {
@@ -64,7 +64,7 @@ static struct waiter {
 	const char *name;
 	void (*wait)(void *object);
 	void *object;
-	/* Nobody gives it what it waits for, so a signal has to end that. */
+	/* Nothing wakes this waiter, so a signal has to end its wait. */
 	bool interrupt;
 } waiters[MAX_WAITERS];
 static int nr_waiters, sem_id;
@@ -256,7 +256,7 @@ static void *hold_mutexes(void *unused __maybe_unused)
 	return NULL;
 }
 
-/* Returns the thread that ends when the holder of the mutexes has. */
+/* Returns the thread that joins the holder of the mutexes, and so outlives it. */
 static pthread_t start_futexes(void)
 {
 	pthread_mutex_t *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
@@ -295,7 +295,7 @@ static pthread_t start_futexes(void)
 	return start("join", wait_thread, (void *)holder, false);
 }
 
-/* To read this futex would take a page that the file no longer has. Zeros are a valid mutex. */
+/* The futex's page is truncated away, so reading it would fault. Zeros are a valid mutex. */
 static void start_uncached(void)
 {
 	int fd = open_file("uncached"), *word;
@@ -359,7 +359,9 @@ static int start_client(const char *name, int type, union address addr)
 
 static void start_sockets(void)
 {
-	union address v4 = { .in = { AF_INET, 0, { htonl(INADDR_LOOPBACK + 1) } } };
+	union address v4 = {
+		.in = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK + 1) } },
+	};
 	union address v6 = { .in6 = { .sin6_family = AF_INET6, .sin6_addr = in6addr_loopback } };
 	struct sockaddr_un path = { AF_UNIX, "socket" };
 	int server = must(socket(AF_UNIX, SOCK_STREAM, 0));
@@ -388,7 +390,7 @@ static void start_files(void)
 	start_on("eventfd", wait_read, must(eventfd(0, 0)));
 
 	fds[0] = must(syscall(__NR_pidfd_open, getpid(), 0));
-	/* Before Linux 6.9 it has a name, and the one inode of all such files. */
+	/* Before Linux 6.9, a pidfd has a name and shares the inode of all anonymous files. */
 	if (inode_of(fds[0]) == inode_of(must(eventfd(0, 0))))
 		say("pidfd [pidfd]\n");
 	else

@@ -250,7 +250,10 @@ static noinline void *waits_mover(void *unused __maybe_unused)
 	return NULL;
 }
 
-/* A sleeper that has had more than its share stays queued for a while. Move it then. */
+/*
+ * A task that has had more than its share of the CPU stays on the runqueue for a while after it
+ * blocks. Migrate it during that time.
+ */
 static int waits_moved(int rounds)
 {
 	napper = gettid();

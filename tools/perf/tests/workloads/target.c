@@ -36,7 +36,7 @@ static void *target_sleep(void *unused __maybe_unused)
 	return NULL;
 }
 
-/* In libc, which lies above all the mappings that are made here. */
+/* Spin in libc, which lies above all the mappings that are made here. */
 static void *target_spin(void *unused __maybe_unused)
 {
 	unsigned int seed = 0;

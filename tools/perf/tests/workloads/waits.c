@@ -262,7 +262,7 @@ SLEEPS(job_long)
 SLEEPS(job_short)
 COMPUTES(job_last)
 
-/* The short jobs take longer in all than the others, and do not matter. */
+/* The short jobs take the most time in total, but are not on the critical path. */
 static void jobs(void)
 {
 	for (int i = 0; i < SHORT_JOBS; i++) {
@@ -331,7 +331,7 @@ static noinline void *meet(void *early)
 	return NULL;
 }
 
-/* The main thread waits for the one of two that is always early at their barrier. */
+/* Two threads meet at a barrier. The main thread waits for the one that is always early. */
 static void slack(void)
 {
 	pthread_t late;

@@ -5,13 +5,13 @@
  * Each call site has a threshold. A sleep of at least that length gets a sample,
  * and the shorter ones get about one for each threshold's worth of their time.
  *
- * The threshold follows a leaky bucket. Each sample adds its share of a second to
- * the debt of its site, and time pays the debts off, in equal parts. The threshold
- * is 0 while the debt is small, and doubles with each step above that, until the
- * site's samples come no faster than they are paid for. So a site that needs less
- * than an equal part is never throttled, and leaves the rest to the others.
+ * The threshold follows a leaky bucket. Each sample adds 1/rate seconds to the debt of
+ * its site, and elapsed time pays off the debts of all sites in equal parts. The
+ * threshold is 0 while the debt is small. Above that it doubles with each step of debt,
+ * until the site takes samples no faster than they are paid for. So a site that needs
+ * less than an equal part is never throttled, and leaves the rest to the others.
  *
- * This header calls nothing, so that both BPF and a unit test can include it.
+ * This header calls no external functions, so both BPF and a unit test can include it.
  */
 #ifndef __PERF_OFF_CPU_BUDGET_H
 #define __PERF_OFF_CPU_BUDGET_H
@@ -37,7 +37,7 @@
 #define OFF_CPU_SITES		32
 #define OFF_CPU_SITE_PROBES	4
 
-/* What follows from --off-cpu-rate. */
+/* Parameters derived from --off-cpu-rate. */
 struct off_cpu_rate {
 	__u64 sample_cost_ns;
 	__u64 free_debt_ns;
@@ -50,16 +50,16 @@ struct off_cpu_debt {
 	__u64 ns;
 };
 
-/* All zeros to begin with. It has no lock, so keep one for each CPU. */
+/* Starts zeroed. It has no lock, so keep one for each CPU. */
 struct off_cpu_budget {
 	struct off_cpu_debt debts[OFF_CPU_SITES];
 	/* The sum of the debts, and how many are not 0. */
 	__u64 debt_ns;
 	__u64 nr_debtors;
 	__u64 paid_until;
-	/* What the small debts have left over of the last payment. */
+	/* The part of the last payment that was left over because some debts were small. */
 	__u64 unspent_ns;
-	/* A sleep was below its threshold since then. */
+	/* A sleep has been below its threshold since the last payment. */
 	bool overloaded;
 	__u64 random;
 };
@@ -82,19 +82,19 @@ static inline __u32 off_cpu_budget__random(struct off_cpu_budget *budget, __u32 
 	return ((budget->random >> 32) * limit) >> 32;
 }
 
-/* Pay with the time up to @now. */
+/* Pay off the debts with the time that has elapsed up to @now. */
 static inline void off_cpu_budget__pay(struct off_cpu_budget *budget, __u64 now)
 {
 	__u64 payment = now - budget->paid_until, part, left = 0, nr_debtors = 0;
 
-	/* Stay an eighth below the rate in overload, to make up for its start. */
+	/* In overload, stay an eighth below the rate to make up for the initial burst. */
 	if (budget->overloaded)
 		payment -= payment / 8;
 
 	payment += budget->unspent_ns;
 	part = payment / (budget->nr_debtors ?: 1);
 
-	/* Without branches, of which BPF's verifier would follow every combination. */
+	/* Avoid branches here: the BPF verifier would follow every combination of them. */
 	for (int i = 0; i < OFF_CPU_SITES; i++) {
 		__u64 ns = budget->debts[i].ns - part;
 
@@ -112,7 +112,7 @@ static inline void off_cpu_budget__pay(struct off_cpu_budget *budget, __u64 now)
 	budget->random += now;
 }
 
-/* The debt of @site at the time @now. If too many sites have one, it shares another's. */
+/* The debt of @site at the time @now. If no slot is free, the site shares another site's debt. */
 static inline struct off_cpu_debt *off_cpu_budget__debt(struct off_cpu_budget *budget, __u32 site,
 							__u64 now)
 {
@@ -143,7 +143,7 @@ static inline __u64 off_cpu_budget__threshold(struct off_cpu_budget *budget,
 					      const struct off_cpu_debt *debt,
 					      const struct off_cpu_rate *rate, __u64 length)
 {
-	/* The debtors share the room for bursts too. */
+	/* The sites that are in debt also share the allowance for bursts. */
 	__u64 ns = debt->ns * budget->nr_debtors, threshold = OFF_CPU_MAX_THRESHOLD_NS;
 
 	if (ns > budget->debt_ns)
@@ -159,11 +159,11 @@ static inline __u64 off_cpu_budget__threshold(struct off_cpu_budget *budget,
 	return threshold;
 }
 
-/* The site with @debt has taken a sample. */
+/* Charge one sample to the site that owns @debt. */
 static inline void off_cpu_budget__charge(struct off_cpu_budget *budget, struct off_cpu_debt *debt,
 					  const struct off_cpu_rate *rate)
 {
-	/* The threshold can rise no further, so more would only put off its fall. */
+	/* The threshold is at its maximum, so more debt would only delay its fall. */
 	if (debt->ns >= rate->max_debt_ns)
 		return;
 

@@ -2,18 +2,19 @@
 /*
  * Keep the time of the sleeps that get no sample, so that each thread's total is exact.
  *
- * A thread carries that time in an account for each call site. A sample falls due
- * after a random amount of it, from one threshold to two. The sleep that passes that
- * point takes the sample, with that amount as its weight. Stacks that the key of the
- * site does not tell apart are thus sampled in proportion to their time. No time is
- * given out before it has been slept.
+ * A thread carries that time in one account for each call site. A sample is due once the
+ * account holds a random amount, between one and two thresholds. The sleep that passes
+ * that point takes the sample, with that amount as its weight. Different stacks that have
+ * the same site key are thus sampled in proportion to their time. No time is reported
+ * before it has been slept.
  *
- * What is left at the end is a remainder, and the thread is no longer at the site
- * then. So some of the skipped sleeps leave an example of their stack with perf.
+ * The time left in an account at the end is its remainder. By then the thread has left
+ * the call site, so its stack is gone. Some of the skipped sleeps therefore send their
+ * stack to perf, which keeps it as the example to use for the remainder.
  *
- * Only the thread itself calls these, or its waker while it sleeps, but for
- * off_cpu_account__take_all(). This header calls nothing, so that both BPF and a unit
- * test can include it.
+ * Except for off_cpu_account__take_all(), these functions are called only by the thread
+ * itself, or by its waker while it sleeps. This header calls no external functions, so
+ * both BPF and a unit test can include it.
  */
 #ifndef __PERF_OFF_CPU_CARRY_H
 #define __PERF_OFF_CPU_CARRY_H
@@ -33,28 +34,28 @@
 #define OFF_CPU_OTHER_SITES	(~0U)
 
 struct off_cpu_account {
-	/* It is changed atomically, as perf can take it at any time. */
+	/* Changed atomically, because perf can empty the account at any time. */
 	__u64 carried_ns;
-	/* When that much is carried, take the next sample, or leave a new example. */
+	/* The values of carried_ns at which the next sample and the next example are due. */
 	__u32 sample_due_ns;
 	__u32 example_due_ns;
 	/* 0 while the account is unused. */
 	__u32 site;
-	/* For the recorder: whether perf has an example, and of which of the thread's programs. */
+	/* For the recorder: which exec of the thread perf's example is from, or 0 if none. */
 	__u32 example_program;
 
-	/* For off_cpu_carry__quiet(): the site's threshold, until when it is good, and a place. */
+	/* For off_cpu_carry__quiet(): the site's cached threshold, its expiry time, and a place. */
 	__u32 threshold;
 	__u64 threshold_until;
 	__u64 place;
 };
 
-/* All zeros to begin with. */
+/* Starts zeroed. */
 struct off_cpu_carry {
 	struct off_cpu_account accounts[OFF_CPU_ACCOUNTS];
 };
 
-/* The account for @site, which is not 0. They are used in order. */
+/* The account for @site, which must not be 0. Accounts are allocated in order. */
 static inline struct off_cpu_account *off_cpu_carry__account(struct off_cpu_carry *carry,
 							     __u32 site)
 {
@@ -74,7 +75,7 @@ static inline struct off_cpu_account *off_cpu_carry__account(struct off_cpu_carr
 	return account;
 }
 
-/* Returns what is carried now. */
+/* Returns the new carried time. */
 static inline __u64 off_cpu_account__add(struct off_cpu_account *account, __u64 ns)
 {
 	return __sync_fetch_and_add(&account->carried_ns, ns) + ns;
@@ -105,7 +106,10 @@ static inline __u64 off_cpu_account__weigh(struct off_cpu_account *account,
 	if (carried < weight)
 		return 0;
 
-	/* The threshold has risen since, or the time of a failed sample was put back. */
+	/*
+	 * The threshold has risen since the due point was set, or a failed sample's time
+	 * was put back.
+	 */
 	if (weight < length || carried - weight >= threshold)
 		weight = carried;
 
@@ -124,8 +128,8 @@ static inline void off_cpu_account__keep_threshold(struct off_cpu_account *accou
 }
 
 /*
- * Further sleeps at @place belong to @account. A place is a key that is cheaper to get
- * than the site, and need only be the same within one thread. It is not 0.
+ * Charge further sleeps at @place to @account. A place is a nonzero key that is cheaper
+ * to compute than the site, and only has to be consistent within one thread.
  */
 static inline void off_cpu_account__expect(struct off_cpu_account *account, __u64 place)
 {
@@ -147,8 +151,9 @@ static __always_inline struct off_cpu_account *off_cpu_carry__find(struct off_cp
 }
 
 /*
- * Far over the budget, nearly all sleeps are quiet: they are only added to their accounts,
- * without a look at the budget. One that began at @start is quiet if it ends before this.
+ * Far over the budget, nearly all sleeps are "quiet": they are only added to their
+ * accounts, without consulting the budget. A sleep that began at @start is quiet if it
+ * ends before the time that this function returns.
  */
 static __always_inline __u64 off_cpu_account__quiet_until(const struct off_cpu_account *account,
 							  __u64 start)
@@ -176,8 +181,8 @@ off_cpu_carry__quiet(struct off_cpu_carry *carry, __u64 place, __u64 now, __u64 
 }
 
 /*
- * A sleep at @site ends @now, and @period is its length. If it gets a sample, this sets
- * @period to the weight of that and returns NULL. Otherwise it returns the account.
+ * A sleep at @site ends @now, and @period is its length. If the sleep gets a sample, set
+ * @period to the sample's weight and return NULL. Otherwise return the account.
  */
 static __always_inline struct off_cpu_account *
 off_cpu_carry__weigh(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
@@ -200,7 +205,7 @@ off_cpu_carry__weigh(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
 	return NULL;
 }
 
-/* A wait for a CPU of this much can make a sleep worth a sample, whatever was foreseen. */
+/* A wait this long for a CPU can earn a sleep a sample, even if the forecast was for none. */
 #define OFF_CPU_LONG_DELAY_NS	1000000
 
 struct off_cpu_forecast {
@@ -209,8 +214,8 @@ struct off_cpu_forecast {
 };
 
 /*
- * Decide on the sample for a sleep that has had @length so far, and is about to end.
- * If it has a waker, the sample of that is paid for too.
+ * Forecast whether a sleep that has lasted @length so far, and is about to end, gets a
+ * sample. If it does and @has_waker, the waker's sample is charged to the budget too.
  */
 static __always_inline struct off_cpu_forecast
 off_cpu_carry__foresee(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
@@ -236,7 +241,7 @@ off_cpu_carry__foresee(struct off_cpu_carry *carry, struct off_cpu_budget *budge
 	return (struct off_cpu_forecast){ threshold, true };
 }
 
-/* Like off_cpu_carry__weigh(), for a sleep with a @forecast. One of all zeros is none. */
+/* Like off_cpu_carry__weigh(), for a sleep with a @forecast. All zeros means no forecast. */
 static __always_inline struct off_cpu_account *
 off_cpu_carry__settle(struct off_cpu_carry *carry, struct off_cpu_budget *budget,
 		      const struct off_cpu_rate *rate, __u32 site, __u64 now, __u64 *period,
@@ -264,9 +269,9 @@ off_cpu_carry__settle(struct off_cpu_carry *carry, struct off_cpu_budget *budget
 }
 
 /*
- * Whether the sleep that was just skipped should replace the example. These come at
- * random points of the carried time, each about four times as far as the one before.
- * So they are few, and wherever the thread ends, the last one is a fair pick.
+ * Whether the sleep that was just skipped should replace the example. Examples are taken
+ * at random amounts of carried time, each about four times the one before. So they are
+ * few, and whenever the thread ends, the latest one is a fair pick.
  */
 static inline bool off_cpu_account__example_is_due(struct off_cpu_account *account,
 						   struct off_cpu_budget *budget)
@@ -281,7 +286,7 @@ static inline bool off_cpu_account__example_is_due(struct off_cpu_account *accou
 	return true;
 }
 
-/* The runnable part of @weight, if it was @runnable of a wait of @length. */
+/* Scale the @runnable time of a wait of @length to a sample of @weight. */
 static inline __u64 off_cpu_runnable__scale(__u64 runnable, __u64 length, __u64 weight)
 {
 	if (runnable == OFF_CPU_NO_RUNNABLE || weight == length)

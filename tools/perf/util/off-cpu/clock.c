@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Read a clock as events do.
+ * Read the clock that perf events use for their timestamps.
  *
- * Their default one, which is also the scheduler's, has no clockid, and can be
- * worked out from the TSC only where that is stable. And the others ignore time
- * namespaces. So have the kernel write a record, and take the time from that.
+ * The default clock of events, which is also the scheduler's, has no clockid, and can be
+ * computed from the TSC only where the TSC is stable. With any other clock, events ignore
+ * time namespaces while clock_gettime() does not. So have the kernel write a record, and
+ * take the time from that record.
  */
 #include "off-cpu/clock.h"
 

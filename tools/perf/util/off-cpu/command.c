@@ -13,7 +13,7 @@
 #define WORDS_OFFSET	offsetof(struct perf_record_event_update, command.words)
 #define CUT_MARK	"[...]"
 
-/* A later version may keep more of a line than there is room for. */
+/* A newer perf may record a longer line than this one has room for. */
 #define MAX_BYTES	(OFF_CPU_COMMAND_SIZE - 2 * sizeof(CUT_MARK))
 
 static char *unpack(char *text, const __u64 *words, u64 from, u64 to)
@@ -65,9 +65,44 @@ int off_cpu_command__parse(const union perf_event *event, struct off_cpu_command
 	return 1;
 }
 
+static u8 byte_at(const __u64 *words, size_t at)
+{
+	return words[at / sizeof(*words)] >> (at % sizeof(*words) * 8);
+}
+
+/*
+ * Find the name of the program in @text, the parsed form of @line, and return its length. A
+ * directory may have spaces in its name, and a process title has spaces between its arguments.
+ * Where that leaves doubt, the length is 0.
+ */
+static size_t find_program(const struct perf_record_event_update_command *line, const char *text,
+			   const char **name)
+{
+	u64 before_cut = line->omitted ? line->cut_at : line->size;
+	size_t known = min_t(u64, before_cut, MAX_BYTES);
+	size_t first = 0, word = strcspn(text, " ");
+	const char *slash;
+	bool has_arguments;
+
+	while (first < known && byte_at(line->words, first))
+		first++;
+	has_arguments = first + 1 < known && byte_at(line->words, first + 1);
+
+	/* A title such as "sshd: user@pts/0". */
+	if (word && word < first && text[word - 1] == ':' && !memchr(text, '/', word))
+		first = word;
+
+	slash = memrchr(text, '/', min(first, strlen(text)));
+	*name = slash ? slash + 1 : text;
+	if ((first == known && line->omitted) || (*name > text + word && !has_arguments))
+		return 0;
+
+	return min(strcspn(*name, " "), (size_t)(text + first - *name));
+}
+
 /*
  * Cut the command line in @event down to the name of the program, without its directory.
- * A title has spaces in place of the NULs. Returns 0, or -EFAULT if it is damaged.
+ * Returns 0, or -EFAULT if it is damaged.
  */
 int off_cpu_command__redact(union perf_event *event)
 {
@@ -80,16 +115,8 @@ int off_cpu_command__redact(union perf_event *event)
 	if (off_cpu_command__parse(event, &command) != 1)
 		return -EFAULT;
 
-	len = strcspn(command.text, " ");
-	more = command.text[len] || line->omitted;
-	/* After a cut comes the end of some argument. */
-	if (line->omitted)
-		len = min_t(u64, len, line->cut_at);
-	len = min_t(u64, len, line->size);
-
-	name = memrchr(command.text, '/', len);
-	name = name ? name + 1 : command.text;
-	len -= name - command.text;
+	len = find_program(line, command.text, &name);
+	more = name[len] || line->omitted;
 
 	/* The NUL after the name stays, if there was one. */
 	line->omitted = more;

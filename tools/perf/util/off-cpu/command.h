@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The command lines of the processes that --off-cpu-wakers follows. A process that has
- * none in the file has not called exec, and still has that of its parent.
+ * The command lines of the processes that --off-cpu-wakers follows. If the file has none
+ * for a process, that process has not called exec and has its parent's command line.
  */
 #ifndef __PERF_OFF_CPU_COMMAND_H
 #define __PERF_OFF_CPU_COMMAND_H
@@ -15,7 +15,7 @@ union perf_event;
 
 struct off_cpu_command {
 	u32 pid;
-	/* By the clock of the steps: its exec, or its start if it was already running. */
+	/* The time of the exec, or the start time if already running, on the clock of the steps. */
 	u64 time;
 	/* The arguments with spaces between them, and "[...]" where a part is missing. */
 	char text[OFF_CPU_COMMAND_SIZE];

@@ -43,7 +43,7 @@ static int refuse(const char *option)
 int off_cpu__check_options(const struct record_opts *opts, bool off_cpu)
 {
 	if (opts->off_cpu_wakers && opts->overwrite) {
-		pr_err("--off-cpu-wakers has to write all the time, so it does not work with --overwrite. Use --switch-output with --switch-max-files instead.\n");
+		pr_err("--off-cpu-wakers writes to the file continuously, so it does not work with --overwrite. Use --switch-output with --switch-max-files instead.\n");
 		return -EINVAL;
 	}
 
@@ -76,14 +76,15 @@ void evsel__config_off_cpu(struct evsel *evsel, const struct record_opts *opts)
 	attr->sample_type &= OFFCPU_SAMPLE_TYPES | DWARF_TYPES;
 
 	/*
-	 * The frames are in the raw data, where readers look for them. But they
-	 * only show call graphs if there is a callchain, so have an empty one.
+	 * The frames are in the raw data, where readers look for them. But readers show
+	 * call graphs only if the event has PERF_SAMPLE_CALLCHAIN, so add an empty
+	 * callchain.
 	 */
 	evsel__set_sample_bit(evsel, CALLCHAIN);
 	attr->exclude_callchain_kernel = 1;
 	attr->defer_callchain = 0;
 
-	/* Deferred user frames are the exception. The join moves them to the raw data. */
+	/* Deferred user frames are the exception. Joining moves them into the sample's raw data. */
 	attr->exclude_callchain_user = !opts->user_data || opts->kernel_callchains ||
 				       (attr->sample_type & PERF_SAMPLE_STACK_USER);
 }

@@ -7,7 +7,7 @@
 
 #include <linux/compiler.h>
 
-/* Beyond this, remainders go without a stack, and are counted. */
+/* Examples beyond this size are dropped. Their remainders get no stack, and are counted. */
 #define MAX_BYTES	(128 << 20)
 
 struct example {

@@ -14,7 +14,7 @@ struct off_cpu_examples {
 void off_cpu_examples__init(struct off_cpu_examples *examples);
 void off_cpu_examples__exit(struct off_cpu_examples *examples);
 
-/* These go by the account that @head names. */
+/* These look up the example by the account that @head names. */
 void off_cpu_examples__add(struct off_cpu_examples *examples,
 			   const struct off_cpu_spill_head *head, size_t size);
 struct off_cpu_spill_head *off_cpu_examples__find(struct off_cpu_examples *examples,

@@ -56,7 +56,7 @@ static const struct miss_text texts[OFF_CPU_NR_MISSES] = {
 	},
 	[OFF_CPU_MISS_STACKLESS_UNFINISHED] = {
 		"stackless_unfinished", "kept ", "unfinished sleep",
-		"without a user stack. That takes x86-64, a stack in anonymous memory, and a process that does not keep its mappings locked",
+		"without a user stack. Reading one needs x86-64 or a 64-bit arm64 program, a stack in anonymous memory, and a process that is not holding its mmap lock",
 	},
 	[OFF_CPU_MISS_CUT_DUMP] = {
 		"cut_dump", "", "unfinished sleep",
@@ -72,7 +72,7 @@ static const struct miss_text texts[OFF_CPU_NR_MISSES] = {
 	},
 	[OFF_CPU_MISS_SUM_CUT_FRAMES] = {
 		"sum_cut_frames", "", "stack",
-		"Record without --off-cpu-thresh for more",
+		"Record without --off-cpu-thresh for deeper stacks",
 	},
 	[OFF_CPU_MISS_SUM_UNFINISHED] = {
 		"sum_unfinished", "left out ", "sleep",
@@ -105,13 +105,13 @@ static const struct miss_text unknown_text = {
 	"of a kind that this perf does not know. Read it with the perf that recorded it",
 };
 
-/* The counters are read while they run, so one may seem to have gone back. */
+/* The counters are read while BPF updates them, so one may seem to have decreased. */
 static u64 since(u64 now, u64 earlier)
 {
 	return now > earlier ? now - earlier : 0;
 }
 
-/* Leave in @misses what has been added since they were @earlier. */
+/* Subtract the @earlier totals from @misses. */
 void off_cpu_misses__subtract(struct off_cpu_misses *misses, const struct off_cpu_misses *earlier)
 {
 	misses->sleeps = since(misses->sleeps, earlier->sleeps);
@@ -170,14 +170,14 @@ static char *break_lines(char *text)
 	return text;
 }
 
-/* Print a line for each kind that there is any of. */
+/* Print a line for each kind of miss that has occurred. */
 void off_cpu_misses__print(const struct off_cpu_misses *misses)
 {
 	u64 skipped = misses->of[OFF_CPU_MISS_SKIPPED].count;
 	char lines[(OFF_CPU_NR_MISSES + 1) * MAX_SENTENCE];
 	int len = 0;
 
-	/* The budget is meant to skip sleeps, so this is no warning. */
+	/* Skipping sleeps is the budget's job, so this is not a warning. */
 	if (skipped)
 		pr_info("off-cpu: sampled %llu of %llu sleeps, so the split of a thread's time among its stacks is an estimate. Raise --off-cpu-rate to sample more.\n",
 			(unsigned long long)since(misses->sleeps, skipped),

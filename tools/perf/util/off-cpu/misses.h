@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What an off-CPU recording has skipped, lost or cut, and how the file and the tools say so. */
+/* What an off-CPU recording has skipped, lost or truncated, and how that is stored and shown. */
 #ifndef __PERF_OFF_CPU_MISSES_H
 #define __PERF_OFF_CPU_MISSES_H
 
@@ -15,7 +15,7 @@ enum off_cpu_miss {
 	OFF_CPU_MISS_SKIPPED,
 	/* Samples that could not be written. Their time is in no total. */
 	OFF_CPU_MISS_LOST,
-	/* Samples that found the ring full or missing, and were saved with a shorter stack. */
+	/* Samples saved with a shorter stack because the ring buffer was full or missing. */
 	OFF_CPU_MISS_SHORTENED,
 	/* Skipped time that is in its thread's total, but has no stack. */
 	OFF_CPU_MISS_STACKLESS_REMAINDER,
@@ -24,25 +24,25 @@ enum off_cpu_miss {
 	/* Tasks that were not followed, and sleeps that were not timed, for lack of memory. */
 	OFF_CPU_MISS_TASK,
 	OFF_CPU_MISS_UNTIMED,
-	/* Samples with as many frames as were allowed. */
+	/* Samples whose callchain reached the frame limit. */
 	OFF_CPU_MISS_CUT_FRAMES,
-	/* Unfinished sleeps without their user stack, and with only a part of its dump. */
+	/* Unfinished sleeps with no user stack, and those with a truncated stack dump. */
 	OFF_CPU_MISS_STACKLESS_UNFINISHED,
 	OFF_CPU_MISS_CUT_DUMP,
-	/* When summing: sleeps that found the table of sums full, or no place for their stack. */
+	/* When summing: sleeps that found the table of sums full, or no slot for their stack. */
 	OFF_CPU_MISS_SUM_FULL,
 	OFF_CPU_MISS_SUM_STACKLESS,
-	/* When summing: sleeps with as many frames as were allowed, and those that did not end. */
+	/* When summing: sleeps that reached the frame limit, and sleeps that did not end. */
 	OFF_CPU_MISS_SUM_CUT_FRAMES,
 	OFF_CPU_MISS_SUM_UNFINISHED,
 	/* When summing: sleeps that had begun when the event was enabled. */
 	OFF_CPU_MISS_SUM_BEGAN_BEFORE,
-	/* Rings of --overwrite that have dropped their oldest records. */
+	/* Ring buffers of --overwrite that have overwritten their oldest records. */
 	OFF_CPU_MISS_WRAPPED_RING,
-	/* With wakers: steps that found no room, and sleeps whose waker's stacks found none. */
+	/* With wakers: steps, and samples of wakers' stacks, that were lost to a full buffer. */
 	OFF_CPU_MISS_STEP,
 	OFF_CPU_MISS_WAKER_STACK,
-	/* Command lines that found no room, or could not be read. */
+	/* Command lines that were lost to a full buffer, or could not be read. */
 	OFF_CPU_MISS_COMMAND,
 	OFF_CPU_NR_MISSES
 };
@@ -55,20 +55,20 @@ struct off_cpu_miss_total {
 
 struct off_cpu_misses {
 	struct off_cpu_miss_total of[OFF_CPU_NR_MISSES];
-	/* The kinds that a later perf has written. */
+	/* The sum of the kinds that only a newer perf knows. */
 	struct off_cpu_miss_total unknown;
 	/* The sleeps that the budget has looked at, sampled or not. */
 	u64 sleeps;
 	/* The limit on the frames of a sample. */
 	u64 max_frames;
-	/* If rings have wrapped: the time of the events from which on all rings are whole. */
+	/* If ring buffers have wrapped: the event time from which all of them are complete. */
 	u64 complete_from;
 };
 
 void off_cpu_misses__subtract(struct off_cpu_misses *misses, const struct off_cpu_misses *earlier);
 void off_cpu_misses__print(const struct off_cpu_misses *misses);
 
-/* They are in a PERF_RECORD_EVENT_UPDATE. The last one in a file has that file's totals. */
+/* The counts are stored in a PERF_RECORD_EVENT_UPDATE. The last one in a file has its totals. */
 union perf_event *off_cpu_misses__new_event(const struct off_cpu_misses *misses, u64 id);
 int off_cpu_misses__parse(struct off_cpu_misses *misses, const union perf_event *event);
 size_t off_cpu_misses__fprintf_event(const union perf_event *event, FILE *fp);

@@ -36,7 +36,7 @@ static int write_command(struct off_cpu *off_cpu, const struct off_cpu_command_n
 	update->command.time = line->time;
 	update->command.size = size;
 
-	/* How much more there is of a title is not known. */
+	/* The full length of a process title is not known, only that it was cut. */
 	update->command.omitted = line->is_title ? size == sizeof(line->text) : line->omitted;
 	update->command.cut_at = line->omitted ? size / 2 : size;
 
@@ -52,7 +52,7 @@ static int describe_outsider(struct off_cpu *off_cpu, const struct off_cpu_outsi
 	int fd = bpf_object__find_map_fd_by_name(off_cpu->obj, "told");
 	struct off_cpu_told now;
 
-	/* The waker has become another program. Its sample goes without names. */
+	/* The waker has called exec or its pid was reused, so its sample gets no symbols. */
 	if (!bpf_map_lookup_elem(fd, &process, &now) &&
 	    (now.start_time != outsider->process.start_time ||
 	     now.exec_id != outsider->process.exec_id))
@@ -73,7 +73,7 @@ static int take_news(void *arg, void *record, size_t size __maybe_unused)
 	return write_command(news->off_cpu, record);
 }
 
-/* Call this before @obj is loaded. The outsiders can be @wanted without the @commands. */
+/* Call this before @obj is loaded. Outside wakers can be @wanted without command lines. */
 void off_cpu_news__prepare(struct bpf_object *obj, bool wanted, bool commands)
 {
 	static const char * const programs[] = {
@@ -115,7 +115,7 @@ static int consume(void *arg)
 	return min(ret, 0);
 }
 
-/* Write the command lines of the running processes, as far as this file lacks them. */
+/* Write the command lines of those running processes that this file does not have yet. */
 int off_cpu_news__start(struct off_cpu_news *news)
 {
 	struct bpf_program *prog;

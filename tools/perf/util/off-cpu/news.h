@@ -14,7 +14,7 @@ struct off_cpu_news {
 	struct off_cpu *off_cpu;
 	struct off_cpu_news_state *state;
 	struct ring_buffer *ring;
-	/* The file has yet to get the command lines of the processes that are running. */
+	/* The command lines of the running processes have not been written to this file yet. */
 	bool lacks_commands;
 };
 

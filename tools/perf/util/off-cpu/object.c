@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Put what a task has waited on into words. */
+/* Format the object that a task has waited on as text. */
 #include "off-cpu/object.h"
 
 #include <arpa/inet.h>
@@ -51,7 +51,7 @@ static int print_file_lock(char *buf, size_t size, const struct off_cpu_object *
 	u32 holder = object->values[OFF_CPU_HOLDER_PID];
 	int len = print_file(buf, size, "file lock", object);
 
-	/* An owner says the same, and callers print that. */
+	/* If there is an owner, it is the same process, and callers print it. */
 	if (holder && !object->owner)
 		len += scnprintf(buf + len, size - len, " of process %u", holder);
 	return len;
@@ -173,7 +173,7 @@ int off_cpu_sample__fprintf_object(struct perf_sample *sample, struct thread *th
 	    !off_cpu_object__scnprintf(text, sizeof(text), &wake.object, thread))
 		return fprintf(fp, "object: unknown ");
 
-	/* It may have the name of a variable. */
+	/* The text may contain the name of a variable, which can be any bytes. */
 	utf8_make_printable(text);
 	if (!wake.object.owner)
 		return fprintf(fp, "object: %s ", text);

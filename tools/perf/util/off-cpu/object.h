@@ -5,7 +5,7 @@
 
 #include "wake.h"
 
-/* These numbers are in perf.data. A reader takes a kind that it does not know for none. */
+/* These numbers are in perf.data. A reader treats an unknown kind as OFF_CPU_OBJECT_NONE. */
 enum off_cpu_object_kind {
 	OFF_CPU_OBJECT_NONE,
 	/* The address of a futex, or of the mutex or condition variable around it. */
@@ -15,11 +15,11 @@ enum off_cpu_object_kind {
 	OFF_CPU_OBJECT_CONDVAR,
 	/* The address of the futex, and the tid of the thread that is joined, or 0. */
 	OFF_CPU_OBJECT_JOIN,
-	/* The inode's number, whether the name lacks its start, and the path as the name. */
+	/* The inode number, and whether the start of the name was cut off. The name is the path. */
 	OFF_CPU_OBJECT_FILE,
-	/* The same. Only a FIFO has a name. */
+	/* As for a file. Only a FIFO has a name. */
 	OFF_CPU_OBJECT_PIPE,
-	/* The same, and the pid of the process that holds the lock, or 0. */
+	/* As for a file, plus the pid of the process that holds the lock, or 0. */
 	OFF_CPU_OBJECT_FILE_LOCK,
 	/*
 	 * The local and the remote IPv6 address, in two words each and packed like text. Then
@@ -28,11 +28,12 @@ enum off_cpu_object_kind {
 	OFF_CPU_OBJECT_TCP,
 	OFF_CPU_OBJECT_UDP,
 	/*
-	 * The inode's number, whether the name lacks its end, and the number of the peer's inode
-	 * or 0. The name is the address of either end, which begins with '@' if it is abstract.
+	 * The inode number, whether the end of the name was cut off, and the peer's inode
+	 * number or 0. The name is the address of either end, and begins with '@' if it is
+	 * abstract.
 	 */
 	OFF_CPU_OBJECT_UNIX,
-	/* The pid, or 0 if more than one child would do. */
+	/* The pid of the child, or 0 if the wait could be for any of several. */
 	OFF_CPU_OBJECT_CHILD,
 	/* The id of a System V set, and the number of the semaphore or OFF_CPU_SEVERAL. */
 	OFF_CPU_OBJECT_SEMAPHORE,
@@ -40,7 +41,7 @@ enum off_cpu_object_kind {
 
 #define OFF_CPU_SEVERAL	(~0ULL)
 
-/* Where the values are. */
+/* Indexes into values[] for each kind. */
 enum { OFF_CPU_FUTEX_ADDR, OFF_CPU_JOINED_TID };
 enum { OFF_CPU_INODE, OFF_CPU_NAME_CUT, OFF_CPU_HOLDER_PID };
 enum { OFF_CPU_PEER_INODE = 2 };

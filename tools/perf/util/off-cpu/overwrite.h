@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* From when on the rings of --overwrite still have all of their records. */
+/* Find the time from which the ring buffers of --overwrite still have all their records. */
 #ifndef __PERF_OFF_CPU_OVERWRITE_H
 #define __PERF_OFF_CPU_OVERWRITE_H
 

@@ -33,7 +33,7 @@
 
 #include "wake.h"
 
-/* That of off_cpu_payload__build(). off_cpu_payload__add_wake() makes it the next. */
+/* The version that off_cpu_payload__build() writes. Appending a wake makes it the next one. */
 #define OFF_CPU_PAYLOAD_VERSION	2
 
 /* Why a task is off the CPU. These numbers are in perf.data. */
@@ -60,11 +60,11 @@ enum off_cpu_flag {
 	/* The wait began before the recording, the file or the enabled period did. */
 	OFF_CPU_BEGAN_BEFORE	= 1 << 2,
 	/*
-	 * No wait of its own, only the skipped time that a thread had left at this
+	 * Not a wait of its own, but the skipped time that a thread still carried for this
 	 * call site when it exited or the recording ended. Weighted, with length 0.
 	 */
 	OFF_CPU_REMAINDER	= 1 << 3,
-	/* The sample has not gone through a ring, and its stack dump was cut for that reason. */
+	/* The sample bypassed the event's ring buffer, and its stack dump was cut as a result. */
 	OFF_CPU_SHORTENED	= 1 << 4,
 };
 
@@ -101,7 +101,7 @@ enum {
 
 /* The words that it takes to build a payload, with one to spare for the padding of raw data. */
 #define OFF_CPU_PAYLOAD_WORDS(nr_ips)	(__OFF_CPU_HEAD + (nr_ips) + __OFF_CPU_TAIL + 1)
-/* And how many more with off_cpu_payload__add_wake(). */
+/* The extra words that off_cpu_payload__add_wake() needs. */
 #define OFF_CPU_WAKE_WORDS		(sizeof(struct off_cpu_wake) / sizeof(__u64))
 
 /* Where the callchain's entries go, so that a stack can be walked straight into @words. */
@@ -195,7 +195,7 @@ static inline int off_cpu_payload__parse(struct off_cpu_payload *payload,
 	return 0;
 }
 
-/* Returns false if the @size bytes at @raw, which have passed the parser, have no @wake. */
+/* Read @wake from a payload that has been parsed successfully. Returns false if it has none. */
 static inline bool off_cpu_payload__parse_wake(struct off_cpu_wake *wake, const void *raw,
 					       __u32 size)
 {

@@ -2,9 +2,9 @@
 /*
  * Where the kernel lacks a tracepoint, run its programs from a kprobe instead.
  *
- * Such a program then gets registers in the place of the tracepoint's arguments, so
- * it goes by the current task. An fentry program would not do, as BTF has no entry
- * for a function that the compiler has renamed.
+ * Such a program then gets registers instead of the tracepoint's arguments, so it must
+ * use the current task. An fentry program would not work, because BTF has no entry for a
+ * function that the compiler has renamed.
  */
 #include "off-cpu/probes.h"
 
@@ -27,9 +27,9 @@ static const struct stand_in {
 	const char *tracepoint;
 	const char *function;
 } stand_ins[] = {
-	/* The first function that a task calls when it has its CPU again, or for the first time. */
+	/* The first function that a task calls after it is switched in, even if it is new. */
 	{ "sched_exit_tp",	"finish_task_switch" },
-	/* The tracepoint is at the top of this one. */
+	/* The tracepoint is at the top of this function. */
 	{ "sched_prepare_exec",	"begin_new_exec" },
 };
 
@@ -47,7 +47,7 @@ static const struct stand_in *find_stand_in(const struct bpf_program *prog)
 	return NULL;
 }
 
-/* A bare tracepoint is no ABI, so go by its type and not by the kernel's version. */
+/* A bare tracepoint is not ABI, so look for its type in BTF and not at the kernel's version. */
 static bool has_tracepoint(const struct btf *btf, const char *name)
 {
 	char type[64];
@@ -83,7 +83,7 @@ struct symbol_search {
 	bool uses_ftrace;
 };
 
-/* The name can have a suffix, such as ".isra.0". Two of those mark mere pieces of the function. */
+/* The name can have a suffix such as ".isra.0". ".cold" and ".part" are only fragments. */
 static int match_symbol(void *arg, const char *name, char type, u64 addr __maybe_unused)
 {
 	struct symbol_search *search = arg;
@@ -122,7 +122,10 @@ static int attach_probe(const struct bpf_program *prog, struct bpf_link **link,
 	}
 
 #ifdef __x86_64__
-	/* A probe's ip is a byte too far. Outside ftrace's nop, that misleads the unwinder. */
+	/*
+	 * A kprobe's ip is one byte too far. Unless it is in ftrace's nop, that misleads
+	 * the unwinder.
+	 */
 	if (!search.uses_ftrace)
 		pr_warning_once("off-cpu: this kernel has neither %s nor CONFIG_KPROBES_ON_FTRACE, so kernel stacks may end at their first frame.\n",
 				stand_in->tracepoint);
@@ -140,7 +143,7 @@ static int attach_probe(const struct bpf_program *prog, struct bpf_link **link,
 	return err;
 }
 
-/* The links are @skeleton's. Returns 0, or a negative error with its reason in @refusal. */
+/* @skeleton owns the links. Returns 0, or a negative error with its reason in @refusal. */
 int off_cpu_probes__attach(struct bpf_object_skeleton *skeleton, struct off_cpu_refusal *refusal)
 {
 	int err = 0;

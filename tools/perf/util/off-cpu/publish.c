@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The ordinary fields of an off-CPU sample describe the BPF program that wrote it,
- * and perf goes by the payload. Other readers do not, so copy the payload to those
- * fields. It stays as it is, and publishing a sample again changes nothing.
+ * The ordinary fields of an off-CPU sample describe the BPF program that wrote it, so
+ * perf uses the payload instead. Other tools do not know the payload. Publishing a sample
+ * copies the payload's values into the ordinary fields. The payload itself is kept, so
+ * publishing a sample again changes nothing.
  */
 #include "off-cpu/publish.h"
 
@@ -31,7 +32,7 @@
 struct layout {
 	u64 head_end;
 	u64 raw;
-	/* The size of the stack dump, or 0 if there is none. Its bytes and their number follow. */
+	/* The stack dump's size field, or 0 if there is no dump. Its data and dyn_size follow. */
 	u64 dump;
 	u64 dump_end;
 	u64 end;
@@ -124,8 +125,8 @@ static __u64 *put_tail(__u64 *to, const __u64 *words, const struct layout *at, u
  * @type: Its fields
  * @regs_mask: Its user registers
  *
- * A sample that would be too long gives up the unused end of its stack dump, and
- * then the outer frames of the copy.
+ * If the sample would be too long, drop the unused end of its stack dump first, and then
+ * the outer frames of the copied callchain.
  *
  * Return: 1 if frames were left out, 0 if not, or a negative error.
  */
@@ -153,7 +154,7 @@ int off_cpu_sample__publish(union perf_event *out, const union perf_event *event
 		unused = dump_words - min(used, dump_words);
 	}
 
-	/* All but the frames: the period and their number make two words. */
+	/* The size without the frames. The period and the number of frames take two words. */
 	fixed = at.head_end + 2 + at.end - at.raw;
 	memcpy(&nr, chain, sizeof(nr));
 	if (fixed + nr > MAX_WORDS)

@@ -31,7 +31,7 @@
 #include "util/synthetic-events.h"
 #include "util/time-utils.h"
 
-/* How far the misses in the file may be behind, should perf be killed. */
+/* How stale the counts of misses in the file may be if perf is killed. */
 #define UPDATE_INTERVAL_MS	1000
 
 static int add_event(struct evlist *evlist, const char *event)
@@ -51,7 +51,7 @@ static int add_event(struct evlist *evlist, const char *event)
 	return 0;
 }
 
-/* Give up the last thing that the programs can do without. Returns false if there is none. */
+/* Drop the next optional feature after a refusal. Returns false if there is none to drop. */
 static bool fall_back(struct off_cpu *off_cpu)
 {
 	struct record_opts *opts = off_cpu->opts;
@@ -81,11 +81,11 @@ static void warn_of_fallback(const struct off_cpu *off_cpu, bool wanted_wakers, 
 	else
 		pr_warning("off-cpu: recording without --off-cpu-wakers, so no wait says what ended it or what it was for.\n");
 
-	pr_warning("off-cpu: the kernel refused more than that: %s. -v shows the whole log.\n",
+	pr_warning("off-cpu: the reason is that the kernel refused a BPF program: %s. -v shows the whole log.\n",
 		   reason);
 }
 
-/* Prepare a recorder for as much of the options as the kernel takes, and leave those in them. */
+/* Prepare a recorder with as many of the options as the kernel accepts, and clear the others. */
 static int prepare_recorder(struct off_cpu *off_cpu, const struct btf *btf)
 {
 	struct record_opts *opts = off_cpu->opts;
@@ -190,7 +190,7 @@ static void toggle_recorder(void *arg, bool enable)
 	if (enable == off_cpu->enabled)
 		return;
 
-	/* It is silent unless the recorder is enabled, so it can stay on. */
+	/* The waker event gets no samples while the recorder is disabled, so it can stay on. */
 	if (enable && off_cpu->waker_evsel && evsel__enable(off_cpu->waker_evsel)) {
 		pr_err("Failed to enable " OFF_CPU_WAKER_EVENT ": %m\n");
 		off_cpu->failed = true;
@@ -255,7 +255,7 @@ void off_cpu__see_overwrite_ring(struct off_cpu *off_cpu, struct perf_mmap *ring
 {
 	u64 oldest;
 
-	/* It may be only other events that are overwritten. */
+	/* Other events may be in overwrite mode while the off-CPU event is not. */
 	if (!off_cpu || !off_cpu->evsel || !off_cpu->evsel->core.attr.write_backward ||
 	    !overwrite_ring__wrapped(ring))
 		return;
@@ -318,7 +318,7 @@ void off_cpu__pick_regs(u64 *picked, u64 mask, const __u64 *regs, unsigned int n
 	}
 }
 
-/* Write @sample of the off-CPU event, using @event as the room for it. */
+/* Write @sample of the off-CPU event, using @event as scratch space. */
 int off_cpu__write_sample(struct off_cpu *off_cpu, const struct perf_sample *sample,
 			  union perf_event *event)
 {
@@ -335,7 +335,7 @@ int off_cpu__write_sample(struct off_cpu *off_cpu, const struct perf_sample *sam
 	return err ?: off_cpu->writer.write(off_cpu->writer.arg, event);
 }
 
-/* For a recorder's read_misses(). A file that cannot admit to its losses is a failure. */
+/* For a recorder's read_misses(). Fail the recording if its losses cannot be reported. */
 void off_cpu__cannot_read_misses(struct off_cpu *off_cpu)
 {
 	if (!off_cpu->failed)
@@ -376,7 +376,7 @@ static void read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *totals)
 	mutex_unlock(&off_cpu->rings_lock);
 }
 
-/* Write the present file's share of @totals. Unless it is the @last time, only if that is news. */
+/* Write the current file's share of @totals, if it has changed or this is the @last time. */
 static void write_misses(struct off_cpu *off_cpu, const struct off_cpu_misses *totals, bool last)
 {
 	struct off_cpu_misses share = *totals;

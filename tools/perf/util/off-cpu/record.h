@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What perf record calls for --off-cpu, in this order. Without that option it
- * has a NULL struct off_cpu, for which all of these do nothing. Those that can
- * fail print why.
+ * The calls that perf record makes for --off-cpu, in the order in which it makes them.
+ * Without that option it passes a NULL struct off_cpu, and they do nothing. Those that
+ * can fail print the reason.
  */
 #ifndef __PERF_OFF_CPU_RECORD_H
 #define __PERF_OFF_CPU_RECORD_H
@@ -19,13 +19,13 @@ struct perf_thread_map;
 struct record_opts;
 union perf_event;
 
-/* Takes the records that perf writes itself. */
+/* Callbacks for the records that perf itself writes. */
 struct off_cpu_writer {
 	/* Returns 0 or a negative error. */
 	int (*write)(void *arg, union perf_event *event);
-	/* The same. Writes what is in the rings, in a way that older records can still follow. */
+	/* Returns the same. Writes out the ring buffers, but lets older records still follow. */
 	int (*read_rings)(void *arg);
-	/* The same. Writes a thread's name, and its mappings if @with_maps, unless it is gone. */
+	/* Returns the same. Writes a live thread's name, and its mappings if @with_maps. */
 	int (*describe)(void *arg, pid_t tid, bool with_maps);
 	void *arg;
 };
@@ -40,18 +40,18 @@ struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
 int off_cpu__prepare(struct off_cpu *off_cpu);
 
 /*
- * Start recording, once the events are open and before the workload runs. With
- * a delay, and from then on, the recorder is enabled and disabled with its event.
- * @formats has the events as the writer takes them.
+ * Start recording, once the events are open and before the workload runs. After that the
+ * recorder is enabled and disabled with its event, which is also how an initial delay
+ * ends. @formats has the events in the form in which the writer expects their records.
  */
 int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats);
 
-/* Call this before reading the rings. It writes the samples that have not gone through them. */
+/* Call this before reading the ring buffers. It writes the samples that bypassed them. */
 void off_cpu__read(struct off_cpu *off_cpu);
 
 /*
- * Call this after reading the rings. Now and then it writes what has been missed
- * so far. Returns in how many milliseconds to call it again at the latest, or -1.
+ * Call this after reading the ring buffers. It periodically writes the counts of what has
+ * been missed. Returns the most milliseconds until the next call, or -1 for no limit.
  */
 int off_cpu__update(struct off_cpu *off_cpu);
 
@@ -59,8 +59,8 @@ int off_cpu__update(struct off_cpu *off_cpu);
 void off_cpu__see_overwrite_ring(struct off_cpu *off_cpu, struct perf_mmap *ring);
 
 /*
- * Count the waits up to now, finished or not, before the output moves to another
- * file. Returns true if the rings may have got samples for the present file.
+ * Count the waits up to now, finished or not, before the output moves to another file.
+ * Returns true if the ring buffers may now hold samples for the current file.
  */
 bool off_cpu__drain(struct off_cpu *off_cpu);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Between record.c and the recorders, each of which has a BPF skeleton of its own. */
+/* The interface between record.c and the recorders, each of which has its own BPF skeleton. */
 #ifndef __PERF_OFF_CPU_RECORDER_H
 #define __PERF_OFF_CPU_RECORDER_H
 
@@ -15,9 +15,9 @@ struct btf;
 struct evsel;
 struct perf_sample;
 
-/* Those that return an int return 0, or a negative value after an error message. */
+/* Operations that return an int return 0, or a negative value after an error message. */
 struct off_cpu_recorder {
-	/* Open the skeleton, and pass it to off_cpu__load(). A refusal needs no message. */
+	/* Open the skeleton and pass it to off_cpu__load(). The caller reports a kernel refusal. */
 	int (*prepare)(struct off_cpu *off_cpu, const struct btf *btf);
 	/* Called after the event was enabled, and before it is disabled. They alternate. */
 	int (*enable)(struct off_cpu *off_cpu);
@@ -48,7 +48,7 @@ struct off_cpu {
 	/* With --off-cpu-wakers, the event for their stacks in evlist. */
 	struct evsel *waker_evsel;
 
-	/* The wakers come with the objects of waits and with command lines, if the kernel can. */
+	/* With wakers, also record wait objects and command lines, unless the kernel refuses. */
 	bool records_names;
 
 	const struct off_cpu_recorder *recorder;
@@ -58,18 +58,21 @@ struct off_cpu {
 	struct off_cpu_tasks tasks;
 	struct off_cpu_refusal refusal;
 
-	/* The totals when this file began, its share as last written, and when to look again. */
+	/*
+	 * The totals when this file began, this file's counts as last written, and when to
+	 * update.
+	 */
 	struct off_cpu_misses earlier_misses;
 	struct off_cpu_misses written_misses;
 	u64 next_update;
 
-	/* Of --overwrite. With --threads, several threads read the rings. */
+	/* For --overwrite. The lock is needed as --threads reads ring buffers in parallel. */
 	struct mutex rings_lock;
 	u64 wrapped_rings;
 	u64 complete_from;
 
 	bool enabled;
-	/* The recorder has failed where the caller could not be told. */
+	/* The recorder failed in a call that could not return an error. */
 	bool failed;
 };
 

@@ -33,7 +33,7 @@ void off_cpu_refusal__set(struct off_cpu_refusal *refusal, const char *fmt, ...)
 	va_end(args);
 }
 
-/* The last line of @text, which this cuts short. */
+/* Returns the last line of @text, without a final full stop. This modifies @text. */
 static char *last_line(char *text)
 {
 	char *line;
@@ -46,7 +46,7 @@ static char *last_line(char *text)
 	return line;
 }
 
-/* The verifier has the last word. Otherwise the first warning counts, as it causes the rest. */
+/* Prefer the verifier's last line. Otherwise keep the first warning, which causes the rest. */
 static void take_warning(struct off_cpu_refusal *refusal, char *text)
 {
 	char *log = strstr(text, LOG_BEGIN), *end;
@@ -90,7 +90,7 @@ void off_cpu_refusal__listen(struct off_cpu_refusal *refusal)
 	usual_print = libbpf_set_print(hear);
 }
 
-/* @err is the outcome of what was done meanwhile: 0 or a negative error. */
+/* @err is the result of the libbpf calls made while listening: 0 or a negative error. */
 void off_cpu_refusal__stop(struct off_cpu_refusal *refusal, int err)
 {
 	libbpf_set_print(usual_print);

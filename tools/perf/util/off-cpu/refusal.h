@@ -4,9 +4,9 @@
 
 #include <linux/compiler.h>
 
-/* Why the kernel has not taken a recorder's BPF programs. */
+/* Why the kernel refused a recorder's BPF programs. */
 struct off_cpu_refusal {
-	/* A negative error, or 0 if it has taken them. */
+	/* A negative error, or 0 if the kernel accepted the programs. */
 	int err;
 	/* One line, without a full stop. */
 	char reason[512];

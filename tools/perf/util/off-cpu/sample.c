@@ -173,7 +173,7 @@ const char *off_cpu_cause__name(unsigned int cause)
 	return names[cause < OFF_CPU_NR_CAUSES ? cause : OFF_CPU_CAUSE_UNKNOWN];
 }
 
-/* Unpack text into @buf, which has a byte more than @words. What is not text becomes '?'. */
+/* Unpack text into @buf, which is one byte longer than @words. Unprintable bytes become '?'. */
 char *off_cpu_text(char *buf, const __u64 *words, size_t nr_words)
 {
 	size_t len;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Between the payload of an off-CPU sample and struct perf_sample. */
+/* Convert between the payload of an off-CPU sample and struct perf_sample. */
 #ifndef __PERF_OFF_CPU_SAMPLE_H
 #define __PERF_OFF_CPU_SAMPLE_H
 
@@ -27,7 +27,7 @@ const char *off_cpu_state__name(unsigned int state);
 const char *off_cpu_cause__name(unsigned int cause);
 char *off_cpu_text(char *buf, const __u64 *words, size_t nr_words);
 
-/* The name of the flag 1 << @bit, or NULL from the first one on that this perf does not know. */
+/* The name of the flag 1 << @bit, or NULL if @bit is beyond the flags that this perf knows. */
 const char *off_cpu_flag__name(unsigned int bit);
 
 #define OFF_CPU_FLAGS_SIZE	64

@@ -31,11 +31,11 @@
 /* A typical sample, apart from its stack dump. */
 #define SAMPLE_SIZE	512
 
-/* Either takes about 7,000 samples. */
+/* Each of these sizes holds about 7,000 samples. */
 #define SPILL_SIZE		(2 << 20)
 #define SPILL_SIZE_WITH_DUMPS	(8 << 20)
 
-/* The rate of steps, from that of samples. All CPUs share their buffer, and its lock. */
+/* The rate of steps follows from that of samples. Cap it, as all CPUs share one buffer and lock. */
 #define STEPS_PER_SAMPLE	2
 #define MAX_STEP_CPUS		8
 
@@ -87,7 +87,7 @@ static void prepare_stacks(struct off_cpu_sleep_bpf *skel, const struct record_o
 	bpf_map__set_max_entries(skel->maps.spill, skel->bss->spill_state.size);
 
 	if (kallsyms__parse("/proc/kallsyms", stacks, find_sched_text) <= 0)
-		pr_warning("off-cpu: /proc/kallsyms shows no addresses, so BPF's own frames stay on top of each stack. It takes CAP_SYSLOG and kernel.kptr_restrict below 2.\n");
+		pr_warning("off-cpu: /proc/kallsyms shows no addresses, so BPF's own frames stay on top of each stack. Reading them needs CAP_SYSLOG and kernel.kptr_restrict below 2.\n");
 }
 
 /*
@@ -119,7 +119,10 @@ static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_o
 	for (size_t i = 0; i < ARRAY_SIZE(progs); i++)
 		bpf_program__set_autoload(progs[i], true);
 
-	/* The kernel that has this variable counts the disabling of interrupts in bits 16 to 23. */
+	/*
+	 * A kernel with this variable counts interrupt disabling in bits 16 to 23 of
+	 * preempt_count.
+	 */
 	skel->rodata->hardirq_mask = has_variable(btf, "local_interrupt_disable_state") ?
 				     0x7f000000 : 0x00ff0000;
 	skel->rodata->records_wakers = true;
@@ -172,7 +175,7 @@ static int prepare_window(struct off_cpu *off_cpu)
 			return err;
 	}
 
-	/* These lock memory, so they come before the rings use it up. */
+	/* These need locked memory, so set them up before the ring buffers use up the limit. */
 	return off_cpu_unfinished__init(&rec->unfinished, skel->maps.unfinished_stack) ?:
 	       off_cpu_spill__init(&rec->spill, skel->maps.spill) ?:
 	       off_cpu_window__init(&rec->window, off_cpu->opts);
@@ -283,12 +286,16 @@ static bool sleep_may_be_skipped(struct off_cpu *off_cpu, const struct bpf_progr
 {
 	struct sleep_recorder *rec = off_cpu->priv;
 
-	/* on_command_again() stands in for it. */
+	/* If on_command() is skipped, on_command_again() does its work. */
 	if (prog == rec->skel->progs.on_command)
 		return true;
 
-	/* An interrupt's timer can cut into a softirq's, and is then not known to be a timer. */
+	/*
+	 * A hardirq timer can interrupt a softirq timer's hook. It is then just not seen as
+	 * a timer.
+	 */
 	return prog == rec->skel->progs.on_exec || prog == rec->skel->progs.on_exit ||
+	       prog == rec->skel->progs.on_outsider_exec ||
 	       prog == rec->skel->progs.on_timer_entry || prog == rec->skel->progs.on_timer_exit;
 }
 

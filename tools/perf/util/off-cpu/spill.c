@@ -58,7 +58,10 @@ static int event_time(struct off_cpu_spill *spill, u64 bpf_time, u64 *time)
 		spill->offset_good_until = bpf_time + OFFSET_LIFETIME_NS;
 	}
 
-	/* A task can be preempted between taking the time and spilling, but that round is over. */
+	/*
+	 * A task can be preempted between reading the time and spilling. Keep its sample
+	 * out of a round that has already ended.
+	 */
 	*time = max(bpf_time, spill->last_reading) + spill->clock_offset;
 	return 0;
 }
@@ -76,7 +79,7 @@ static int write_sample(struct off_cpu_spill *spill, struct off_cpu_payload *pay
 		.mask = evsel->core.attr.sample_regs_user,
 		.regs = scratch->regs,
 	};
-	/* It owns none of what it points to, so there is no perf_sample__exit(). */
+	/* The sample owns nothing that it points to, so it needs no perf_sample__exit(). */
 	struct perf_sample sample = {
 		.evsel = evsel,
 		.misc = PERF_RECORD_MISC_KERNEL,
@@ -106,7 +109,10 @@ static int write_sample(struct off_cpu_spill *spill, struct off_cpu_payload *pay
 	memcpy(off_cpu_payload__ips(scratch->payload), frames->ips, frames->nr * sizeof(u64));
 	size = off_cpu_payload__build(scratch->payload, frames->nr, payload);
 	if (off_cpu_payload__parse_wake(&wake, spilled_payload(head), head->payload_size)) {
-		/* A remainder is not the wait that its example was. */
+		/*
+		 * The step and the waker's stack belong to the example's wait, not to the
+		 * remainder.
+		 */
 		if (payload->flags & OFF_CPU_REMAINDER) {
 			wake.step = 0;
 			wake.waker.stack_id = 0;
@@ -119,7 +125,7 @@ static int write_sample(struct off_cpu_spill *spill, struct off_cpu_payload *pay
 	       off_cpu__write_sample(spill->off_cpu, &sample, (union perf_event *)scratch->event);
 }
 
-/* The remainder at @head takes all but its thread and its time from the example. */
+/* The remainder at @head takes everything except its thread and its time from the example. */
 static int write_remainder(struct off_cpu_spill *spill, struct off_cpu_payload *payload,
 			   struct ip_callchain *frames, struct off_cpu_spill_head *head)
 {
@@ -143,7 +149,10 @@ static int write_remainder(struct off_cpu_spill *spill, struct off_cpu_payload *
 	return write_sample(spill, payload, frames, example, head->time);
 }
 
-/* With --overwrite, a file must not grow until it is asked for. Remainders without LAST are. */
+/*
+ * With --overwrite, limit how much the file grows before a snapshot is requested.
+ * Remainders without OFF_CPU_SPILL_LAST are part of a snapshot, so they are always kept.
+ */
 static bool drop_unasked(struct off_cpu_spill *spill, const struct off_cpu_spill_head *head,
 			 u64 period)
 {
@@ -185,7 +194,7 @@ static int take_record(void *arg, void *record, size_t size)
 	return err;
 }
 
-/* Many CPUs can spill as fast as perf writes, and the rings have to get their turn. */
+/* Many CPUs can spill as fast as perf writes, so stop in time to read the ring buffers too. */
 static int take_while_there_is_time(void *arg, void *record, size_t size)
 {
 	struct off_cpu_spill *spill = arg;

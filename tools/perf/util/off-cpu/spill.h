@@ -21,14 +21,14 @@ struct off_cpu_spill {
 	struct ring_buffer *ring;
 	struct spill_scratch *scratch;
 	struct off_cpu_examples examples;
-	/* The events' clock less BPF's, and until when by the latter that will do. */
+	/* The events' clock minus BPF's, and the BPF time at which to measure that again. */
 	u64 clock_offset;
 	u64 offset_good_until;
 	/* By BPF's clock. */
 	u64 last_reading;
 	unsigned int taken;
 
-	/* With --overwrite: the samples since the last dump, and those that were too many. */
+	/* With --overwrite: samples spilled since the last snapshot, and those over the limit. */
 	u64 unasked;
 	struct off_cpu_miss_total dropped;
 

@@ -79,7 +79,7 @@ void off_cpu_step_writer__exit(struct off_cpu_step_writer *writer)
 	zfree(&writer->batch);
 }
 
-/* The first steps are written at the next reading, by which time there may be a new file. */
+/* The span's first steps are written at the next read, by which time there may be a new file. */
 void off_cpu_step_writer__start_span(struct off_cpu_step_writer *writer, u64 start)
 {
 	writer->span_start = start;

@@ -11,7 +11,7 @@ struct off_cpu_window;
 struct ring_buffer;
 union perf_event;
 
-/* Without off_cpu_step_writer__init(), the others do nothing. All return 0 or a negative error. */
+/* Without off_cpu_step_writer__init(), the other functions do nothing. Errors are negative. */
 struct off_cpu_step_writer {
 	/* Set by the recorder. */
 	struct off_cpu *off_cpu;

@@ -1,19 +1,22 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Who waited for whom. With --off-cpu-wakers these small records, which have no stacks, are
- * in PERF_RECORD_EVENT_UPDATEs of type PERF_EVENT_UPDATE__OFF_CPU_STEPS. They are in no
- * particular order, and their times are the kernel's CLOCK_MONOTONIC.
+ * Steps are small records without stacks that say who waited for whom. --off-cpu-wakers
+ * writes them in PERF_RECORD_EVENT_UPDATEs of type PERF_EVENT_UPDATE__OFF_CPU_STEPS. They
+ * are in no particular order, and their times are the kernel's CLOCK_MONOTONIC.
  *
- * A busy program has too many wake-ups to record. But a span of time gets a step whenever
- * it covers a tick (start < tick <= end; see ticks.h) of the level that is in force at its
- * end. So at each tick, the state of every thread is known, and whom it waited for. The
- * level rises with the rate of steps.
+ * A busy program has too many wakeups to record them all. Instead, a span of time gets a
+ * step if it covers a tick (start < tick <= end; see ticks.h) of the level that is in
+ * force at its end. So at each tick, the state of every thread is known, and so is the
+ * thread that it waited for. When the rate of steps rises, so does the level, which makes
+ * ticks rarer.
  *
- * The critical path is recorded in the same way. A thread's turn begins when a recorded task
- * wakes or starts it, and ends when it wakes or starts one itself, which begins its next turn.
- * Each thread knows the last recorded turn on the path that has led to it, and hands that
- * on to those that it wakes. So the recorded turns link up to the exact path, as it was at
- * each tick. Any other wake-up leaves the path with the thread, and its turn goes on.
+ * The critical path is recorded in the same way, in spans called turns. A thread's turn
+ * begins when a recorded task wakes or starts the thread. It ends when the thread itself
+ * wakes or starts a recorded task, and the thread's next turn begins there. Each thread
+ * knows the last recorded turn on the path that led to it, and passes that on to the
+ * tasks that it wakes. So the recorded turns link up into the exact path, as it was at
+ * each tick. A wakeup from any other source does not end the thread's turn or change its
+ * path.
  */
 #ifndef __PERF_OFF_CPU_STEPS_H
 #define __PERF_OFF_CPU_STEPS_H
@@ -33,27 +36,28 @@ enum off_cpu_step_kind {
 	 * OFF_CPU_CAUSE_UNFINISHED, the wait went on, and a later step may have the rest of it.
 	 */
 	OFF_CPU_STEP_WAIT = 1,
-	/* From start to end. link is the id of the recorded turn before it on the path, or 0. */
+	/* A turn from start to end. link is the id of the path's previous recorded turn, or 0. */
 	OFF_CPU_STEP_TURN,
-	/* The same, whether or not it covers a tick: the thread exits, or the window ends. */
+	/* A final turn, written even if it covers no tick: the thread exits, or the window ends. */
 	OFF_CPU_STEP_EXIT,
 	OFF_CPU_STEP_LAST_TURN,
 	/* The thread was started at start, by the one whose serial is link, or 0 if unknown. */
 	OFF_CPU_STEP_BIRTH,
-	/* The rest belong to no thread. From start on, the level is this step's. */
+	/* The remaining kinds belong to no thread. This one sets the level from start on. */
 	OFF_CPU_STEP_LEVEL,
 	/* From start to end, waits were recorded. This is written at the end of that time. */
 	OFF_CPU_STEP_WINDOW,
-	/* At start, the clock of the events read end. */
+	/* At the time start, the events' clock had the value end. */
 	OFF_CPU_STEP_CLOCK,
 };
 
-/* The words can be swapped as such. Use the accessors for those that are packed. */
+/* A step can be byte-swapped as an array of u64s. Use the accessors for the packed fields. */
 struct off_cpu_step {
 	/*
-	 * The upper half is the thread's serial, which unlike a tid is not used again. The
-	 * lower half counts its steps from 1, so that a gap shows a loss. The steps that
-	 * change the level are counted under serial 0. Those of perf's own have the id 0.
+	 * The upper half is the thread's serial number, which unlike a tid is never reused.
+	 * The lower half counts the thread's steps from 1, so that a gap shows a loss.
+	 * Steps that change the level are counted under serial 0. Steps that perf itself
+	 * adds have the id 0.
 	 */
 	__u64 id;
 	/* The pid in the upper half and the tid in the lower, as perf sees them. */

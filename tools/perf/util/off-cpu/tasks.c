@@ -53,7 +53,7 @@ static int request_threads(struct off_cpu_tasks *tasks, struct perf_thread_map *
 	return 0;
 }
 
-/* Mark the tasks that have the other events, and have them pass it on alike. */
+/* Mark the tasks that the other events are opened on. The mark is inherited if those are. */
 int off_cpu_tasks__mark(struct off_cpu_tasks *tasks, struct evlist *evlist,
 			const struct record_opts *opts)
 {

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * The instants at which all threads are looked at. Recorder and reader work them out alike.
+ * Ticks are the instants at which the state of all threads is recorded. The recorder and
+ * the reader compute the same ticks.
  *
- * At each level, time is cut into cells of equal length, twice that of the level below.
- * A cell has one tick: that of one of its two halves, chosen by a hash. So the ticks
- * keep step with nothing that a program does, and a tick is one of all lower levels too.
+ * At each level, time is divided into cells of equal length, twice as long as those of
+ * the level below. A cell has one tick: the tick of one of its two halves, chosen by a
+ * hash. So the ticks do not alias with a periodic program, and a tick of one level is
+ * also a tick of all lower levels.
  */
 #ifndef __PERF_OFF_CPU_TICKS_H
 #define __PERF_OFF_CPU_TICKS_H

@@ -162,7 +162,7 @@ static int write_all_user_data(struct off_cpu_unfinished *unfinished,
 	return 0;
 }
 
-/* If no sample has given this kernel entry an id, take one of those that are left to tools. */
+/* If no sample has given this kernel entry an id, use one from the range reserved for tools. */
 static u64 user_data_id(struct off_cpu_unfinished *unfinished)
 {
 	if (unfinished->wait->user_data_id)
@@ -184,7 +184,7 @@ int off_cpu_unfinished__write(struct off_cpu_unfinished *unfinished)
 		.mask = evsel->core.attr.sample_regs_user,
 		.regs = pick_regs(unfinished, evsel->core.attr.sample_regs_user),
 	};
-	/* It owns none of what it points to, so there is no perf_sample__exit(). */
+	/* The sample owns nothing that it points to, so it needs no perf_sample__exit(). */
 	struct perf_sample sample = {
 		.evsel = evsel,
 		.misc = PERF_RECORD_MISC_KERNEL,

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * What ended a wait, and what it was for. With --off-cpu-wakers, this is the end of the
- * payload of each off-CPU sample. All of its numbers are in perf.data.
+ * What ended a wait, and what the task waited on. With --off-cpu-wakers, this is the last
+ * part of each off-CPU sample's payload. All the numbers defined here are stored in
+ * perf.data.
  */
 #ifndef __PERF_OFF_CPU_WAKE_H
 #define __PERF_OFF_CPU_WAKE_H
@@ -18,7 +19,7 @@
 
 enum off_cpu_cause {
 	OFF_CPU_CAUSE_UNKNOWN,
-	/* A task whose own waits are recorded, and any other. */
+	/* Woken by a task whose own waits are recorded, or by a task outside the recording. */
 	OFF_CPU_CAUSE_TASK,
 	OFF_CPU_CAUSE_OUTSIDE,
 	OFF_CPU_CAUSE_TIMER,
@@ -26,13 +27,13 @@ enum off_cpu_cause {
 	OFF_CPU_CAUSE_NETWORK,
 	/* Any other interrupt. */
 	OFF_CPU_CAUSE_IRQ,
-	/* The task was not asleep, and lacked only a CPU. */
+	/* The task was runnable the whole time, and waited only for a CPU. */
 	OFF_CPU_CAUSE_RUNNABLE,
 	OFF_CPU_CAUSE_UNFINISHED,
 	OFF_CPU_NR_CAUSES
 };
 
-/* Text has its first byte in the lowest bits of a word, so it is swapped like a number. */
+/* Text is packed with its first byte in the low bits of a word, and byte-swapped as words. */
 #define OFF_CPU_COMM_WORDS	2
 #define OFF_CPU_NAME_WORDS	8
 
@@ -47,13 +48,13 @@ struct off_cpu_object {
 };
 
 struct off_cpu_waker {
-	/* As perf sees them. They are 0 if no task was the waker, or if perf cannot see it. */
+	/* The ids as perf sees them. They are 0 if the waker was no task, or perf cannot see it. */
 	__u64 pid;
 	__u64 tid;
 	__u64 comm[OFF_CPU_COMM_WORDS];
 	/* For a kernel worker, the address of the function that it was running. */
 	__u64 function;
-	/* The raw data of the OFF_CPU_WAKER_EVENT sample with its stacks, or 0 if there is none. */
+	/* The id in the raw data of the OFF_CPU_WAKER_EVENT sample with the stacks, or 0. */
 	__u64 stack_id;
 };
 

@@ -54,8 +54,9 @@ int off_cpu_window__read_clock(struct off_cpu_window *window, __u64 *time)
 }
 
 /*
- * What to add to a time of BPF's to get that of the events. It errs towards earlier,
- * so that a sample does not pass its task's exec or exit. Returns 0 or a negative error.
+ * Measure the offset from BPF's clock to the events' clock. It errs towards earlier
+ * times, so that a sample is not sorted after its task's exec or exit. Returns 0 or a
+ * negative error.
  */
 int off_cpu_window__clock_offset(struct off_cpu_window *window, u64 *offset)
 {
@@ -83,7 +84,7 @@ int off_cpu_window__start(struct off_cpu_window *window)
 	struct off_cpu_window_data *data = window->data;
 	int err;
 
-	/* Nothing counts until every new wait is seen, and the time is known. */
+	/* Count nothing until BPF sees every new wait and the start time is known. */
 	WRITE_ONCE(data->start, NEVER);
 	WRITE_ONCE(data->end, NEVER);
 	WRITE_ONCE(data->enabled, true);
@@ -108,7 +109,7 @@ static int read_sample_time(struct off_cpu_window *window, u64 *time)
 	return window->event_clock.ring ? perf_clock__read(&window->event_clock, time) : 0;
 }
 
-/* Writing thousands of stacks takes long enough for the tasks that run to fill the rings. */
+/* Writing thousands of stacks takes long enough for running tasks to fill the ring buffers. */
 static int keep_rings_empty(void *arg)
 {
 	struct off_cpu_window *window = arg;
@@ -161,7 +162,7 @@ int off_cpu_window__drain(struct off_cpu_window *window)
 	int err = off_cpu_window__read_clock(window, &window->data->count_until) ?:
 		  write_unfinished(window) ?: off_cpu_window__read_clock(window, &now);
 
-	/* The steps since count_until have gone to the file that ends. */
+	/* The steps since count_until have already gone to the old file, so start after them. */
 	off_cpu_step_writer__start_span(window->steps, now);
 	return err;
 }

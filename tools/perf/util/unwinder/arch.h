@@ -7,28 +7,44 @@
 #include <stddef.h>
 #include <linux/types.h>
 
-#define UNWINDER_MAX_REGS	17
+#define UNWINDER_MAX_REGS	33
 
 struct unwinder_arch {
 	/* The size of an address, and of a slot in the stack. */
 	u8 word;
 	u8 nr_regs;
+	/* The ip is the last register. */
 	u8 sp, fp, ip;
+	/* The register that holds the return address: the link register if any, else the ip. */
+	u8 ra;
 	/* A bit for each register that a function has to preserve. */
-	u32 callee_saved;
+	u64 callee_saved;
 	/* The number of each register in asm/perf_regs.h. */
 	u8 perf_regs[UNWINDER_MAX_REGS];
 	/* Whether the last of the @size bytes at @code end a call instruction. */
 	bool (*ends_with_call)(const u8 *code, size_t size);
+
+	/* If return addresses can be signed: the possible address widths, terminated by 0. */
+	const u8 *address_bits;
+
+	/* For a signal trampoline without unwind tables: whether it is at @offset in @file. */
+	bool (*is_signal_return)(const u8 *file, size_t size, u64 offset);
+	/* The offset from the trampoline's stack pointer to the saved registers, in DWARF order. */
+	u16 signal_frame_regs;
 };
+
+static inline bool unwinder_arch__has_link_register(const struct unwinder_arch *arch)
+{
+	return arch->ra != arch->ip;
+}
 
 /* The registers of one frame. */
 struct unwinder_regs {
 	u64 value[UNWINDER_MAX_REGS];
-	/* A bit for each that is known. */
-	u32 valid;
+	/* A bit for each register whose value is known. */
+	u64 valid;
 };
 
-extern const struct unwinder_arch unwinder_x86_64, unwinder_i386;
+extern const struct unwinder_arch unwinder_arm64, unwinder_x86_64, unwinder_i386;
 
 #endif /* __PERF_UNWINDER_ARCH_H */

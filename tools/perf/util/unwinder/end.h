@@ -6,7 +6,7 @@
 enum stack_end {
 	STACK_END__WHOLE,
 
-	/* In the object of its last frame. */
+	/* Because of the object that contains the last frame. */
 	STACK_END__NO_FILE,
 	STACK_END__NO_TABLE,
 	STACK_END__BAD_FRAME,
@@ -26,6 +26,9 @@ enum stack_end {
 	STACK_END__NO_ROOM,
 	STACK_END__LOST,
 	STACK_END__UNFINISHED,
+
+	/* perf record --unwind could not use the dump. */
+	STACK_END__OTHER_ARCH,
 
 	STACK_END__NR
 };

@@ -16,7 +16,7 @@
 
 #include "unwinder/object.h"
 
-/* Older versions do not give out the registers of a frame. */
+/* Older versions of libdw have no way to read the registers of a frame. */
 #if _ELFUTILS_PREREQ(0, 188)
 
 #define TID		1
@@ -77,8 +77,13 @@ static bool set_initial_registers(Dwfl_Thread *thread, void *arg)
 	const struct unwinder_regs *regs = evaluator->regs;
 
 	for (int reg = 0; reg < evaluator->arch->ip; reg++) {
-		if (regs->valid & BIT(reg))
+		if (regs->valid & BIT_ULL(reg))
 			dwfl_thread_state_registers(thread, reg, 1, &regs->value[reg]);
+	}
+
+	if (unwinder_arch__has_link_register(evaluator->arch)) {
+		dwfl_thread_state_register_pc(thread, evaluator->vaddr);
+		return true;
 	}
 
 	/* The expression of a PLT uses only the low bits, which are the same in the file. */
@@ -97,7 +102,7 @@ static int take_caller(Dwfl_Frame *frame, void *arg)
 	regs->valid &= arch->callee_saved;
 	for (int reg = 0; reg < arch->nr_regs; reg++) {
 		if (!dwfl_frame_reg(frame, reg, &regs->value[reg]))
-			regs->valid |= BIT(reg);
+			regs->valid |= BIT_ULL(reg);
 	}
 	return DWARF_CB_ABORT;
 }
@@ -180,8 +185,8 @@ bool unwinder_rule__evaluate(const struct unwinder_rule *rule, const struct unwi
 		.arg = arg,
 	};
 	dwfl_getthread_frames(evaluator->dwfl, TID, take_caller, evaluator);
-	return evaluator->nr_frames == 2 && (regs->valid & BIT(arch->ip)) &&
-	       (regs->valid & BIT(arch->sp));
+	return evaluator->nr_frames == 2 && (regs->valid & BIT_ULL(arch->ra)) &&
+	       (regs->valid & BIT_ULL(arch->sp));
 }
 
 #else

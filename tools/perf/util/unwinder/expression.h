@@ -11,7 +11,7 @@
 struct unwinder_evaluator;
 struct unwinder_rule;
 
-/* Reads a word of the architecture's size. Returns false if that is not to be had. */
+/* Reads a word of the architecture's size. Returns false if the word is not available. */
 typedef bool (*unwinder_read_t)(void *arg, u64 addr, u64 *word);
 
 bool unwinder_evaluator__supported(void);

@@ -14,7 +14,7 @@
 #include "util/sample.h"
 #include "util/synthetic-events.h"
 
-/* The least room for samples without their dumps. */
+/* The minimum space beyond max_bytes for samples whose dumps were dropped. */
 #define MIN_RESERVE	((size_t)1 << 20)
 
 static const struct perf_event_header finished_round = {
@@ -22,7 +22,7 @@ static const struct perf_event_header finished_round = {
 	.size = sizeof(finished_round),
 };
 
-/* @evlist describes the events. Returns 0 or -ENOMEM, and live_queue__exit() follows either. */
+/* @evlist describes the events. Returns 0 or -ENOMEM. Call live_queue__exit() in both cases. */
 int live_queue__init(struct live_queue *queue, struct evlist *evlist, size_t max_bytes)
 {
 	*queue = (struct live_queue){
@@ -163,7 +163,7 @@ int live_queue__end_round(struct live_queue *queue, bool hold)
 	return err;
 }
 
-/* If so, the consumer is idle until the end of the next round that is not held. */
+/* If this returns true, the consumer is idle until the end of the next round that is not held. */
 bool live_queue__is_done(struct live_queue *queue)
 {
 	bool done;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The events on their way from the rings to the thread that unwinds them. Adding
- * to it never waits. Instead, the stack dumps are dropped when it is full. At
- * twice that size the samples are dropped too, and counted as lost.
+ * The queue of events from the ring buffers to the unwinding thread. Adding to it never
+ * blocks. Instead, stack dumps are dropped when the queue is full. At twice that size,
+ * samples are dropped too, and counted as lost.
  */
 #ifndef __PERF_UNWINDER_LIVE_QUEUE_H
 #define __PERF_UNWINDER_LIVE_QUEUE_H
@@ -20,7 +20,7 @@ union perf_event;
 struct live_queue {
 	struct evlist *evlist;
 	size_t max_bytes;
-	/* The producer's own: what the rings have given in this round. */
+	/* Private to the producer: the events read from the ring buffers in this round. */
 	struct strbuf round;
 	/* Earlier rounds, which the consumer is not to see yet. */
 	struct strbuf held;

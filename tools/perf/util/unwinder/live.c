@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The thread is a small reader: it sorts the events, joins the deferred ones, and
- * keeps a machine with the threads and their maps. Only it uses those, except
- * while the main thread knows it to be idle.
+ * The unwinding thread works like a small perf.data reader: it sorts the events, joins
+ * the deferred ones, and keeps a machine with the threads and their maps. The main
+ * thread touches that state only while it knows the unwinding thread to be idle.
  */
 #include "unwinder/live.h"
 
@@ -51,10 +51,10 @@ struct live_unwinder {
 	struct live_queue queue;
 	pthread_t thread;
 	bool has_thread;
-	/* From the first round on, the rings keep the machine up to date. */
+	/* Set by the first round. From then on, only ring buffer events update the machine. */
 	bool fed;
 
-	/* The thread's own. */
+	/* Private to the unwinding thread. */
 	struct machine machine;
 	/* The last threads that have exited, as a ring. */
 	struct thread *exited[MAX_EXITED];
@@ -123,7 +123,7 @@ static void track_task(struct live_unwinder *live, union perf_event *event,
 		machine__process_event(&live->machine, event, sample);
 }
 
-/* Fill in @frames from the dump of @sample, and mark them if they are not all. */
+/* Fill in @frames from the dump of @sample, and mark the callchain if it is incomplete. */
 static int unwind(struct live_unwinder *live, struct perf_sample *sample,
 		  struct ip_callchain *frames)
 {
@@ -143,9 +143,9 @@ static int unwind(struct live_unwinder *live, struct perf_sample *sample,
 		frames->ips[frames->nr] = live->stack.frames[frames->nr].ip;
 
 	/* Without registers it is a kernel thread, unless its user data never came. */
-	if (!nr)
+	if (!nr && end != STACK_END__OTHER_ARCH)
 		end = sample->user_stack.end;
-	else if (end && !sample->user_stack.size && live->dropped_dumps)
+	else if (nr && end && !sample->user_stack.size && live->dropped_dumps)
 		end = STACK_END__NO_ROOM;
 
 	ip_callchain__mark_end(frames, end);
@@ -168,7 +168,7 @@ static int deliver_joined(void *arg, const struct join_event *joined)
 	join_event__complete_sample(joined, &sample);
 	track_task(live, event, &sample);
 
-	/* The list of events keeps it. */
+	/* The evlist keeps the evsel alive after perf_sample__exit(). */
 	evsel = event->header.type == PERF_RECORD_SAMPLE ? sample.evsel : NULL;
 	if (evsel && has_dump(evsel)) {
 		err = unwind(live, &sample, frames);
@@ -265,7 +265,7 @@ static int copy_event(struct evlist *evlist, struct evsel *evsel)
 	if (!copy)
 		return -ENOMEM;
 
-	/* evsel__new() has its own ideas for some events. */
+	/* evsel__new() changes the attributes of some events, so copy them again. */
 	copy->core.attr = evsel->core.attr;
 	copy->sample_size = __evsel__sample_size(copy->core.attr.sample_type);
 	copy->name = strdup(evsel__name(evsel));
@@ -354,7 +354,7 @@ struct live_unwinder *live_unwinder__new(struct evlist *evlist, struct perf_env 
 	}
 
 	if (err == -EOPNOTSUPP)
-		pr_err("--unwind needs x86 and libdw 0.188. Record without it, and use perf inject --convert-callchain.\n");
+		pr_err("--unwind needs x86 or arm64, and libdw 0.188. Record without it, and use perf inject --convert-callchain.\n");
 	else
 		pr_err("Failed to start the unwinder: %s\n", strerror(-err));
 	live_unwinder__delete(live);
@@ -445,8 +445,9 @@ int live_unwinder__end_round(struct live_unwinder *live, live_unwinder__write_t 
 }
 
 /*
- * A file ends: pass all that has been added to @write. The samples that still wait
- * get no user stack. Meanwhile @drain, if given, adds the events for the next file.
+ * At the end of an output file, pass all events added so far to @write. Samples that
+ * are still waiting for their user data get no user stack. Meanwhile @drain, if given,
+ * adds the events for the next file.
  */
 int live_unwinder__flush(struct live_unwinder *live, live_unwinder__write_t write,
 			 int (*drain)(void *arg), void *arg)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * perf record --unwind: a thread that takes the events from the rings, and gives
- * them back in time order with callchains in place of the stack dumps. Only the
- * main thread calls these. They print their errors.
+ * perf record --unwind: a thread that takes the events from the ring buffers, and gives
+ * them back in time order with callchains in place of the stack dumps. Only the main
+ * thread calls these functions. They print their own error messages.
  */
 #ifndef __PERF_UNWINDER_LIVE_H
 #define __PERF_UNWINDER_LIVE_H

@@ -32,13 +32,13 @@
 #define MAX_CALL_SIZE		8
 
 struct unwinder_object {
-	/* Its elf is NULL if the file cannot be had. */
+	/* image.elf is NULL if the file is not available. */
 	struct unwinder_image image;
 	Dwarf_CFI *eh_frame;
 	/* The build id in the image, which changes if the file is written over. */
 	const void *build_id;
 	ssize_t build_id_size;
-	/* The file with the debug information, if that is another. */
+	/* The separate debug information file, if there is one. */
 	struct unwinder_image debug;
 	bool debug_opened;
 	/* From an offset to its struct unwinder_rule. */
@@ -215,12 +215,12 @@ void unwinder_object__delete(struct unwinder_object *object)
 	free(object);
 }
 
-/* Returns NULL if the file of @dso cannot be had. Only one thread may unwind through a dso. */
+/* Returns NULL if the file of @dso is not available. Only one thread may unwind through a dso. */
 struct unwinder_object *dso__unwinder_object(struct dso *dso)
 {
 	struct unwinder_object **object = &RC_CHK_ACCESS(dso)->unwinder_object;
 
-	/* The file that one process has taken with it may have come back with another. */
+	/* A file that vanished with one process may have been found through another since. */
 	if (*object && !(*object)->image.elf && dso__has_build_id(dso) &&
 	    (*object)->nr_held != held_files__count()) {
 		unwinder_object__delete(*object);
@@ -251,10 +251,13 @@ static enum unwinder_rule_kind compile_frame(struct unwinder_rule *rule, Dwarf_F
 	Dwarf_Op room[3], *ops;
 	size_t nr;
 
-	if (return_reg != arch->ip || dwarf_frame_register(frame, arch->ip, room, &ops, &nr))
+	if (return_reg != arch->ra || dwarf_frame_register(frame, arch->ra, room, &ops, &nr))
 		return RULE_NONE;
-	if (!nr)
+
+	/* With nr == 0, libdw sets ops for an undefined register, and NULL for an unchanged one. */
+	if (!nr && (ops || !unwinder_arch__has_link_register(arch)))
 		return RULE_OUTERMOST;
+	rule->is_leaf = !nr;
 
 	if (dwarf_frame_cfa(frame, &ops, &nr) || !nr)
 		return RULE_NONE;
@@ -265,7 +268,7 @@ static enum unwinder_rule_kind compile_frame(struct unwinder_rule *rule, Dwarf_F
 	rule->cfa_reg = ops->number;
 	rule->cfa_offset = ops->number2;
 
-	for (int reg = 0; reg <= arch->ip; reg++) {
+	for (int reg = 0; reg <= max(arch->ra, arch->sp); reg++) {
 		if (dwarf_frame_register(frame, reg, room, &ops, &nr))
 			return RULE_NONE;
 
@@ -302,6 +305,30 @@ static struct unwinder_rule *compile_rule(struct unwinder_image *image, Dwarf_CF
 	return rule;
 }
 
+/* Returns NULL unless @offset is in a signal trampoline that is recognized by its instructions. */
+static struct unwinder_rule *signal_rule(const struct unwinder_image *image,
+					 const struct unwinder_arch *arch, u64 offset)
+{
+	struct unwinder_rule *rule;
+
+	if (!arch->is_signal_return || !arch->is_signal_return(image->data, image->size, offset))
+		return NULL;
+
+	rule = zalloc(sizeof(*rule) + arch->nr_regs * sizeof(*rule->saved));
+	if (!rule)
+		return NULL;
+
+	rule->kind = RULE_SIMPLE;
+	rule->signal_frame = true;
+	rule->cfa_reg = arch->sp;
+	rule->nr_saved = arch->nr_regs;
+	for (int reg = 0; reg < arch->nr_regs; reg++) {
+		rule->saved[reg].reg = reg;
+		rule->saved[reg].offset = arch->signal_frame_regs + reg * arch->word;
+	}
+	return rule;
+}
+
 /* Loading the symbols finds the file with the debug information. */
 static void open_debug_file(struct unwinder_object *object, struct map *map)
 {
@@ -332,7 +359,8 @@ const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object
 		return &gone;
 
 	vaddr = image__vaddr(image, offset);
-	rule = compile_rule(image, object->eh_frame, arch, vaddr) ?:
+	rule = signal_rule(image, arch, offset) ?:
+	       compile_rule(image, object->eh_frame, arch, vaddr) ?:
 	       compile_rule(image, image__debug_frame(image), arch, vaddr);
 
 	if (!rule && !object->debug_opened && !unwinder_object__is_entry_code(object, offset))
@@ -370,7 +398,7 @@ bool unwinder_object__is_entry_code(struct unwinder_object *object, u64 offset)
 	       image__vaddr(&object->image, offset) - ehdr.e_entry < ENTRY_CODE_SIZE;
 }
 
-/* Whether @offset is in the function by which CPython runs a function of Python's. */
+/* Whether @offset is in CPython's bytecode evaluator, which runs each Python function. */
 bool unwinder_object__is_python_evaluator(struct unwinder_object *object, u64 offset)
 {
 	GElf_Sym *sym = &object->python_evaluator;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A program or library, and what its unwind tables say for each address that has
- * been asked for. It belongs to a dso, so all processes that map it share it.
- * Addresses are offsets in the file, which are the same in all of them.
+ * A program or library, with a cache of the unwind rule for each address that has been
+ * looked up. An object belongs to a dso, so all processes that map the file share it.
+ * Addresses are file offsets, which are the same in all of those processes.
  */
 #ifndef __PERF_UNWINDER_OBJECT_H
 #define __PERF_UNWINDER_OBJECT_H
@@ -37,7 +37,7 @@ enum unwinder_rule_kind {
 	RULE_OUTERMOST,
 	/* The frame's address is a register plus an offset, and registers are saved beside it. */
 	RULE_SIMPLE,
-	/* It takes an expression, or something else that is rare. */
+	/* The rule needs a DWARF expression, or another rare feature. */
 	RULE_COMPLEX,
 	/* The file has been written over, and its tables are lost. */
 	RULE_GONE,
@@ -46,15 +46,17 @@ enum unwinder_rule_kind {
 /* How to get from a function's registers to those of its caller. */
 struct unwinder_rule {
 	u8 kind;
-	/* The caller was interrupted, so its address is no return address. */
+	/* The caller was interrupted by a signal, so its ip is not a return address. */
 	bool signal_frame;
 	u8 cfa_reg;
 	u8 nr_saved;
 	s32 cfa_offset;
+	/* The return address is still in the link register. */
+	bool is_leaf;
 	/* For RULE_COMPLEX: the image that has the table, and the address in that. */
 	struct unwinder_image *image;
 	u64 vaddr;
-	/* For RULE_SIMPLE. The return address is the last. */
+	/* For RULE_SIMPLE. */
 	struct {
 		u32 reg;
 		s32 offset;

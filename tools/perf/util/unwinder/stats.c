@@ -31,7 +31,7 @@ static const struct {
 	},
 	[STACK_END__NO_TABLE] = {
 		"a stack that stops in code without unwind tables or frame pointers",
-		"Build that with -fasynchronous-unwind-tables, or have its runtime keep frame pointers",
+		"Build that code with -fasynchronous-unwind-tables, or have its runtime keep frame pointers",
 	},
 	[STACK_END__BAD_FRAME] = {
 		"a stack that stops where the unwind tables lead to no caller",
@@ -59,7 +59,7 @@ static const struct {
 	},
 	[STACK_END__DUMP_INLINE] = {
 		"a stack that was cut at 8 KiB because its dump could not be deferred",
-		"For more of such stacks, record with --call-graph dwarf,65528",
+		"To dump more of each, record with --call-graph dwarf,65528",
 	},
 	[STACK_END__DUMP_UNKNOWN_BASE] = {
 		"a stack that was cut at 8 KiB because it is a coroutine's",
@@ -81,12 +81,16 @@ static const struct {
 		"no user stack because the thread stayed in the kernel for too long",
 		"Record with --off-cpu, or without deferral",
 	},
+	[STACK_END__OTHER_ARCH] = {
+		"no user stack because --unwind does not support 32-bit Arm programs",
+		"Record without --unwind, or give perf waits --no-unwind",
+	},
 };
 
 /* A process reads one session at a time, and unwinds in one thread. */
 static struct {
 	u64 samples[STACK_END__NR];
-	/* For the ends that are an object's fault: from its name to the number of samples. */
+	/* For the causes that lie in an object: maps its name to the number of samples. */
 	struct hashmap *objects[STACK_END__BAD_FRAME + 1];
 	/* A reader may unwind a sample several times in a row. */
 	u64 last_time, last_offset;
@@ -118,7 +122,7 @@ static void count_object(struct hashmap **objects, const char *name)
 		return;
 	}
 
-	/* This keeps the copy of the name that is there. */
+	/* Reuse the copy of the name that is already in the table. */
 	if (hashmap__delete(*objects, name, &copy, &samples)) {
 		samples++;
 	} else {
@@ -198,7 +202,7 @@ static bool is_usual(enum stack_end end)
 	return end == STACK_END__BAD_FRAME && stats.samples[end] < stats.nr_resolved / 1000;
 }
 
-/* Give one line for each cause, and begin anew. Returns whether any stack was unwound. */
+/* Print one line for each cause, and reset the counts. Returns whether any stack was unwound. */
 bool unwinder_stats__report(bool print)
 {
 	bool used = stats.used;
@@ -222,13 +226,13 @@ bool unwinder_stats__report(bool print)
 }
 
 /*
- * perf record --unwind says why a stack is not whole in the callchain itself, in
- * a way that other readers pass over: PERF_CONTEXT_USER once, and again as often
- * as the enum stack_end says. There has to be room for STACK_END__NR more entries.
+ * perf record --unwind records why a stack is incomplete in the callchain itself, in a
+ * way that other readers ignore: it appends PERF_CONTEXT_USER @end + 1 times. The
+ * callchain must have room for STACK_END__NR more entries.
  */
 void ip_callchain__mark_end(struct ip_callchain *user_frames, enum stack_end end)
 {
-	/* Without frames, the marker that comes before them is the first. */
+	/* Without frames, the context marker that precedes them counts as the first. */
 	for (int i = !user_frames->nr; end && i <= (int)end; i++)
 		user_frames->ips[user_frames->nr++] = PERF_CONTEXT_USER;
 }

@@ -31,7 +31,7 @@
 #include "util/sample.h"
 #include "util/thread.h"
 
-/* The steps return this, or why they cannot go on. */
+/* The step functions return this on success, or else the reason why the stack ends. */
 #define STEPPED		STACK_END__NR
 
 struct walk {
@@ -40,7 +40,12 @@ struct walk {
 	struct unwinder_regs regs;
 	/* Whether the ip is a return address, and not where the thread was interrupted. */
 	bool is_caller;
-	/* Where the frame before was, if that was in a file. */
+	/*
+	 * With a link register, a frame record need not be at the top of its frame. After a
+	 * step by frame pointer, the real stack pointer is then somewhere above ours.
+	 */
+	bool sp_is_too_low;
+	/* The object and offset of the previous frame, if its code is in a file. */
 	struct unwinder_object *callee;
 	u64 callee_offset;
 
@@ -50,7 +55,7 @@ struct walk {
 	u64 dump_start;
 	/* Why the dump is shorter than the stack, or STACK_END__WHOLE. */
 	enum stack_end dump_end;
-	/* A step has asked for something beyond it. */
+	/* The current step has tried to read beyond the end of the dump. */
 	bool ran_out;
 };
 
@@ -103,18 +108,71 @@ static u64 file_offset(struct map *map, u64 ip)
 	return ip - map__start(map) + map__pgoff(map);
 }
 
+/*
+ * Pointer authentication puts a signature in the bits above the virtual address.
+ * perf.data does not record the address width, but nothing is mapped beyond that width.
+ * So use the widest one that gives an address in executable memory.
+ */
+static u64 strip_signature(const struct walk *walk, u64 addr)
+{
+	for (const u8 *bits = walk->arch->address_bits; bits && *bits; bits++) {
+		u64 stripped = addr & GENMASK_ULL(*bits - 1, 0);
+		struct map *map = find_code(walk, stripped - 1, /*last=*/NULL);
+
+		if (map) {
+			map__put(map);
+			return stripped;
+		}
+	}
+	return addr;
+}
+
+/* Make the return address the new ip. The call overwrote the caller's own link register. */
+static void take_return_address(struct walk *walk)
+{
+	const struct unwinder_arch *arch = walk->arch;
+	struct unwinder_regs *regs = &walk->regs;
+
+	regs->value[arch->ip] = strip_signature(walk, regs->value[arch->ra]);
+	regs->valid = (regs->valid & ~BIT_ULL(arch->ra)) | BIT_ULL(arch->ip);
+}
+
+/* Compute the CFA from the frame pointer, and the offset at which @rule saves the frame record. */
+static bool cfa_by_frame_pointer(const struct walk *walk, const struct unwinder_rule *rule,
+				 u64 *cfa)
+{
+	const struct unwinder_arch *arch = walk->arch;
+
+	for (int i = 0; i < rule->nr_saved && !rule->signal_frame; i++) {
+		if (rule->saved[i].reg == arch->fp) {
+			*cfa = walk->regs.value[arch->fp] - rule->saved[i].offset;
+			return *cfa >= walk->regs.value[arch->sp] + rule->cfa_offset;
+		}
+	}
+	return false;
+}
+
 static enum stack_end step_by_rule(struct walk *walk, const struct unwinder_rule *rule)
 {
 	const struct unwinder_arch *arch = walk->arch;
 	struct unwinder_regs *regs = &walk->regs;
-	u64 cfa, sp = regs->value[arch->sp];
+	u64 cfa, sp = regs->value[arch->sp], kept = arch->callee_saved;
 
-	if (!(regs->valid & BIT(rule->cfa_reg)))
+	if (!(regs->valid & BIT_ULL(rule->cfa_reg)))
 		return STACK_END__BAD_FRAME;
 
 	cfa = regs->value[rule->cfa_reg] + rule->cfa_offset;
+	if (walk->sp_is_too_low && rule->cfa_reg == arch->sp &&
+	    !cfa_by_frame_pointer(walk, rule, &cfa))
+		return STACK_END__NO_TABLE;
+
+	/* A function that has not saved the link register still has it. */
+	if (unwinder_arch__has_link_register(arch))
+		kept |= BIT_ULL(arch->ra);
+
+	walk->sp_is_too_low = false;
 	regs->value[arch->sp] = cfa;
-	regs->valid = (regs->valid & arch->callee_saved) | BIT(arch->sp);
+	regs->valid = (regs->valid & kept) | BIT_ULL(arch->sp);
 
 	for (int i = 0; i < rule->nr_saved; i++) {
 		u64 addr = cfa + rule->saved[i].offset;
@@ -122,15 +180,20 @@ static enum stack_end step_by_rule(struct walk *walk, const struct unwinder_rule
 
 		/* The table of an epilogue still lists the registers that it has popped. */
 		if (read_word(walk, addr, &regs->value[reg]))
-			regs->valid |= BIT(reg);
+			regs->valid |= BIT_ULL(reg);
 		else if (walk->is_caller || addr >= sp)
-			regs->valid &= ~BIT(reg);
+			regs->valid &= ~BIT_ULL(reg);
 	}
 
-	return regs->valid & BIT(arch->ip) ? STEPPED : failed(walk, STACK_END__BAD_FRAME);
+	/* A signal frame saves the ip separately, so its link register is not the new ip. */
+	if (!(regs->valid & BIT_ULL(arch->ip)) && (regs->valid & BIT_ULL(arch->ra)) &&
+	    !rule->signal_frame)
+		take_return_address(walk);
+
+	return regs->valid & BIT_ULL(arch->ip) ? STEPPED : failed(walk, STACK_END__BAD_FRAME);
 }
 
-/* Go on with the stack that the kernel has put after the signal stack, if it is at the new sp. */
+/* Switch to the stack that the kernel dumped after the signal stack, if it starts at the new sp. */
 static bool find_next_stack(struct walk *walk, u64 signal_frame)
 {
 	u64 mark[] = { PERF_USER_DATA_NEXT_STACK, walk->regs.value[walk->arch->sp] };
@@ -148,7 +211,7 @@ static bool find_next_stack(struct walk *walk, u64 signal_frame)
 	return false;
 }
 
-/* Whether a call can have left @addr on the stack. Generated code cannot be looked at. */
+/* Whether @addr can be a return address. The instructions of generated code cannot be checked. */
 static bool is_return_address(const struct walk *walk, u64 addr, bool *certain)
 {
 	struct map *map = find_code(walk, addr - 1, /*last=*/NULL);
@@ -181,8 +244,41 @@ static bool step_out_of_stub(struct walk *walk, u64 size)
 
 	regs->value[arch->ip] = addr;
 	regs->value[arch->sp] += size + arch->word;
-	regs->valid &= arch->callee_saved | BIT(arch->sp) | BIT(arch->ip);
+	regs->valid &= arch->callee_saved | BIT_ULL(arch->sp) | BIT_ULL(arch->ip);
 	return true;
+}
+
+/* Step out of an interrupted function that has no unwind table and has not set up a frame. */
+static bool step_by_link_register(struct walk *walk)
+{
+	const struct unwinder_arch *arch = walk->arch;
+	struct unwinder_regs *regs = &walk->regs;
+	u64 addr = strip_signature(walk, regs->value[arch->ra]), in_record;
+	struct unwinder_object *object;
+	struct map *map;
+	bool good;
+
+	if (!(regs->valid & BIT_ULL(arch->ra)) ||
+	    (read_word(walk, regs->value[arch->fp] + arch->word, &in_record) &&
+	     strip_signature(walk, in_record) == addr))
+		return false;
+
+	/*
+	 * If the function has made a call, the link register points back into it, where
+	 * there is no unwind table.
+	 */
+	map = find_code(walk, addr - 1, /*last=*/NULL);
+	object = map ? dso__unwinder_object(map__dso(map)) : NULL;
+	good = object && unwinder_object__follows_call(object, arch, file_offset(map, addr)) &&
+	       unwinder_object__rule(object, arch, map, file_offset(map, addr - 1))->kind != RULE_NONE;
+	map__put(map);
+
+	walk->ran_out = false;
+	if (good) {
+		take_return_address(walk);
+		regs->valid &= arch->callee_saved | BIT_ULL(arch->sp) | BIT_ULL(arch->ip);
+	}
+	return good;
 }
 
 static enum stack_end step_by_frame_pointer(struct walk *walk)
@@ -192,7 +288,7 @@ static enum stack_end step_by_frame_pointer(struct walk *walk)
 	u64 fp = regs->value[arch->fp], next_fp, addr;
 	bool certain;
 
-	if (!(regs->valid & BIT(arch->fp)) || fp < regs->value[arch->sp] || fp % arch->word)
+	if (!(regs->valid & BIT_ULL(arch->fp)) || fp < regs->value[arch->sp] || fp % arch->word)
 		return STACK_END__NO_TABLE;
 
 	/* A value far above the dump is no frame pointer, and a larger dump would not help. */
@@ -200,13 +296,39 @@ static enum stack_end step_by_frame_pointer(struct walk *walk)
 		return fp - regs->value[arch->sp] < PERF_USER_DATA_MAX_STACK ?
 		       failed(walk, STACK_END__NO_TABLE) : STACK_END__NO_TABLE;
 
+	addr = strip_signature(walk, addr);
 	if (!is_return_address(walk, addr, &certain))
 		return STACK_END__NO_TABLE;
 
 	regs->value[arch->fp] = next_fp;
 	regs->value[arch->ip] = addr;
 	regs->value[arch->sp] = fp + 2 * arch->word;
-	regs->valid = BIT(arch->fp) | BIT(arch->sp) | BIT(arch->ip);
+	regs->valid = BIT_ULL(arch->fp) | BIT_ULL(arch->sp) | BIT_ULL(arch->ip);
+	walk->sp_is_too_low = unwinder_arch__has_link_register(arch);
+	return STEPPED;
+}
+
+static enum stack_end step_by_expression(struct walk *walk, const struct unwinder_rule *rule)
+{
+	struct unwinder_regs regs = walk->regs;
+
+	if (!walk->sp_is_too_low &&
+	    unwinder_rule__evaluate(rule, walk->arch, &regs, read_word, walk)) {
+		walk->regs = regs;
+		take_return_address(walk);
+		return STEPPED;
+	}
+
+	/* The size of a frame with SVE registers depends on VG, which we do not have. */
+	if (!unwinder_arch__has_link_register(walk->arch) || walk->ran_out)
+		return failed(walk, STACK_END__BAD_FRAME);
+	if (!rule->is_leaf)
+		return step_by_frame_pointer(walk);
+	if (!(walk->regs.valid & BIT_ULL(walk->arch->ra)))
+		return STACK_END__BAD_FRAME;
+
+	take_return_address(walk);
+	walk->sp_is_too_low = true;
 	return STEPPED;
 }
 
@@ -220,14 +342,14 @@ static bool is_generated(struct dso *dso)
 }
 
 /*
- * With -X perf, CPython calls its evaluator through a generated trampoline. That of
- * 3.12 keeps no frame pointer, and only takes a word to align the stack.
+ * With -X perf, CPython calls its evaluator through a generated trampoline. In 3.12 the
+ * trampoline keeps no frame pointer, and reserves only one word to align the stack.
  */
 static bool is_frameless_python_trampoline(const struct walk *walk)
 {
 	const struct unwinder_arch *arch = walk->arch;
 
-	return walk->is_caller && walk->callee &&
+	return !unwinder_arch__has_link_register(arch) && walk->is_caller && walk->callee &&
 	       walk->regs.value[arch->fp] != walk->regs.value[arch->sp] &&
 	       unwinder_object__is_python_evaluator(walk->callee, walk->callee_offset);
 }
@@ -251,9 +373,7 @@ static enum stack_end step_in_object(struct walk *walk, struct unwinder_object *
 	case RULE_SIMPLE:
 		return step_by_rule(walk, rule);
 	case RULE_COMPLEX:
-		if (unwinder_rule__evaluate(rule, walk->arch, &walk->regs, read_word, walk))
-			return STEPPED;
-		return failed(walk, STACK_END__BAD_FRAME);
+		return step_by_expression(walk, rule);
 	case RULE_OUTERMOST:
 		return STACK_END__WHOLE;
 	case RULE_GONE:
@@ -261,8 +381,10 @@ static enum stack_end step_in_object(struct walk *walk, struct unwinder_object *
 	default:
 		if (unwinder_object__is_entry_code(object, offset))
 			return STACK_END__WHOLE;
-		/* The innermost frame is then mostly a PLT, or the system call of clone3(). */
-		if (!walk->is_caller && step_out_of_stub(walk, /*size=*/0))
+		/* An innermost frame without a table is usually a PLT entry or clone3(). */
+		if (!walk->is_caller &&
+		    (unwinder_arch__has_link_register(walk->arch) ? step_by_link_register(walk) :
+		     step_out_of_stub(walk, /*size=*/0)))
 			return STEPPED;
 		return step_by_frame_pointer(walk);
 	}
@@ -304,7 +426,7 @@ static enum stack_end step(struct walk *walk, struct unwinder_frame *frame)
 	if (!signal_frame && (sp < old_sp || (sp == old_sp && walk->is_caller)))
 		return STACK_END__BAD_FRAME;
 
-	/* What the signal has interrupted is known even if its stack is not in the dump. */
+	/* The interrupted ip is known even if the interrupted stack is not in the dump. */
 	if (signal_frame && !find_next_stack(walk, old_sp) &&
 	    (sp <= old_sp || sp - old_sp > PERF_USER_DATA_MAX_STACK)) {
 		walk->dump_start = sp;
@@ -355,6 +477,10 @@ static const struct unwinder_arch *find_arch(struct machine *machine, u64 abi)
 	if (!unwinder_evaluator__supported())
 		return NULL;
 
+	/* AArch32 uses a different format of unwind tables. */
+	if (e_machine == EM_AARCH64)
+		return abi == PERF_SAMPLE_REGS_ABI_32 ? NULL : &unwinder_arm64;
+
 	if (e_machine == EM_X86_64 && abi != PERF_SAMPLE_REGS_ABI_32)
 		return &unwinder_x86_64;
 
@@ -389,13 +515,13 @@ static bool walk__init(struct walk *walk, struct thread *thread, struct perf_sam
 			u64 value = dump->regs[__builtin_popcountll(dump->mask & (bit - 1))];
 
 			walk->regs.value[reg] = arch->word == sizeof(u32) ? (u32)value : value;
-			walk->regs.valid |= BIT(reg);
+			walk->regs.valid |= BIT_ULL(reg);
 		}
 	}
 
 	walk->arch = arch;
 	walk->dump_start = walk->regs.value[arch->sp];
-	return (walk->regs.valid & BIT(arch->sp)) && (walk->regs.valid & BIT(arch->ip));
+	return (walk->regs.valid & BIT_ULL(arch->sp)) && (walk->regs.valid & BIT_ULL(arch->ip));
 }
 
 static void unwinder_stack__clear(struct unwinder_stack *stack)
@@ -437,14 +563,17 @@ int unwinder__walk(struct unwinder_stack *stack, struct thread *thread, struct p
 
 	unwinder_stack__clear(stack);
 	stack->end = STACK_END__WHOLE;
-	if (!walk__init(&walk, thread, sample))
+	if (!walk__init(&walk, thread, sample)) {
+		if (!walk.arch && sample->user_regs && sample->user_regs->regs)
+			stack->end = STACK_END__OTHER_ARCH;
 		return 0;
+	}
 
 	do {
 		u64 ip = walk.regs.value[walk.arch->ip] - walk.is_caller;
 		struct map *map = find_code(&walk, ip, frame ? frame->map : NULL);
 
-		/* An interrupted thread was where it was, but a return address has to be code. */
+		/* An interrupted ip is trusted as it is, but a return address must be in code. */
 		if (!map && walk.is_caller) {
 			stack->end = STACK_END__BAD_FRAME;
 			break;
@@ -496,7 +625,7 @@ int unwinder__get_entries(unwind_entry_cb_t cb, void *arg, struct thread *thread
 		err = cb(&entry, arg);
 	}
 
-	/* Whoever has set a lower limit knows of it. */
+	/* Do not warn about a lower limit that the user has asked for. */
 	if (stack.end == STACK_END__MAX_FRAMES && max_stack < PERF_READ_STACK_DEPTH)
 		stack.end = STACK_END__WHOLE;
 	if (nr > 0 && !best_effort)

@@ -48,6 +48,7 @@ const struct unwinder_arch unwinder_x86_64 = {
 	.fp = 6,
 	.sp = 7,
 	.ip = 16,
+	.ra = 16,
 	.callee_saved = BIT(3) | BIT(6) | GENMASK(15, 12),
 	.perf_regs = {
 		PERF_REG_X86_AX, PERF_REG_X86_DX, PERF_REG_X86_CX, PERF_REG_X86_BX,
@@ -65,6 +66,7 @@ const struct unwinder_arch unwinder_i386 = {
 	.sp = 4,
 	.fp = 5,
 	.ip = 8,
+	.ra = 8,
 	.callee_saved = BIT(3) | GENMASK(7, 5),
 	.perf_regs = {
 		PERF_REG_X86_AX, PERF_REG_X86_CX, PERF_REG_X86_DX, PERF_REG_X86_BX,

@@ -21,10 +21,10 @@
 /* For a stack whose base is not known. It is what plain --call-graph dwarf dumps. */
 #define DEFAULT_UNKNOWN_DUMP_SIZE	8192
 
-/* The most that a sample can hold, and that takes no more than the usual permission. */
+/* The largest dump that fits in a sample. It needs no extra permission. */
 #define SHALLOW_DUMP_SIZE	65528U
 
-/* How many whole dumps a ring should take before perf has to be there. */
+/* How many full-size dumps a ring buffer should hold before perf has to drain it. */
 #define DUMPS_IN_A_BURST	32
 
 /* Returns 0 or the errno. */
@@ -39,7 +39,10 @@ static int try_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned l
 	return 0;
 }
 
-/* Go by a dump that only this feature allows, in case its bits come to mean something else. */
+/*
+ * Probe with a dump size that only this feature allows, in case another kernel uses the
+ * same attribute bits for something else.
+ */
 static bool kernel_lacks_user_data(bool throttle_stack)
 {
 	struct perf_event_attr attr = {
@@ -59,7 +62,7 @@ static bool kernel_lacks_user_data(bool throttle_stack)
 	return err && err != EACCES && err != EPERM;
 }
 
-/* Settle what --user-data and "defer" come to. Call this before anything goes by them. */
+/* Resolve --user-data and "defer" for this kernel. Call this before anything uses them. */
 void record_opts__config_user_data(struct record_opts *opts, struct callchain_param *callchain)
 {
 	bool dwarf = callchain->enabled && callchain->record_mode == CALLCHAIN_DWARF;
@@ -84,7 +87,7 @@ void record_opts__config_user_data(struct record_opts *opts, struct callchain_pa
 		return;
 	}
 
-	/* From here on, this means PERF_RECORD_CALLCHAIN_DEFERRED. */
+	/* From here on, callchain->defer only means PERF_RECORD_CALLCHAIN_DEFERRED. */
 	callchain->defer = false;
 
 	if (dwarf && !callchain->dump_size_set)
@@ -118,7 +121,7 @@ void evsel__config_user_data(struct evsel *evsel, const struct record_opts *opts
 	if (attr->exclude_callchain_user)
 		type &= ~PERF_SAMPLE_CALLCHAIN;
 
-	/* It has the size of the other events' dumps, which is now too much. */
+	/* This event does not defer, but has the dump size of those that do, which is too large. */
 	if (!type || evsel__is_dummy_event(evsel)) {
 		attr->sample_stack_user = min(attr->sample_stack_user, SHALLOW_DUMP_SIZE);
 		return;

@@ -7,8 +7,9 @@
  * ordinary samples in place of the deferred ones. This file matches samples with
  * states, thread by thread. queue.c keeps the order meanwhile.
  *
- * A thread has one id at a time. So the wait is over when the thread shows
- * another id or exits, but not at PERF_RECORD_LOST, which names no thread.
+ * A thread has one id at a time. So a sample stops waiting for its state when the
+ * thread shows another id or exits, but not at PERF_RECORD_LOST, which names no
+ * thread.
  */
 #include "user-data/join.h"
 
@@ -101,7 +102,7 @@ static void serve_waiting(struct user_join *join, struct join_task *task, struct
 	join_queue__put_first(&join->queue, &late);
 }
 
-/* What there is of an incomplete stack is its innermost frames, and worth having. */
+/* An incomplete stack still has the innermost frames, so give it to the waiting samples. */
 static void drop_states(struct user_join *join, struct join_task *task)
 {
 	struct user_state *state, *next;
@@ -322,7 +323,7 @@ static int push_sample(struct user_join *join, struct evsel *evsel, const struct
 	struct perf_sample sample;
 	int err;
 
-	/* Parsing swaps some fields in place, and our reader has yet to do so. */
+	/* Parsing swaps some fields in place, and the consumer will parse the event again. */
 	if (evsel->needs_swap)
 		parsed = memcpy(join->scratch, in->event, in->event->header.size);
 
@@ -342,7 +343,7 @@ static int push_sample(struct user_join *join, struct evsel *evsel, const struct
 	return err;
 }
 
-/* A late sample follows its record closely, so the oldest are the ones to let go. */
+/* A late sample follows its record closely, so drop the oldest states first. */
 static void keep_within_limit(struct user_join *join, struct join_task *newest)
 {
 	list_move_tail(&newest->lru, &join->lru);
@@ -362,7 +363,7 @@ static int add_record(struct user_join *join, struct join_task *task, struct evs
 	struct user_state *state = join_task__state(task, source);
 	size_t old_bytes = state ? state->bytes : 0;
 
-	/* A repetition, or the rest of a stack whose beginning is gone. */
+	/* Ignore a duplicate, or the rest of a stack whose first chunk is missing. */
 	if (state ? user_state__complete(state) : data->stack_offset != 0)
 		return 0;
 
@@ -446,7 +447,7 @@ static void give_up_on_all(struct user_join *join)
 	hashmap__clear(&join->tasks);
 }
 
-/* There are no more events: deliver those that still wait, unless that has just failed. */
+/* At the end of the input, deliver the events that still wait, unless the last push failed. */
 int user_join__finish(struct user_join *join)
 {
 	if (join->err)
@@ -456,7 +457,7 @@ int user_join__finish(struct user_join *join)
 	return drain(join);
 }
 
-/* False while a sample is missing from the time that has been delivered. @join may be NULL. */
+/* False while a sample is set aside, and later events may have overtaken it. @join may be NULL. */
 bool user_join__in_order(const struct user_join *join)
 {
 	return !join || list_empty(&join->queue.aside);
@@ -511,7 +512,7 @@ void user_join__delete(struct user_join *join)
 	free(join);
 }
 
-/* Give a sample that was parsed from a delivered event what did not fit in that. */
+/* Add to @sample, which was parsed from a delivered @event, what did not fit in the event. */
 void join_event__complete_sample(const struct join_event *event, struct perf_sample *sample)
 {
 	sample->user_stack.deferred = event->deferred;

@@ -13,7 +13,7 @@ struct evlist;
 struct perf_sample;
 struct user_join;
 
-/* What it is given is gone when it returns. */
+/* @event is only valid until the callback returns. */
 typedef int (*user_join__deliver_t)(void *arg, const struct join_event *event);
 
 struct user_join_options {
@@ -24,7 +24,7 @@ struct user_join_options {
 	 * set aside, and the records kept for late samples. 0 for the default.
 	 */
 	size_t max_bytes;
-	/* Hold up nothing behind a waiting sample. */
+	/* Do not queue other events behind a waiting sample. */
 	bool unordered;
 };
 

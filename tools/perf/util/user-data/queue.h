@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The events that are held up behind a sample that waits for its user state.
+ * The events that are queued behind a sample that waits for its user state.
  *
- * They leave in the order in which they came, so that a sample meets the maps
- * and names of its own time. If that takes too much memory, the waiting sample
- * is set aside, and goes to the front once its wait is over.
+ * They leave in the order in which they came, so that each sample is resolved against
+ * the maps and thread names of its own time. If the queue takes too much memory, the
+ * waiting sample is set aside, and goes to the front once its wait is over.
  */
 #ifndef __PERF_USER_DATA_QUEUE_H
 #define __PERF_USER_DATA_QUEUE_H
@@ -51,7 +51,7 @@ struct queued_event {
 	struct join_task *waits_for;
 	struct list_head wait_node;
 	struct user_state *state;
-	/* Why it has none. */
+	/* Why the sample has no state, if it has none. */
 	enum stack_end no_state;
 	bool aside;
 };

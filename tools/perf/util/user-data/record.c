@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Take PERF_RECORD_USER_DATA apart, trusting nothing in it, or put one together. */
+/* Parse and validate PERF_RECORD_USER_DATA, or synthesize it. */
 #include "user-data/record.h"
 
 #include <errno.h>

@@ -26,7 +26,7 @@ static u64 word_at(const void *event, size_t offset)
 	return word;
 }
 
-/* That is where an off-CPU sample has it. */
+/* An off-CPU sample has its callchain in its raw data. */
 bool perf_sample__callchain_in_raw_data(const struct perf_sample *sample)
 {
 	const void *callchain = sample->callchain;
@@ -154,7 +154,7 @@ static bool splice_stack(struct splicer *s, const struct splice_field *field,
 }
 
 /**
- * user_splice - Make an ordinary sample of one whose user state came apart
+ * user_splice - Merge deferred user state into a sample
  * @out: Takes the result, of up to USER_SPLICE_MAX_SIZE bytes
  * @in: The sample
  * @at: Its fields

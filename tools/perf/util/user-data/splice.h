@@ -21,11 +21,11 @@ struct splice_field {
 
 /* Where a sample's user state goes. */
 struct splice_points {
-	/* The part of the callchain that stays, from its nr on. */
+	/* The part of the callchain that is kept, starting at its nr field. */
 	struct splice_field chain;
-	/* The bytes after that which go: a deferral marker and its cookie. */
+	/* The bytes after that part which are removed: a deferral marker and its cookie. */
 	u16 chain_marker_size;
-	/* The size of the raw data, if the callchain is in there. */
+	/* The offset of the raw data's size field, if the callchain is in the raw data. */
 	u16 raw_size;
 	struct splice_field regs;
 	struct splice_field stack;

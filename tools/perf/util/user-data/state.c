@@ -25,7 +25,7 @@ void user_state__parse_record(struct user_data *data, struct evsel *evsel, union
 	};
 }
 
-/* Begin a state with its first record. Unless it is to @copy that, the record has to stay. */
+/* Create a state from its first record. Unless @copy is set, the record must outlive the state. */
 struct user_state *user_state__new(struct evsel *evsel, union perf_event *event, bool copy)
 {
 	struct user_state *state = zalloc(sizeof(*state));
@@ -70,8 +70,9 @@ struct user_state *user_state__from_frames(const struct ip_callchain *marked)
 }
 
 /*
- * Take what a chunk has beyond the stack so far. A thread that was sampled on
- * two CPUs sends each of them the whole stack, so one can make up for the other.
+ * Append the part of @chunk that lies beyond the stack so far. A thread that was
+ * sampled on two CPUs writes the whole stack to both ring buffers, so a chunk lost from
+ * one can be taken from the other.
  */
 int user_state__append(struct user_state *state, const struct user_data *chunk)
 {

@@ -10,13 +10,13 @@
 #include "user-data/record.h"
 
 struct user_state {
-	/* In the list of its thread, until that moves on to another entry. */
+	/* In its thread's list, until the thread moves on to another kernel entry. */
 	struct list_head node;
 	/* The event that it is for. NULL for CALLCHAIN_DEFERRED, which serves all. */
 	struct evsel *source;
 	struct user_data data;
 	void *record_copy;
-	/* Once there is a second chunk. */
+	/* A copy of the stack, allocated when a second chunk arrives. */
 	char *stack_copy;
 	size_t stack_room;
 	/* The memory that it takes. */

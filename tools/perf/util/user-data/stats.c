@@ -35,7 +35,7 @@ static const char * const mishaps[USER_JOIN__NR_MISHAPS] = {
 
 static void say(enum user_join_mishap mishap, unsigned long long samples)
 {
-	/* An undeferred dump is usual at exit, and seldom too short. That takes -v. */
+	/* An undeferred dump is usual at exit, and seldom too short, so report it only with -v. */
 	int level = mishap == USER_JOIN__NOT_DEFERRED ? 1 : 0;
 
 	eprintf(level, verbose, "user data: %llu %s %s.\n", samples,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Count the samples that deferral did not serve in full, and say what became of them. */
+/* Count the deferred samples that came out incomplete or out of order, and report why. */
 #ifndef __PERF_USER_DATA_STATS_H
 #define __PERF_USER_DATA_STATS_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Make joined events into ones that a reader can take without knowing of deferral. */
+/* Remove the traces of deferral from joined events, for readers that do not support it. */
 #include "user-data/strip.h"
 
 #include <string.h>

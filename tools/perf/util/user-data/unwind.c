@@ -49,7 +49,7 @@ static int unwind(struct ip_callchain *chain, struct thread *thread, struct perf
  * @event: The sample
  * @sample: Parsed from @event, with the whole stack
  * @machine: Where to find its thread
- * @always: Even if what @event has room for gives the same frames
+ * @always: Replace the stack even if the part that fits in @event gives the same frames
  *
  * Return: 1 if @out was used, 0 if not, or a negative error.
  */
@@ -73,7 +73,7 @@ int perf_event__unwind_user_stack(union perf_event *out, const union perf_event 
 
 	thread = machine__find_thread(machine, sample->pid, sample->tid);
 
-	/* If the binaries are elsewhere, the bytes are worth more than a frame or two. */
+	/* Without the binaries, unwinding finds few frames. Then it is better to keep the dump. */
 	if (!always) {
 		beginning.user_stack.size = own_stack_size(sample, event);
 		err = unwind(user.callchain, thread, &beginning);

@@ -9,7 +9,7 @@
 /* How many threads a chain may pass through, and how far up to look for a process's starter. */
 #define MAX_WAKERS	4096
 #define MAX_STARTERS	8
-/* A sample of a running thread says nothing of a time that is more periods away than this. */
+/* An on-CPU sample is not used for times that are more than this many periods away. */
 #define MAX_PERIODS	100
 /* See waits_chains__finish(). */
 #define MAX_SCARCITY	64
@@ -23,10 +23,10 @@ struct walk {
 		bool several;
 	} hops[WAITS_MAX_HOPS];
 	int nr;
-	/* The time for which all of it holds. */
+	/* The span during which every hop so far stays the same. */
 	struct waits_span within;
 	bool estimated;
-	/* If it ends in a sample, for how many like it that stands, which have had none. */
+	/* If the chain ends in an on-CPU sample: how many similar, unsampled runs it represents. */
 	double claim;
 };
 
@@ -47,7 +47,7 @@ const char *waits_cause__name(enum waits_cause cause)
 	return names[cause];
 }
 
-/* For a sleep whose waker is not followed. */
+/* The cause for a sleep at which the chain ends. */
 static enum waits_cause cause_of(const struct waits_wait *wait)
 {
 	static const u8 causes[OFF_CPU_NR_CAUSES] = {
@@ -124,7 +124,10 @@ static const struct waits_hop *hop_of_wait(struct waits_model *model,
 	return wait->hop;
 }
 
-/* A queue of threads at one lock would make as many chains as it has lengths, so it is one hop. */
+/*
+ * Merge consecutive equal hops. Otherwise a queue of threads at one lock would produce a
+ * different chain for each length of the queue.
+ */
 static void push(struct walk *walk, const struct waits_hop *hop, u32 pid, u32 tid)
 {
 	if (walk->nr && walk->hops[walk->nr - 1].hop == hop) {
@@ -148,7 +151,10 @@ static void push_thread(struct waits_model *model, struct walk *walk,
 	push(walk, find_hop(model, hop), thread->pid, thread->tid);
 }
 
-/* Only a sample that was taken while the chain held shows what the others were waiting for. */
+/*
+ * End the chain at a running thread. Use only a sample that was taken while the rest of the
+ * chain stayed the same, since other samples do not show what the waiters were waiting for.
+ */
 static void push_running(struct waits_model *model, struct walk *walk,
 			 const struct waits_thread *thread, u64 tick)
 {
@@ -171,7 +177,10 @@ static void push_running(struct waits_model *model, struct walk *walk,
 	push_thread(model, walk, thread, tick, hop);
 }
 
-/* Another wait at the same site may have had another waker, so a borrowed one is not named. */
+/*
+ * Add a waker that was not recorded. Skip it if the sample is borrowed from another wait at the
+ * same call site, because that wait may have had a different waker.
+ */
 static void push_outsider(struct waits_model *model, struct walk *walk,
 			  const struct waits_wait *wait)
 {
@@ -191,7 +200,7 @@ static void push_outsider(struct waits_model *model, struct walk *walk,
 static enum waits_cause follow(struct waits_chains *chains, struct walk *walk,
 			       const struct waits_thread *thread, u64 tick)
 {
-	/* A thread must run to wake or start another, so this falls along a chain that is true. */
+	/* A thread must run to wake or start another, so this decreases along a valid chain. */
 	u64 deadline = WAITS_END_OF_TIME + 1;
 	struct waits_model *model = chains->model;
 
@@ -298,8 +307,9 @@ static void walk__init(struct walk *walk, struct waits_span within)
 }
 
 /*
- * Add @ns to the chain that begins with @thread at @tick, which is complete. That thread is
- * of interest @within a span. This and the next two return 0 or -ENOMEM.
+ * Add @ns to the chain that begins with @thread at @tick, which must be a complete tick.
+ * @within is the wait, run or turn of @thread that is being blamed. This function and the next
+ * two return 0 or -ENOMEM.
  */
 int waits_chains__blame(struct waits_chains *chains, const struct waits_thread *thread,
 			struct waits_span within, u64 tick, u64 ns)
@@ -308,7 +318,7 @@ int waits_chains__blame(struct waits_chains *chains, const struct waits_thread *
 	enum waits_cause cause;
 	struct walk walk;
 
-	/* A span this short stands for others, which have no step. */
+	/* A span this short also represents others that were not recorded. */
 	walk__init(&walk, within);
 	walk.estimated = waits_span__length(within) < 2 * cell;
 
@@ -316,7 +326,7 @@ int waits_chains__blame(struct waits_chains *chains, const struct waits_thread *
 	return add_walk(chains, &walk, thread, cause, ns);
 }
 
-/* Add @ns to @wait, without asking what it was for. */
+/* Add @ns to @wait itself, without following its waker. */
 int waits_chains__add_wait(struct waits_chains *chains, const struct waits_thread *thread,
 			   struct waits_wait *wait, u64 ns)
 {
@@ -355,9 +365,12 @@ static struct waits_chain *find_stackless(struct waits_chains *chains,
 }
 
 /*
- * A thread that runs for a tenth of the sampling period has a sample one time in ten. So
- * such a sample has a claim to nine times its own time. Share out the time that has no
- * sample by the claims of the chains that are otherwise the same, as far as they bear it.
+ * Give stacks to the running time that has no sample.
+ *
+ * A run that lasts a tenth of the sampling period is sampled one time in ten. So such a sample
+ * also represents nine unsampled runs, and its chain claims nine times its own time. Divide the
+ * time of each stackless chain among the chains that differ from it only in the last stack, in
+ * proportion to their claims. No chain gets more than MAX_OVERDRAFT times its claim.
  */
 void waits_chains__finish(struct waits_chains *chains)
 {

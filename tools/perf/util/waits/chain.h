@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A chain says what a thread was doing at an instant. If it was asleep, the chain goes on with
- * the thread that woke it later, until one that was running, or a cause outside. The chains
+ * A chain says what a thread was doing at one instant. If the thread was asleep, the chain
+ * continues with the thread that later woke it, and so on. It ends at a thread that was
+ * running, or at an external cause such as a timer. Each thread in a chain is a hop. The chains
  * of many instants are summed in a tree, whose roots are the waiters.
  */
 #ifndef __PERF_WAITS_CHAIN_H
@@ -9,12 +10,12 @@
 
 #include "waits/model.h"
 
-/* A chain that would be longer keeps its start and its last hop. */
+/* A longer chain is cut down to its first hops and its last one. */
 #define WAITS_MAX_HOPS	32
 
 /* How a chain ends. */
 enum waits_cause {
-	/* It goes on. */
+	/* The chain does not end at this hop. */
 	WAITS_CAUSE_NONE,
 	WAITS_CAUSE_CPU,
 	WAITS_CAUSE_RUNNABLE,
@@ -33,21 +34,21 @@ enum waits_doing {
 	WAITS_DOING_RUN,
 	WAITS_DOING_SLEEP,
 	WAITS_DOING_PREEMPTED,
-	/* It has not run yet, and so has no stack. */
+	/* A new thread that has not run yet, and so has no stack. */
 	WAITS_DOING_START,
-	/* A task that was not recorded. The stack is that with which it woke the one before. */
+	/* A waker that was not recorded. The stack is the one it had at the wakeup. */
 	WAITS_DOING_WAKE,
 };
 
-/* What a thread was called at some time. It is in the pool. */
+/* The names of a thread at some time. This is kept in the pool. */
 struct waits_actor {
 	const char *comm;
-	/* Its command line, and the nearest other one among its ancestors. Both may be NULL. */
+	/* Its command line, and the nearest different one of an ancestor. Either may be NULL. */
 	const char *command;
 	const char *starter;
 };
 
-/* What one thread was doing. It is in the pool, and threads that do the same share it. */
+/* What one thread was doing. It is kept in the pool, so threads that do the same share it. */
 struct waits_hop {
 	const struct waits_actor *actor;
 	const struct waits_stack *stack;
@@ -68,7 +69,7 @@ struct waits_chain {
 
 	/* The time of the chains that end here, and how much of that is an estimate. */
 	u64 ns, estimated_ns;
-	/* The first thread that made this hop, and whether another did too. */
+	/* The first thread that was seen at this hop, and whether others were seen too. */
 	u32 pid, tid;
 	bool several;
 
@@ -77,7 +78,7 @@ struct waits_chain {
 	double claim, spare_ns;
 };
 
-/* A thread, and a root of the tree that it has been at. */
+/* Records that @thread was the waiter in a chain that begins at @root. */
 struct waits_member {
 	const struct waits_chain *root;
 	const struct waits_thread *thread;
@@ -85,10 +86,10 @@ struct waits_member {
 
 struct waits_chains {
 	struct waits_model *model;
-	/* Of struct waits_chain and of struct waits_member. */
+	/* Pools of struct waits_chain and of struct waits_member. */
 	struct waits_pool tree, members;
 	struct waits_member last_member;
-	/* The ticks at which the wakers made no sense, as when they form a cycle. */
+	/* The number of ticks at which the wakers were inconsistent, as in a cycle. */
 	u64 nr_broken;
 };
 

@@ -12,7 +12,10 @@ static const struct waits_sample *blocked_in(const struct waits_model *model,
 	struct waits_samples sleeps = thread->samples[WAITS_SAMPLE_SLEEP];
 	const struct waits_sample *last = NULL;
 
-	/* Only the end of a window leaves such a sample, and the clocks are not exact. */
+	/*
+	 * Only samples from the end of a window have an owner. The clocks are not exact, so
+	 * accept any from the second half of the last window.
+	 */
 	for (size_t i = 0; !thread->exit && i < sleeps.nr; i++) {
 		const struct waits_sample *sample = &sleeps.at[i];
 

@@ -5,7 +5,7 @@
 
 #include "waits/model.h"
 
-/* Each of the @nr sleeps is for what the thread of the next one holds, and so round. */
+/* Each of the @nr sleepers waits for an object held by the next, and the last for the first. */
 typedef int (*waits_deadlock_fn)(void *arg, const struct waits_sample **cycle, size_t nr);
 
 int waits_model__deadlocks(const struct waits_model *model, waits_deadlock_fn visit, void *arg);

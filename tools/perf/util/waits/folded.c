@@ -58,7 +58,7 @@ static int chain_cmp(const void *a, const void *b)
 	}
 }
 
-/* A name must not pass for one of the separators. */
+/* Change a name that could be mistaken for the separators "--" and ";". */
 static void print_name(const char *name, FILE *fp)
 {
 	if (name != separator && !strcmp(name, separator))

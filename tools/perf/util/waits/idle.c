@@ -10,7 +10,7 @@
 
 #include "off-cpu/payload.h"
 
-/* Starting and stopping a thread takes a few wake-ups. One that serves others gets more. */
+/* Any thread is woken a few times as it starts and stops. One that serves others is woken more. */
 #define MIN_CALLS	5
 #define MAX_WAKERS	64
 /* See find_locks(). */
@@ -49,7 +49,7 @@ static enum waits_need need_of(const struct waits_wait *wait)
 	return sleep->stack && sleep->stack->need ? sleep->stack->need : sleep->need;
 }
 
-/* No thread waits for work in these ways. */
+/* A thread that is only waiting for new work never blocks in one of these ways. */
 static bool always_hurts(const struct waits_wait *wait)
 {
 	return need_of(wait) == WAITS_NEED_LOCK || need_of(wait) == WAITS_NEED_REPLY ||
@@ -57,7 +57,7 @@ static bool always_hurts(const struct waits_wait *wait)
 	       wait->cause == OFF_CPU_CAUSE_DISK;
 }
 
-/* It makes no difference then what the waker was doing. */
+/* If this is true, whether the wait is idle does not depend on what its waker was doing. */
 static bool awaits_no_work_of_others(const struct waits_wait *wait)
 {
 	return wait->cause != OFF_CPU_CAUSE_TASK || wait->ended_by_exit ||
@@ -98,7 +98,10 @@ static u64 place__add(struct place *place, const struct waits_wait *wait)
 	return wait->woken - wait->start;
 }
 
-/* At the same depth, a place where others wake the thread is further out than a plain sleep. */
+/*
+ * A lower rank is further out. At equal depth, a place where only timers wake the thread ranks
+ * as deeper than one where something else does.
+ */
 static unsigned int place__rank(const struct place *place)
 {
 	return 2 * place->key.stack->depth + !place->called;
@@ -114,7 +117,7 @@ static void find_outermost(struct waits_pool *places, struct waits_thread *threa
 	for (size_t i = 0; i < thread->nr_waits; i++)
 		ns += place__add(find_place(places, &thread->waits[i], thread), &thread->waits[i]);
 
-	/* One short wait is not the main loop, but may come before it. */
+	/* Ignore a single short wait. It may be part of the setup before the main loop. */
 	for (size_t i = first; i < places->nr; i++) {
 		const struct place *place = places->items[i];
 
@@ -161,8 +164,9 @@ static bool queue__is_lock(const struct queue *queue)
 }
 
 /*
- * A lock that is not glibc's, such as Python's, has a crowd before it just as a pool has. But
- * its waiters are woken by each other, time after time, and those of a pool by who has work.
+ * Find locks that are not glibc's, such as Python's. Many threads wait at such a lock, just as
+ * they do in a thread pool. But the waiters at a lock repeatedly wake each other, whereas the
+ * threads of a pool are woken by a thread that has work for them.
  */
 static int find_locks(struct waits_model *model)
 {
@@ -221,7 +225,7 @@ static void find_pools(struct waits_pool *places, struct waits_model *model)
 	}
 }
 
-/* The main thread wakes a thread that has no work, to tell it to end. */
+/* A thread's last sleep is idle if the main thread ended it, presumably to tell it to exit. */
 static void find_dismissal(struct waits_thread *thread)
 {
 	for (size_t i = thread->nr_waits; thread->exit && i--;) {
@@ -250,7 +254,7 @@ static bool is_ended_by_exit(const struct waits_wait *wait, const struct waits_t
 	return exits.nr && exits.at->time <= wait->woken;
 }
 
-/* Call this before the others. Returns 0 or -ENOMEM. */
+/* Call this before the other functions in idle.h. Returns 0 or -ENOMEM. */
 int waits_model__find_idle(struct waits_model *model)
 {
 	struct waits_pool places;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Tell the waits that hold work up from those of a thread that has none. See perf-waits(1). */
+/* Tell the waits that delay work from those of a thread that has no work. See perf-waits(1). */
 #ifndef __PERF_WAITS_IDLE_H
 #define __PERF_WAITS_IDLE_H
 
@@ -14,7 +14,7 @@ enum waits_idleness {
 
 int waits_model__find_idle(struct waits_model *model);
 
-/* For the time up to the wake-up, and for that after it. */
+/* These classify the part of a wait before the wakeup, and the runnable part after it. */
 enum waits_idleness waits_wait__asleep(const struct waits_wait *wait);
 enum waits_idleness waits_wait__runnable(const struct waits_wait *wait,
 					 const struct waits_thread *thread);

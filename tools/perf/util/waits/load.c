@@ -30,7 +30,7 @@
 #include "waits/model.h"
 #include "waits/resolve.h"
 
-/* Linux gives a client a port from here up. */
+/* By default, Linux picks a client's local port from this number upwards. */
 #define FIRST_EPHEMERAL_PORT	32768
 #define NR_PORTS		65536
 #define MAX_WAKERS		16384
@@ -39,7 +39,7 @@ struct loader {
 	struct perf_tool tool;
 	struct waits_model *model;
 	struct waits_resolver resolver;
-	/* Of struct waker_stack. */
+	/* A pool of struct waker_stack. */
 	struct waits_pool wakers;
 	/* The one event whose samples say where a thread runs. */
 	const struct evsel *cpu_event;
@@ -47,7 +47,7 @@ struct loader {
 	DECLARE_BITMAP(listening, NR_PORTS);
 };
 
-/* It comes before the sample of the sleep that it has ended. */
+/* A waker's stack is recorded before the sample of the sleep that the waker ended. */
 struct waker_stack {
 	/* Ids are handed out in turn, so an entry is reused after MAX_WAKERS others. */
 	u32 slot;
@@ -125,7 +125,7 @@ static int add_sleep(struct loader *loader, struct waits_sample *new, struct thr
 
 	new->kind = WAITS_SAMPLE_SLEEP;
 	new->step = wake->step;
-	/* A sample without a stack is no example of its site. */
+	/* A sample without a stack must not be borrowed by other waits at its call site. */
 	new->site = sleep.stack ? wake->site : 0;
 	new->sleep = waits_pool__value(pool, &sleep, sizeof(sleep));
 	return new->sleep ? waits_model__add_sample(loader->model, new) : -ENOMEM;
@@ -304,7 +304,7 @@ static int process_update(const struct perf_tool *tool, union perf_event *event,
 	return perf_event__process_event_update(tool, event, evlist);
 }
 
-/* A file that was made without --unwind has dumps of stacks. */
+/* A file that was recorded without --unwind has stack dumps, which are unwound here. */
 static void prepare_unwinding(struct evlist *evlist)
 {
 	callchain_param_setup(__evlist__combined_sample_type(evlist),
@@ -364,7 +364,9 @@ static int parse_times(struct waits_input *input, const struct waits_model *mode
 	for (int i = 0; input->times && i < nr; i++)
 		input->times[input->nr_times++] = (struct waits_span){
 			waits_model__step_time(model, ranges[i].start),
-			waits_model__step_time(model, ranges[i].end) ?: WAITS_END_OF_TIME,
+			/* An end before the recording can convert to 0, but it is still an end. */
+			ranges[i].end ? waits_model__step_time(model, ranges[i].end) ?: 1 :
+					WAITS_END_OF_TIME,
 		};
 
 	free(ranges);
@@ -383,7 +385,9 @@ static int read_session(struct loader *loader, struct perf_session *session,
 	prepare_unwinding(session->evlist);
 	err = perf_session__process_events(session);
 	if (err) {
-		pr_err("Failed to read %s. Record it again.\n", input->path);
+		/* Those two are not the file's fault, and are reported elsewhere. */
+		if (err != -ENOMEM && err != -ENOSPC)
+			pr_err("Failed to read %s. Record it again.\n", input->path);
 		return err;
 	}
 
@@ -396,7 +400,7 @@ static int read_session(struct loader *loader, struct perf_session *session,
 	return err ?: input->time ? parse_times(input, model, session) : 0;
 }
 
-/* Fill in and finish @model. Says what is wrong, unless it returns -ENOMEM. */
+/* Fill in and finish @model. Prints a message for any error other than -ENOMEM. */
 int waits_model__load(struct waits_model *model, struct waits_input *input)
 {
 	struct perf_data data = {

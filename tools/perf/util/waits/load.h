@@ -11,12 +11,12 @@ struct waits_span;
 struct waits_input {
 	const char *path;
 	bool force;
-	/* perf record has just said what the file lacks. */
+	/* Do not repeat the warnings that perf record has just printed. */
 	bool no_warn;
 	/* As for perf report --time, or NULL. */
 	const char *time;
 
-	/* What that has come to, by the model's clock. The caller frees it. */
+	/* Output: the ranges in @time, converted to the model's clock. The caller frees them. */
 	struct waits_span *times;
 	int nr_times;
 };

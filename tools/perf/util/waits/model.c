@@ -51,7 +51,7 @@ static bool makes_sense(const struct off_cpu_step *step)
 	case OFF_CPU_STEP_CLOCK:
 		return !off_cpu_step__serial(step);
 	default:
-		/* One of a later version is kept, or it would leave a gap in the count. */
+		/* Keep a step of an unknown kind, or its sequence number would look lost. */
 		return true;
 	}
 }
@@ -154,7 +154,7 @@ static void add_wait(struct waits_model *model, struct waits_thread *thread,
 	};
 }
 
-/* Any of the steps that are missing after the last one that was read may have been a wait. */
+/* Any lost step may have been a wait, so mark the time from the last step to @end as unknown. */
 static void add_gap(struct waits_thread *thread, u64 end)
 {
 	if (thread->last < end)
@@ -184,7 +184,7 @@ static bool is_known_kind(const struct off_cpu_step *step)
 	       off_cpu_step__kind(step) <= OFF_CPU_STEP_BIRTH;
 }
 
-/* A thread that calls exec takes the tid of its main thread, so it may have several. */
+/* A thread that calls exec takes over its main thread's tid, so one thread may have several. */
 static void note_tid(struct waits_model *model, struct waits_thread *thread,
 		     const struct off_cpu_step *step, u64 end)
 {
@@ -204,8 +204,9 @@ static void note_tid(struct waits_model *model, struct waits_thread *thread,
 }
 
 /*
- * Read the @nr steps of @thread, and return how many are missing. The count of its steps goes
- * on from file to file, so a gap at the start is a loss only if the file is known to be @lossy.
+ * Read the @nr steps of @thread, and return how many are missing. A thread's sequence numbers
+ * continue from one output file to the next, so a gap before its first step counts as a loss
+ * only if the file is known to be @lossy.
  */
 static u64 read_thread(struct waits_model *model, struct waits_thread *thread,
 		       const struct off_cpu_step *steps, size_t nr, bool lossy)
@@ -290,7 +291,7 @@ static int build_threads(struct waits_model *model)
 	if (!model->threads || !model->waits || !model->tenures)
 		return -ENOMEM;
 
-	/* Steps refer to other threads, so all must be there before any is read. */
+	/* Steps refer to other threads, so create all threads before reading any steps. */
 	for (step = steps; step < end; step++) {
 		if (step == steps || off_cpu_step__serial(step) != off_cpu_step__serial(step - 1))
 			model->threads[model->nr_threads++].serial = off_cpu_step__serial(step);
@@ -311,7 +312,7 @@ static int build_threads(struct waits_model *model)
 	return 0;
 }
 
-/* Call this once, when all has been added. Returns 0, -ENOMEM, or -ENODATA for no threads. */
+/* Call this once, after adding everything. Returns 0, -ENOMEM, or -ENODATA for no threads. */
 int waits_model__finish(struct waits_model *model)
 {
 	int err;
@@ -328,7 +329,10 @@ int waits_model__finish(struct waits_model *model)
 	return model->pool.failed ? -ENOMEM : err;
 }
 
-/* The wait of @thread that covers @time. If there is none, @running is the time between two. */
+/*
+ * Return the wait of @thread that covers @time. If there is none, return NULL and set @running
+ * to the span between the waits before and after @time.
+ */
 struct waits_wait *waits_thread__wait_at(const struct waits_thread *thread, u64 time,
 					 struct waits_span *running)
 {

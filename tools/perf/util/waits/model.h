@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A recording of waits, as threads with their waits, turns and samples. It is given steps
- * and samples in any order, trusts none of them, and knows nothing of sessions.
+ * The model holds a recording as a set of threads, each with its waits, turns and samples.
+ * Steps and samples may be added in any order, and may be damaged. The model does not depend on
+ * perf_session. See off-cpu/steps.h for what steps and turns are.
  *
- * Once it is finished, all of its times are by the clock of the steps.
+ * After waits_model__finish(), all times in the model use the clock of the steps.
  */
 #ifndef __PERF_WAITS_MODEL_H
 #define __PERF_WAITS_MODEL_H
@@ -15,7 +16,7 @@
 
 struct waits_hop;
 
-/* What an off-CPU sample says of its wait. It is in the pool, and any field may be 0. */
+/* The details of a wait, from its off-CPU sample. It is kept in the pool. Any field may be 0. */
 struct waits_sleep {
 	const struct waits_stack *stack;
 	const char *object;
@@ -34,15 +35,18 @@ enum waits_sample_kind {
 	WAITS_SAMPLE_SLEEP,
 	/* The thread has this name from then on. */
 	WAITS_SAMPLE_COMM,
-	/* The process has this command line. It is NULL for an exec, whose line may be lost. */
+	/*
+	 * The process has this command line from then on. The text is NULL if the sample only
+	 * marks an exec, whose command line may have been lost.
+	 */
 	WAITS_SAMPLE_COMMAND,
-	/* perf can see a thread's exit before the step for that is written. */
+	/* The thread's PERF_RECORD_EXIT, which can be earlier than its EXIT step. */
 	WAITS_SAMPLE_EXIT,
 	WAITS_NR_SAMPLE_KINDS
 };
 
 struct waits_sample {
-	/* By the clock of the events, except for a command line. */
+	/* Uses the clock of the perf events, except that a command line uses that of the steps. */
 	u64 time;
 	union {
 		const struct waits_stack *stack;
@@ -65,10 +69,10 @@ struct waits_samples {
 
 struct waits_wait {
 	u64 start, woken, end;
-	/* NULL unless the cause is a task, and that is known. */
+	/* NULL unless a recorded task ended the wait and the model has that task. */
 	struct waits_thread *waker;
 	const struct waits_sleep *sleep;
-	/* chain.c keeps this. */
+	/* Cached by chain.c. */
 	const struct waits_hop *hop;
 	u64 step;
 	u32 site;
@@ -88,7 +92,7 @@ struct waits_thread {
 	u32 nr_calls;
 	/* Each is 0 if it is not in the recording. */
 	u64 birth, exit;
-	/* The first and the last time that its steps tell of. */
+	/* The earliest and the latest time in the thread's steps. */
 	u64 first, last;
 	struct waits_thread *parent;
 	/* The main thread of its process, or NULL. */
@@ -102,7 +106,7 @@ struct waits_thread {
 	struct waits_samples samples[WAITS_NR_SAMPLE_KINDS];
 };
 
-/* The time for which a tid was that of a thread. */
+/* The period during which a tid belonged to one thread. */
 struct waits_tenure {
 	u32 pid, tid;
 	u64 from, to;
@@ -113,12 +117,13 @@ struct waits_model {
 	struct waits_pool pool;
 	/* The CPU time between two samples of a running thread. */
 	u64 sample_ns;
-	/* Steps that are missing, of which the caller may know, and those that make no sense. */
+	/* The numbers of lost steps and of invalid ones. The caller may set nr_lost beforehand. */
 	u64 nr_lost, nr_damaged;
 
 	/*
-	 * If set, these see all that is added. They return 0 for the model to keep it, 1 if they
-	 * have taken it, or an error. See sieve.h.
+	 * Optional hooks, called for each step and sample that is added. They return 0 if the
+	 * model should keep the item, 1 if they have consumed it, or a negative error. See
+	 * sieve.h.
 	 */
 	int (*sift_step)(struct waits_model *model, struct off_cpu_step *step);
 	int (*sift_sample)(struct waits_model *model, const struct waits_sample *sample);

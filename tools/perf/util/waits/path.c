@@ -19,7 +19,7 @@
 
 struct path {
 	struct waits_chains *chains;
-	/* The last comes first. */
+	/* The turns on the path, latest first. */
 	const struct off_cpu_step **turns;
 	size_t nr, room;
 	u64 visited_ns;
@@ -60,8 +60,9 @@ bool waits_path__is_command(const struct waits_model *model, const struct waits_
 }
 
 /*
- * The last thread that had @tid. For 0, that which ends the job: of the processes that no
- * recorded one has started, the only one, or the last command to exit. NULL if there is none.
+ * Return the last thread that had @tid. If @tid is 0, return the thread that ends the job. The
+ * job is a process with no recorded parent: either the only such process, or the last to exit
+ * of those that called exec during the recording. Returns NULL if there is no such thread.
  */
 const struct waits_thread *waits_path__thread(const struct waits_model *model, u32 tid)
 {
@@ -88,7 +89,7 @@ const struct waits_thread *waits_path__thread(const struct waits_model *model, u
 	return end && !tid ? end_of_process(model, end) : end;
 }
 
-/* Go on before @time, where a turn is lost. Sets @turn, to NULL if none is certain. */
+/* The turn before @time is lost. Set @turn to the last one known to be on the path, or NULL. */
 static int rejoin(struct path *path, u64 time, const struct off_cpu_step **turn)
 {
 	if (!path->rejoin.model && waits_rejoin__init(&path->rejoin, path->chains->model))
@@ -98,7 +99,10 @@ static int rejoin(struct path *path, u64 time, const struct off_cpu_step **turn)
 	return 0;
 }
 
-/* Follow the links back from @end. Returns 1 at the start of the path, 0 before it, or -ENOMEM. */
+/*
+ * Follow the links back from @end. Returns 1 if the start of the path was reached, 0 if the
+ * links broke off earlier, or -ENOMEM.
+ */
 static int collect_turns(struct path *path, const struct waits_thread *end)
 {
 	const struct off_cpu_step *turn = end->last_turn;
@@ -169,7 +173,7 @@ static int visit_tick(void *arg, u64 tick, u64 ns)
 				   (struct waits_span){ turn->start, turn->end }, tick, ns);
 }
 
-/* The window in which a thread ends, up to that @end. */
+/* Return the recording window in which the thread @end ends, cut off at the thread's exit. */
 struct waits_span waits_path__span(const struct waits_model *model, const struct waits_thread *end)
 {
 	u64 last = end->exit ?: end->last;
@@ -182,8 +186,9 @@ struct waits_span waits_path__span(const struct waits_model *model, const struct
 }
 
 /*
- * Add the path to the @end of a thread to @chains. It is followed through the window that it
- * ends in, and its parts add up to that time. Returns 0 or -ENOMEM.
+ * Add to @chains the critical path that leads to the end of the thread @end. The path covers
+ * only the recording window in which the thread ends, and its parts add up to the time covered.
+ * Returns 0 or -ENOMEM.
  */
 int waits_path(const struct waits_thread *end, struct waits_chains *chains)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The critical path: the turns that have led to the end of a thread. See off-cpu/steps.h. */
+/* The critical path is the series of turns that led to a thread's end. See off-cpu/steps.h. */
 #ifndef __PERF_WAITS_PATH_H
 #define __PERF_WAITS_PATH_H
 

@@ -25,7 +25,7 @@ const char *waits_time(char buf[WAITS_TIME_SIZE], u64 ns)
 	return buf;
 }
 
-/* What the compiler and the linker add says nothing, and a template's name can fill a screen. */
+/* Strip what the compiler and linker add to a name. Cut long names, such as those of templates. */
 static void print_name(FILE *fp, const char *before, const char *name)
 {
 	static const char * const suffixes[] = { "@", ".constprop.", ".isra.", ".part." };
@@ -171,7 +171,7 @@ void waits_phrase__process(FILE *fp, const struct waits_group *group)
 		fprintf(fp, ", from %s", waits_command__shorten(actor->starter, buf));
 }
 
-/* The threads between the root of a chain and @hop. Those nearest to the root say most. */
+/* Print the threads between the root of a chain and @hop, starting with those nearest the root. */
 void waits_phrase__through(FILE *fp, const struct waits_summary *summary,
 			   const struct waits_chain *hop)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Put times, places, threads and causes into words. None of these ends its line. */
+/* Put times, places, threads and causes into words. None of these prints a newline. */
 #ifndef __PERF_WAITS_PHRASE_H
 #define __PERF_WAITS_PHRASE_H
 

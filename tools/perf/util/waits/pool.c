@@ -65,7 +65,7 @@ void *waits_pool__find(const struct waits_pool *pool, const void *key, size_t ke
 	return hashmap__find(&pool->map, &wanted, &item) ? item : NULL;
 }
 
-/* The item with that key. A new one has @size bytes. Returns NULL if there is no memory. */
+/* Find the item with @key, or add one of @size bytes. Returns NULL if there is no memory. */
 void *waits_pool__findnew(struct waits_pool *pool, const void *key, size_t key_size, size_t size)
 {
 	void *item = waits_pool__find(pool, key, key_size);
@@ -91,7 +91,7 @@ fail:
 	return NULL;
 }
 
-/* A program chooses its names, so replace what would end a line or drive a terminal. */
+/* Names come from the profiled program, so replace control characters and invalid UTF-8. */
 const char *waits_pool__text(struct waits_pool *pool, const char *text)
 {
 	char clean[4096];

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Keep one copy of each distinct value, so that values can be compared by their addresses.
- * An item begins with its key. The rest of it is zero at first, and is for its user.
+ * Keep one copy of each distinct value, so that values can be compared by their addresses. An
+ * item begins with its key. The rest of the item starts out zeroed, and is for the caller.
  */
 #ifndef __PERF_WAITS_POOL_H
 #define __PERF_WAITS_POOL_H
@@ -16,7 +16,7 @@ struct waits_pool {
 	/* In the order in which they were added. */
 	void **items;
 	size_t nr, room;
-	/* Memory ran out at some time. So a caller for which NULL is a value can check later. */
+	/* An allocation has failed. A caller for which NULL is valid can check this later. */
 	bool failed;
 };
 
@@ -27,7 +27,7 @@ void waits_pool__exit(struct waits_pool *pool);
 void *waits_pool__find(const struct waits_pool *pool, const void *key, size_t key_size);
 void *waits_pool__findnew(struct waits_pool *pool, const void *key, size_t key_size, size_t size);
 
-/* For an item that is all key. */
+/* Find or add an item that consists only of its key. */
 static inline void *waits_pool__value(struct waits_pool *pool, const void *value, size_t size)
 {
 	return waits_pool__findnew(pool, value, size, size);

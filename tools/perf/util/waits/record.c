@@ -62,8 +62,9 @@ static size_t count_options(const struct option *options)
 }
 
 /*
- * A table of the caller's @own options, which may be NULL, and of those @of_record. Parsing
- * the latter only notes them, as perf record will parse them again. The caller frees it.
+ * Return an option table with the caller's @own options, which may be NULL, followed by perf
+ * record's options from @of_record. Parsing one of the latter only saves it in @record, because
+ * perf record will parse it again. The caller frees the table.
  */
 struct option *waits_record__options(struct waits_record *record, const struct option *own,
 				     const struct option *of_record)
@@ -86,7 +87,10 @@ struct option *waits_record__options(struct waits_record *record, const struct o
 		else if (opt->type != OPTION_STRING && opt->type != OPTION_CALLBACK)
 			opt->argh = "n";
 
-		/* Beside options of its own, the help shows only those for a target and a file. */
+		/*
+		 * With @own options, the help shows only perf record's target and output
+		 * options.
+		 */
 		if (own && !(opt->short_name && strchr("ptaGo", opt->short_name)))
 			opt->flags |= PARSE_OPT_HIDDEN;
 
@@ -126,7 +130,8 @@ static bool is_negated(const struct waits_record *record, const char *negation)
 static bool has_unwinder(void)
 {
 #ifdef HAVE_LIBDW_SUPPORT
-	return (EM_HOST == EM_X86_64 || EM_HOST == EM_386) && unwinder_evaluator__supported();
+	return (EM_HOST == EM_X86_64 || EM_HOST == EM_386 || EM_HOST == EM_AARCH64) &&
+	       unwinder_evaluator__supported();
 #else
 	return false;
 #endif
@@ -176,6 +181,8 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 		add(record, FREQUENCY);
 	if (!waits_record__given(record, "call-graph") && !is_negated(record, "--no-call-graph"))
 		add(record, "--call-graph=dwarf,defer");
+	if (record->needs_file && !waits_record__given(record, "output"))
+		add(record, "--output=perf.data");
 	if (can_unwind(record))
 		add(record, "--unwind");
 	if (waits_record__given(record, "pid") && !waits_record__given(record, "no-inherit"))
@@ -192,7 +199,7 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 	return 0;
 }
 
-/* A terminal signals the child itself. What is sent to this process alone is passed on. */
+/* The child gets terminal signals directly. Forward those that were sent only to this process. */
 static int wait_for_child(pid_t child, const sigset_t *signals)
 {
 	siginfo_t info;
@@ -211,8 +218,9 @@ static int wait_for_child(pid_t child, const sigset_t *signals)
 }
 
 /*
- * Call @cmd, which is perf record, in a child, as it changes global state and ends by the signal
- * that has ended it. Returns its exit status, which is the workload's if it has @recorded.
+ * Run @cmd, which is perf record, in a child process, because it changes global state and
+ * re-raises the signal that stopped it. Returns the child's exit status. If the recording
+ * succeeded, *@recorded is set and that status is the workload's.
  */
 int waits_record__run(struct waits_record *record, int (*cmd)(int argc, const char **argv),
 		      bool *recorded)
@@ -249,7 +257,7 @@ int waits_record__run(struct waits_record *record, int (*cmd)(int argc, const ch
 	if (status < 0)
 		pr_err("Failed to run perf record: %s\n", strerror(-status));
 
-	/* The signal that has ended the recording must not end the answer too. */
+	/* Discard the signal that stopped the recording, or it would kill the report too. */
 	while (sigtimedwait(&signals, NULL, &now) > 0)
 		;
 	sigprocmask(SIG_SETMASK, &old, NULL);

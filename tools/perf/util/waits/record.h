@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The command line for perf record: the user's options, and the defaults that they leave open. */
+/* Build perf record's command line from the user's options, with defaults for the rest. */
 #ifndef __PERF_WAITS_RECORD_H
 #define __PERF_WAITS_RECORD_H
 
@@ -13,6 +13,8 @@ struct waits_record {
 	char **given;
 	size_t nr_given, room;
 	bool failed;
+	/* The caller will read perf.data, so it must not go to a pipe on standard output. */
+	bool needs_file;
 
 	/* What waits_record__complete() has made. */
 	const char **argv;

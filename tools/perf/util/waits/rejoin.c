@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A lost turn takes its link with it. But at each tick the path is in a turn that has a step.
- * So take the last tick that no lost turn can have covered, and follow all the turns that do
- * cover it. Where their links meet, the path is certain, whichever of them it went through.
+ * When a turn is lost, so is its link to the turn before it. But at each tick, the path is in a
+ * turn for which a step was written. So take the last tick that no lost turn can have covered,
+ * and follow the links back from all turns that cover that tick. The path went through one of
+ * them, so it is certain from the point where their links meet.
  */
 #include "waits/rejoin.h"
 
@@ -42,7 +43,7 @@ static void add_doubt(struct waits_rejoin *rejoin, u64 start, u64 end)
 	rejoin->doubts[rejoin->nr_doubts++] = (struct waits_span){ start, end };
 }
 
-/* Any step that is missing from a thread's count may have been a turn. */
+/* Any step that is missing from a thread's sequence numbers may have been a turn. */
 static void find_doubts(struct waits_rejoin *rejoin)
 {
 	const struct off_cpu_step *step = rejoin->model->steps;
@@ -127,7 +128,10 @@ void waits_rejoin__exit(struct waits_rejoin *rejoin)
 	free(rejoin->marks);
 }
 
-/* The last complete tick up to @time that is not in doubt, or 0. It drops the later doubts. */
+/*
+ * Return the last complete tick up to @time that no lost turn can have covered, or 0. The
+ * entries of rejoin->doubts after that tick are dropped.
+ */
 static u64 sure_tick(struct waits_rejoin *rejoin, u64 time)
 {
 	const struct waits_ticks *ticks = &rejoin->model->ticks;

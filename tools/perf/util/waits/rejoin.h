@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Find the critical path again, before a turn of it that was lost. */
+/* Pick up the critical path again at a point before a lost turn. */
 #ifndef __PERF_WAITS_REJOIN_H
 #define __PERF_WAITS_REJOIN_H
 
@@ -10,12 +10,12 @@ struct waits_rejoin {
 	/* The times that a lost turn may have covered. They are sorted, and do not overlap. */
 	struct waits_span *doubts;
 	size_t nr_doubts;
-	/* All turns, the last first, and how many of them have been passed. */
+	/* All turns, latest first, and how many of them the search has passed. */
 	const struct off_cpu_step **turns;
 	size_t nr_turns, passed;
 	/* For each step of the model, whether the path may go through it. */
 	bool *marks;
-	/* Nothing can be said of the path up to this time. */
+	/* The path cannot be recovered at or before this time. */
 	u64 floor;
 };
 
@@ -30,7 +30,7 @@ static inline bool waits_step__is_turn(const struct off_cpu_step *step)
 	return kind >= OFF_CPU_STEP_TURN && kind <= OFF_CPU_STEP_LAST_TURN;
 }
 
-/* Whether the step for its exit, or for the end of the recording, is there. */
+/* Whether the file has the thread's final step, for its exit or the end of the recording. */
 static inline bool waits_thread__has_end(const struct waits_thread *thread)
 {
 	return thread->last_turn && off_cpu_step__kind(thread->last_turn) != OFF_CPU_STEP_TURN;

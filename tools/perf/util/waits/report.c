@@ -12,8 +12,9 @@
 #include "waits/idle.h"
 
 /*
- * This many ticks are shared among the spans by their lengths, and as many again equally.
- * So the work is linear, and neither many short waits nor a few long ones starve the others.
+ * This many ticks are divided among the spans in proportion to their lengths, and as many again
+ * are divided equally. A span gets the larger of its two shares. So the work is linear, and
+ * neither many short waits nor a few long ones use up the budget.
  */
 #define TICK_BUDGET	100000
 #define MIN_TICKS	2
@@ -69,7 +70,7 @@ static int visit_part(struct report *report, struct waits_span part)
 				     report);
 }
 
-/* A name may be a pattern, as the answer shows a pool as in "worker-*". */
+/* A name may be a glob, because the report shows a thread pool as "worker-*". */
 static bool has_comm(struct strlist *comms, const char *comm)
 {
 	struct str_node *node;
@@ -171,7 +172,10 @@ static int visit_threads(struct report *report, bool measuring)
 	return err;
 }
 
-/* Where a thread was running is known only once the time without a sample is shared out. */
+/*
+ * Drop the running time outside the function @under. This must follow waits_chains__finish(),
+ * which gives stacks to the time that has no sample.
+ */
 static void drop_other_runs(struct waits_chains *chains, const char *under)
 {
 	for (size_t i = 0; i < chains->tree.nr; i++) {

@@ -8,7 +8,7 @@
 struct intlist;
 struct strlist;
 
-/* Which time to look at. A field that is 0 leaves none out. */
+/* Selects the time to report. A field that is 0 or NULL filters nothing out. */
 struct waits_filter {
 	struct strlist *comms;
 	struct intlist *pids, *tids;

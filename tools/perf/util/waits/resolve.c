@@ -80,7 +80,7 @@ const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
 	if (thread__resolve_callchain(thread, cursor, sample, NULL, NULL, WAITS_MAX_FRAMES))
 		return NULL;
 
-	/* The innermost frame comes first here, and last there. */
+	/* The cursor has the innermost frame first, but the stack needs it last. */
 	callchain_cursor_commit(cursor);
 	while (first > resolver->frames && (node = callchain_cursor_current(cursor))) {
 		if (name_frame(resolver, first - 1, node->ms.map, node->ms.sym, node->srcline))

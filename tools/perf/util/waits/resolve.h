@@ -19,7 +19,7 @@ struct waits_resolver {
 int waits_resolver__init(struct waits_resolver *resolver, struct waits_pool *pool);
 void waits_resolver__exit(struct waits_resolver *resolver);
 
-/* These return NULL if nothing is known. The pool notes a lack of memory. */
+/* These return NULL if nothing is known. If memory runs out, they also set pool->failed. */
 const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
 						struct thread *thread, struct perf_sample *sample);
 const char *waits_resolver__site(struct waits_resolver *resolver,

@@ -7,9 +7,9 @@
 
 #include "waits/model.h"
 
-/* A thread is named before its first step, and leaves samples after its last. */
+/* A thread's comm can be earlier than its first step, and its samples later than its last. */
 #define TENURE_MARGIN_NS	(250 * NSEC_PER_MSEC)
-/* More than the two clocks are out by. */
+/* An upper bound on the error of converting between the clocks of steps and of samples. */
 #define CLOCK_ERROR_NS		(200 * NSEC_PER_USEC)
 #define MAX_ANCESTORS		256
 
@@ -97,7 +97,7 @@ static void sort_samples(struct waits_model *model)
 		if (sample.kind != WAITS_SAMPLE_COMMAND || !sample.text)
 			sample.time = waits_model__step_time(model, sample.time);
 
-		/* Of two names with the same time, the later one holds. */
+		/* Keep the order of arrival, so that the later of two names with one time wins. */
 		if (sample.kind != WAITS_SAMPLE_SLEEP)
 			sample.step = i;
 
@@ -154,7 +154,10 @@ const char *waits_thread__command(const struct waits_thread *thread, u64 time)
 	return NULL;
 }
 
-/* The sample of a @kind and @site that is nearest to @time, @within a span and the same program. */
+/*
+ * Return the sample of @kind and @site that is nearest to @time, or NULL. The sample must lie
+ * in the span @within, and no exec may come between it and @time.
+ */
 const struct waits_sample *waits_thread__sample_near(const struct waits_thread *thread,
 						     enum waits_sample_kind kind, u32 site,
 						     u64 time, struct waits_span within)
@@ -184,7 +187,10 @@ const struct waits_sample *waits_thread__sample_near(const struct waits_thread *
 	return early ?: late;
 }
 
-/* An exec is noted just before its command line. If none follows, the old line is still wrong. */
+/*
+ * Give each exec marker the command line that was recorded with it. If that line was lost, the
+ * marker stays NULL, so that the line from before the exec is no longer used.
+ */
 static void name_execs(struct waits_model *model)
 {
 	struct waits_sample *end = model->samples + model->nr_samples;
@@ -213,7 +219,10 @@ static void attach_sleep(const struct waits_model *model, const struct waits_sam
 		wait->sleep = sample->sleep;
 }
 
-/* The budget for samples is smaller than that for steps. */
+/*
+ * The recorder writes fewer samples than steps. A wait without a sample borrows the thread's
+ * nearest one from the same call site.
+ */
 static void borrow_sleeps(struct waits_thread *thread)
 {
 	struct waits_span always = { 0, WAITS_END_OF_TIME };

@@ -9,16 +9,16 @@
 #include "waits/phrase.h"
 #include "waits/report.h"
 
-/* With the lines before and after them, this fills a terminal of 24. */
+/* Together with the header and footer, this many lines fill a 24-line terminal. */
 #define ENTRY_LINES	14
 #define MAX_PARTS	3
 #define MAX_DEADLOCKS	3
 #define MAX_MEMBERS	8
-/* Less than so many percent of the whole gets no line, and leaves no advice. */
+/* The smallest percentages for which an entry, a part of an entry, and advice are printed. */
 #define MIN_ENTRY	1
 #define MIN_PART	5
 #define MIN_ADVICE	10
-/* A process with no place that has so many percent of its time is split by cause instead. */
+/* If no place has this percentage of a process's time, the process is split by cause instead. */
 #define MIN_PLACE	20
 
 #define PART_INDENT	4
@@ -30,7 +30,7 @@ struct screen {
 	struct waits_summary summary;
 	int lines_left;
 	unsigned int nr_deadlocks;
-	/* The threads that were last named as being in between. */
+	/* The chain of the last "through" line, so that the line is not repeated. */
 	const struct waits_chain *through;
 };
 

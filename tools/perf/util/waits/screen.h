@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The answer, on one screen. These return 0 or -ENOMEM. */
+/* Print the report or the critical path on one screen. These return 0 or -ENOMEM. */
 #ifndef __PERF_WAITS_SCREEN_H
 #define __PERF_WAITS_SCREEN_H
 

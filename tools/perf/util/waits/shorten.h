@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Shorten a command line, so that what tells it from the others of a build is left. */
+/* Shorten a command line, keeping the words that distinguish it from others in a build. */
 #ifndef __PERF_WAITS_SHORTEN_H
 #define __PERF_WAITS_SHORTEN_H
 

@@ -7,9 +7,12 @@
 
 struct outline {
 	u32 serial;
-	/* The model takes a gap in the count for a loss, so it must not count the dropped. */
+	/* Subtracted from the ids of later steps, as the model would take a gap for a loss. */
 	u32 nr_dropped;
-	/* Where the thread's last step is in the model, plus one, and whether it has to stay. */
+	/*
+	 * The index of the thread's last step in the model plus one, and whether it must be
+	 * kept.
+	 */
 	size_t last;
 	bool pinned;
 };
@@ -19,7 +22,10 @@ static struct waits_sieve *sieve_of(struct waits_model *model)
 	return container_of(model, struct waits_sieve, model);
 }
 
-/* A wait or a turn is needed only as the first or last before a gap, or before another tid. */
+/*
+ * The model needs only the first and the last of a series of waits and turns. A series ends at
+ * a gap in the sequence numbers, or at a change of tid.
+ */
 static int sift_step(struct waits_model *model, struct off_cpu_step *step)
 {
 	u8 kind = off_cpu_step__kind(step);

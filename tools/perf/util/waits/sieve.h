@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A model that does not grow with the length of the recording. It keeps the outline of each
- * thread: its names, its first and last steps, its birth and exit, and the times for which
- * steps are lost. All that is about single waits and samples is in spools instead.
+ * A sieve is a model that does not grow with the length of the recording. It keeps only an
+ * outline of each thread: its names, its first and last steps, its birth and exit, and the
+ * periods in which steps were lost. The individual waits and samples go to spools instead.
  */
 #ifndef __PERF_WAITS_SIEVE_H
 #define __PERF_WAITS_SIEVE_H
@@ -11,13 +11,13 @@
 #include "waits/spool.h"
 
 struct waits_sieve {
-	/* Fill this in and finish it like any other. The ids of its steps are its own. */
+	/* Fill this in and finish it like any other model. Its steps are renumbered. */
 	struct waits_model model;
-	/* All steps of threads, as they were written. That is by their ends. */
+	/* All steps of threads in the order of writing, which is that of their end times. */
 	struct waits_spool steps;
-	/* The samples of these two kinds, by time, which is that of the events. */
+	/* The on-CPU and off-CPU samples in time order. They use the clock of the perf events. */
 	struct waits_spool running, sleeps;
-	/* Of struct outline. */
+	/* A pool of struct outline. */
 	struct waits_pool outlines;
 };
 

@@ -93,7 +93,7 @@ int waits_spool__add(struct waits_spool *spool, const void *item)
 	return 0;
 }
 
-/* The item is there until the next call. Returns NULL beyond the end, or after a failure. */
+/* The pointer is valid until the next call. Returns NULL beyond the end, or after a failure. */
 const void *waits_spool__at(struct waits_spool *spool, u64 index)
 {
 	return index < spool->nr ? fetch(spool, index) : NULL;

@@ -15,7 +15,7 @@ struct waits_spool {
 	void *block;
 	u64 first;
 	bool dirty;
-	/* The first failure, which has been reported. Nothing works after it. */
+	/* The first error, which has already been printed. All later calls fail. */
 	int err;
 };
 

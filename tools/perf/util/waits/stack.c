@@ -15,7 +15,7 @@ static const char * const runtime_files[] = {
 	NULL
 };
 
-/* What is linked or inlined into the program itself, in C, C++, Rust and Go. */
+/* Runtime functions that are linked or inlined into a C, C++, Rust or Go program. */
 static const char * const runtime_symbols[] = {
 	"__", "_start", "_IO_", "pthread_", "std::", "core::", "alloc::", "<std::", "<core::",
 	"<alloc::", "runtime.", "runtime/", "syscall.", "sync.", "internal/", NULL
@@ -27,10 +27,11 @@ static const char * const runtime_lines[] = {
 	"string_fortified.h:", "strings_fortified.h:", "wchar2.h:", NULL
 };
 
-/* What every stack of a thread, a system call or a kernel worker begins with. */
+/* The frames that begin every stack of a thread, a system call or a kernel worker. */
 static const char * const outermost_symbols[] = {
 	"_start", "__libc_start", "clone", "__clone", "start_thread", "entry_", "asm_",
-	"do_syscall", "x64_sys_call", "ret_from_fork", "kthread", "worker_thread", "process_", NULL
+	"do_syscall", "x64_sys_call", "ret_from_fork", "kthread", "worker_thread", "process_",
+	"el0_", "el0t_", "do_el0_", "invoke_syscall", "thread_start", NULL
 };
 
 static const struct {
@@ -60,7 +61,7 @@ static bool starts_with_any(const char *text, const char * const *prefixes)
 	return false;
 }
 
-/* For a user frame. @symbol and @line may be NULL. The file names have no directory. */
+/* Classify a user frame. @symbol and @line may be NULL. The file names have no directory. */
 enum waits_code waits_code__of(const char *symbol, const char *file, const char *line)
 {
 	if (starts_with_any(file, runtime_files) || (line && starts_with_any(line, runtime_lines)))
@@ -72,7 +73,7 @@ enum waits_code waits_code__of(const char *symbol, const char *file, const char 
 	if (!strstarts(file, "perf-") || !strstr(file, ".map"))
 		return WAITS_CODE_PROGRAM;
 
-	/* Python names a function with its file. */
+	/* Python's symbols include the source file, which identifies its standard library. */
 	if (strstr(symbol, "/lib/python") && !strstr(symbol, "-packages/"))
 		return WAITS_CODE_PROGRAM;
 	return WAITS_CODE_GENERATED;
@@ -89,7 +90,10 @@ static enum waits_need need_of(const struct waits_frame *frames, u32 nr)
 	return WAITS_NEED_OTHER;
 }
 
-/* The innermost of the program's frames. Without any, the outermost that says something. */
+/*
+ * Return the index of the program's innermost frame. If the stack has none, return that of the
+ * outermost frame that is not in outermost_symbols[].
+ */
 static u32 own_frame(const struct waits_frame *frames, u32 nr)
 {
 	u32 own = 0;
@@ -105,13 +109,13 @@ static u32 own_frame(const struct waits_frame *frames, u32 nr)
 	return own;
 }
 
-/* The function of the stack that these @frames would make, without making it. */
+/* Return the program's own function in @frames, without adding a stack to the pool. */
 const char *waits_frames__function(const struct waits_frame *frames, u32 nr)
 {
 	return nr ? frames[own_frame(frames, nr)].name : NULL;
 }
 
-/* Where the program has called the runtime, or @nr if it has not. */
+/* Return the index of the runtime function that the program called, or @nr if there is none. */
 static u32 call_frame(const struct waits_frame *frames, u32 nr)
 {
 	u32 call = nr;
@@ -128,8 +132,8 @@ static u32 call_frame(const struct waits_frame *frames, u32 nr)
 }
 
 /*
- * The stack of @frames, of which the outermost comes first, and whose names are in @pool.
- * Returns NULL if there are none, or no memory.
+ * Find or add the stack for @frames. The outermost frame comes first, and the names must be in
+ * @pool. Returns NULL if there are no frames or too many, or if there is no memory.
  */
 const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
 					       const struct waits_frame *frames, u32 nr)
@@ -165,7 +169,7 @@ const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
 	return waits_pool__findnew(pool, stack, size, size);
 }
 
-/* A name may go on with the compiler's suffix, its arguments, its version or its file. */
+/* A function's name may be followed by a compiler suffix, arguments, a version or a file. */
 static bool ends_name(const char *rest)
 {
 	static const char * const suffixes[] = {
@@ -179,7 +183,7 @@ static bool ends_name(const char *rest)
 	return strchr("(<@", *rest) || (*rest == ':' && rest[1] != ':');
 }
 
-/* It may begin with a namespace, a class or a package, as in "Server::" or "main.(*Server).". */
+/* @name may begin with a namespace, class or package, as in "Server::" or "main.(*Server).". */
 static bool is_function(const char *name, const char *function)
 {
 	size_t len = strlen(function);

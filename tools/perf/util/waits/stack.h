@@ -10,15 +10,15 @@ struct waits_pool;
 
 #define WAITS_MAX_FRAMES	1024
 
-/* Whose code a frame is. The later ones say more about the program. */
+/* Whose code a frame belongs to. Higher values are preferred when naming a stack. */
 enum waits_code {
 	WAITS_CODE_KERNEL,
-	/* The C library, or that of a language. */
+	/* The C library, or the runtime of a language. */
 	WAITS_CODE_RUNTIME,
-	/* The program's, but with no symbol. */
+	/* The program's own code, without a symbol. */
 	WAITS_CODE_NAMELESS,
 	WAITS_CODE_PROGRAM,
-	/* From a perf map. The code around that is an interpreter or a virtual machine. */
+	/* Code from a perf map. The frames around it are those of an interpreter or a VM. */
 	WAITS_CODE_GENERATED,
 };
 
@@ -42,19 +42,19 @@ enum waits_need {
 	WAITS_NEED_EXIT,
 };
 
-/* All of its texts are in the pool, as it is itself. */
+/* The stack and all of its strings are kept in the pool. */
 struct waits_stack {
-	/* The program's own function, the line in it, and the runtime's function below it. */
+	/* The program's own function, its source line, and the runtime function that it calls. */
 	const char *function;
 	const char *line;
 	const char *call;
-	/* The function above it, if that is the program's too. */
+	/* The caller of @function, if that is the program's own code too. */
 	const char *caller;
-	/* The number of frames down to that function. */
+	/* The number of frames from the outermost one to @function, inclusive. */
 	u16 depth;
-	/* The enum waits_need that the names below it suggest. */
+	/* An enum waits_need, guessed from the names of @function and its callees. */
 	u8 need;
-	/* It has no user frame. */
+	/* The stack has no user frames. */
 	bool in_kernel;
 	u32 nr;
 	/* The outermost comes first. */

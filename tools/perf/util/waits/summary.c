@@ -8,7 +8,7 @@
 #include <linux/ctype.h>
 #include <linux/kernel.h>
 
-/* A thread that has given itself a name goes by that. */
+/* If there are several programs, use the command line, unless the thread has renamed itself. */
 const char *waits_summary__name(const struct waits_summary *summary,
 				const struct waits_actor *actor, char buf[WAITS_LABEL_SIZE])
 {
@@ -89,7 +89,10 @@ static const struct waits_chain *culprit_of(const struct waits_chain *chain)
 	return chain->key.hop->doing == WAITS_DOING_WAKE ? chain->key.before : chain;
 }
 
-/* Add @chain to @whole by where it ends. If that has @said the waiter, do not say it again. */
+/*
+ * Add @chain to the part of @whole for the place where the chain ends. @said means that @whole
+ * already names the waiter, so a chain that ends at the waiter is grouped by cause alone.
+ */
 static void add_culprit(struct waits_summary *summary, const struct waits_group *whole,
 			const struct waits_chain *chain, bool said)
 {
@@ -103,7 +106,7 @@ static void add_culprit(struct waits_summary *summary, const struct waits_group 
 	key.outsider = culprit != chain ? label_of(summary, chain->key.hop->actor) : NULL;
 	whole = add(summary, key, chain, culprit);
 
-	/* The parts of running time are the calls of the runtime. */
+	/* Split running time further by the runtime function that was called. */
 	if (whole && chain->key.cause == WAITS_CAUSE_CPU && stack)
 		add(summary, (struct waits_group_key){ .whole = whole, .call = stack->call }, chain,
 		    culprit);
@@ -138,7 +141,7 @@ static const char *command_of(const struct waits_chain *hop)
 	return hop->key.hop->actor->command;
 }
 
-/* A program is not one of several just because a shell has started it. */
+/* Ignore commands with little time, such as the shell that only started the program. */
 static bool has_several_commands(const struct waits_chains *chains)
 {
 	const struct waits_chain *longest = NULL;

@@ -8,7 +8,7 @@
 
 struct waits_group {
 	struct waits_group_key {
-		/* What it is a part of. */
+		/* The parent group. */
 		const struct waits_group *whole;
 		/* The thread's name or command line. If NULL, only the cause is of interest. */
 		const char *label;
@@ -19,7 +19,7 @@ struct waits_group {
 	} key;
 
 	u64 ns, cause_ns[WAITS_NR_CAUSES];
-	/* Its longest chain, and the hop of that by which it is here. */
+	/* The group's longest chain, and the hop of that chain that put it in this group. */
 	const struct waits_chain *longest, *hop;
 	/* Whether its chains differ in the thread, or in the object, of that hop. */
 	bool several_threads, several_objects;
@@ -36,9 +36,9 @@ struct waits_summary {
 	bool by_command;
 
 	/*
-	 * Each of these holds all of the time. The parts of the first are where the chains
-	 * begin, and those of the last are the processes there. Both are split by where the
-	 * chains end, as the second is itself.
+	 * Three breakdowns of the same total time. @waiters is split by the place where a chain
+	 * begins, and @processes by the process in which it begins. Each of their parts is
+	 * split again by where the chain ends. @culprits is split only by where the chain ends.
 	 */
 	struct waits_group waiters, culprits, processes;
 

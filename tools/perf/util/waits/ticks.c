@@ -9,7 +9,7 @@
 
 #include "off-cpu/ticks.h"
 
-/* In a span of so many cells, it hardly matters what the parts of cells at its ends are given. */
+/* In a span of this many cells, the weight of the partial cells at its ends hardly matters. */
 #define MANY_CELLS	64
 
 /* The level at @time. @index is set to the number of @levels that have begun by then. */
@@ -99,12 +99,15 @@ u64 waits_ticks__cell_ns(const struct waits_ticks *ticks, u64 time)
 }
 
 /*
- * Visit complete ticks of @span in order, each with the time that it stands for. If it has
- * more than about @most, it is cut into that many parts, and one is drawn from each.
+ * Call @visit for complete ticks of @span in order, with the time that each represents. If the
+ * span has more than about @most ticks, cut it into that many parts and pick one tick from
+ * each.
  *
- * A short span has a step only if it covers a tick, which therefore stands for its whole cell.
- * That is right on average. For a long span, or one that is known @whole, the times add up to
- * its length, provided that it holds a cell. Returns the first result of @visit that is not 0.
+ * A short span is recorded only if it covers a tick, so that tick represents its whole cell.
+ * This is right on average. If the span is long, or if @whole says that it was not subject to
+ * sampling, the times add up to its length, provided that it contains a whole cell.
+ *
+ * Returns the first nonzero result of @visit, or 0.
  */
 int waits_ticks__for_each(const struct waits_ticks *ticks, struct waits_span span, u64 most,
 			  bool whole, waits_tick_fn visit, void *arg)
@@ -129,7 +132,10 @@ int waits_ticks__for_each(const struct waits_ticks *ticks, struct waits_span spa
 		u64 last = min(at + stride, high) - 1, drawn, tick;
 
 		next = (last | (waits_ticks__cell_ns(ticks, last) - 1)) + 1;
-		/* No tick has a hash of this level, so the draw is independent of them. */
+		/*
+		 * Hash with a level that no tick uses, so that the pick is independent of the
+		 * ticks.
+		 */
 		drawn = __off_cpu_tick_hash(at + from, OFF_CPU_MAX_LEVEL + 1) >> 2;
 		drawn = at + drawn % (next - at);
 		tick = off_cpu_tick(level_at(ticks, drawn), drawn);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The complete ticks: those for which every span that covers them has a step.
+ * A tick is complete if every wait and turn that covers it was recorded as a step. See
+ * off-cpu/ticks.h for ticks, cells and levels.
  *
- * A span shorter than two cells may be left out, by the level in force at its end. So a
- * level counts from two of its cells before it comes into force. That time is widened to
- * whole cells, so that all time is cut into cells, each with one complete tick.
+ * The recorder may leave out a span that is shorter than two cells, and uses the level in force
+ * at the end of the span to decide. So a level already affects the two cells before it comes
+ * into force. The period of each level is then widened to whole cells, so that all time is
+ * divided into cells that have one complete tick each.
  */
 #ifndef __PERF_WAITS_TICKS_H
 #define __PERF_WAITS_TICKS_H
@@ -14,10 +16,10 @@
 #include <linux/kernel.h>
 #include <linux/types.h>
 
-/* No time in a recording is later, which leaves room for arithmetic. */
+/* An upper bound on the times in a recording. It is low enough for sums not to overflow. */
 #define WAITS_END_OF_TIME	((u64)1 << 62)
 
-/* A level holds from its start to that of the next. Before the first, it is 0. */
+/* A level applies from its start until the next one starts. Before the first, the level is 0. */
 struct waits_level {
 	u64 start;
 	u32 level;

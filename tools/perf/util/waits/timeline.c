@@ -37,7 +37,7 @@ static struct off_cpu_step *steps_of_kind(const struct waits_model *model,
 	return steps;
 }
 
-/* If the step of a rise was lost, those of the threads still show it. */
+/* If a LEVEL step that raised the level was lost, recover the level from the threads' steps. */
 static void raise_levels(const struct waits_model *model, struct waits_level *levels, size_t nr)
 {
 	for (size_t i = 0; i < model->nr_steps; i++) {
@@ -83,7 +83,7 @@ static void add_window(struct waits_model *model, u64 start, u64 end)
 		model->windows[model->nr_windows++] = (struct waits_span){ start, end };
 }
 
-/* A window gets its step as it ends, so one that was cut short has none. */
+/* A WINDOW step is written when the window ends, so a window that was cut short has none. */
 static void add_open_window(struct waits_model *model)
 {
 	u64 closed = model->nr_windows ? model->windows[model->nr_windows - 1].end : 0;
@@ -148,7 +148,7 @@ static u64 reading(const struct off_cpu_step *clock, bool of_events)
 	return of_events ? clock->end : clock->start;
 }
 
-/* The clocks drift apart, so go by the two readings around @time. */
+/* The clocks drift apart, so interpolate between the two readings around @time. */
 static u64 convert(const struct waits_model *model, u64 time, bool of_events)
 {
 	const struct off_cpu_step *clock = model->clocks;
@@ -181,7 +181,7 @@ static u64 convert(const struct waits_model *model, u64 time, bool of_events)
 	return min(to, WAITS_END_OF_TIME);
 }
 
-/* What perf describes as it starts has the time 0, and keeps it. */
+/* The events that perf synthesizes at startup have time 0, which is not converted. */
 u64 waits_model__step_time(const struct waits_model *model, u64 event_time)
 {
 	return event_time ? convert(model, event_time, true) : 0;

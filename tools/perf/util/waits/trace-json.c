@@ -25,7 +25,7 @@ static int span_cmp(const void *a, const void *b)
 	return waits_cmp(x->start, y->start);
 }
 
-/* Without @times, all is shown. Says what is wrong, unless it returns -ENOMEM. */
+/* Without @times, everything is shown. Prints a message for any error other than -ENOMEM. */
 int waits_json__init(struct waits_json *json, const struct waits_model *model,
 		     const struct waits_span *times, int nr_times)
 {
@@ -210,7 +210,7 @@ void waits_json__slice(struct waits_json *json, struct waits_track *track, struc
 	}
 }
 
-/* An arrow takes a grain, and there must be a slice around each of its ends. */
+/* An arrow lasts GRAIN_NS, and each of its ends must lie inside a slice. */
 static bool shows_instant(const struct waits_json *json, u64 time)
 {
 	size_t i = shown_after(json, time + 3 * GRAIN_NS);

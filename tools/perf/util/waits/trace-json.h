@@ -11,7 +11,7 @@
 #include "waits/model.h"
 
 struct waits_track {
-	/* What the viewer knows it by. */
+	/* The ids of the track in the viewer. */
 	u32 pid, tid;
 	const char *name;
 	/* The track that has the name of its process, which may be itself or NULL. */
@@ -20,12 +20,12 @@ struct waits_track {
 	bool named, process_named;
 };
 
-/* Only the category must be there. */
+/* Only the category is required. */
 struct waits_slice {
-	/* It is called "name [cause]". */
+	/* The slice is labelled "name [cause]". */
 	const char *name, *cause;
 	const char *category;
-	/* Why it must not be taken at its word. */
+	/* If the slice is not exact, the reason why. Otherwise NULL. */
 	const char *sampled;
 	const struct waits_stack *stack;
 	const char *state, *object, *command, *waker;
@@ -35,7 +35,7 @@ struct waits_slice {
 struct waits_json {
 	FILE *fp;
 	const struct waits_model *model;
-	/* They are sorted, and do not overlap. */
+	/* The periods to write. They are sorted, and do not overlap. */
 	struct waits_span *shown;
 	size_t nr_shown;
 	u64 nr_events, nr_slices, nr_sampled, nr_arrows;

@@ -11,7 +11,7 @@
 #include "waits/rejoin.h"
 #include "waits/shorten.h"
 
-/* The turns that a thread has had in a row are one. */
+/* Consecutive turns of one thread are merged into one of these. */
 struct turn {
 	struct waits_span span;
 	/* Where the thread's next one is in the spool, plus one. */
@@ -33,7 +33,7 @@ static void put_turn(struct waits_path_track *path, const struct waits_thread *t
 	if (!waits_span__length(span))
 		return;
 
-	/* As in the answer, a thread that has not named itself goes by its command line. */
+	/* As in the report, use the command line unless the thread has renamed itself. */
 	if (slice.command && (!slice.name || strstr(slice.command, slice.name)))
 		slice.name = waits_command__shorten(slice.command, label);
 	slice.name = slice.name ?: "a thread";
@@ -126,7 +126,7 @@ static void follow(struct waits_path_track *path, struct waits_spool *steps,
 	put_gap(path, waits_span__overlap((struct waits_span){ 0, span.start }, whole), turn.link);
 }
 
-/* Write the turns that have led to the @end of a thread. If that is NULL, there is no track. */
+/* Write the turns that led to the end of the thread @end. If @end is NULL, there is no track. */
 int waits_path_track__init(struct waits_path_track *path, struct waits_sieve *sieve,
 			   const struct waits_thread *end, struct waits_json *json)
 {
@@ -160,7 +160,7 @@ void waits_path_track__exit(struct waits_path_track *path)
 	zfree(&path->pending);
 }
 
-/* Copy the parts of a @slice that are on the path. Those of a thread must come in order. */
+/* Copy the parts of @slice that are on the path. A thread's slices must come in time order. */
 void waits_path_track__offer(struct waits_path_track *path, const struct waits_thread *thread,
 			     struct waits_span span, const struct waits_slice *slice)
 {

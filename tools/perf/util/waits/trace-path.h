@@ -13,7 +13,7 @@ struct waits_path_track {
 	struct waits_json *json;
 	struct waits_model *model;
 	struct waits_track track;
-	/* Of struct turn, the last first. */
+	/* A spool of struct turn, latest first. */
 	struct waits_spool turns;
 	/* For each thread of the model, its earliest turn that is still to be filled in. */
 	struct turn *pending;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The steps come by their ends, and the samples by their times. Before a wait is drawn, the
- * samples of running threads are read up to its start. That is safe for the other threads
- * too: a thread writes the step of a wait before it runs again.
+ * Steps are ordered by their end times, and samples by their timestamps. Before a wait is
+ * drawn, the on-CPU samples of all threads are read up to its start. This is safe for the other
+ * threads too, because a thread writes the step for a wait before it runs again.
  */
 #include "waits/trace.h"
 
@@ -20,7 +20,7 @@
 
 /* The sample of a wait is taken as it ends, or soon after if it was not over. */
 #define SLEEP_MARGIN_NS	NSEC_PER_SEC
-/* A sample of a running thread says nothing of a time that is more periods away than this. */
+/* An on-CPU sample is not used for times that are more than this many periods away. */
 #define MAX_PERIODS	100
 
 /* The sample of a wait that has not been drawn yet. */
@@ -39,7 +39,7 @@ struct lane {
 	const struct waits_stack *stack;
 	u64 last_sample;
 	u32 nr_samples;
-	/* Of struct early_sleep, by step. */
+	/* A list of struct early_sleep, ordered by step id. */
 	struct list_head sleeps;
 };
 
@@ -241,7 +241,10 @@ static const struct waits_sleep *take_sleep(struct lane *lane, u64 step)
 	return sleep;
 }
 
-/* A @preview only takes the first example of each site, for the waits that come before it. */
+/*
+ * Read the off-CPU samples up to @limit. With @preview, only note the first sample at each call
+ * site, so that earlier waits without a sample can borrow its stack.
+ */
 static int read_sleeps(struct trace *trace, u64 *index, u64 limit, bool preview)
 {
 	const struct waits_sample *sample;
@@ -322,7 +325,7 @@ static const struct waits_sleep *describe(struct trace *trace, struct lane *lane
 		return sleep;
 	}
 
-	/* Its object and its waker may have been others. */
+	/* Borrow only the stack, as the other wait may have had a different object and waker. */
 	example = key.site ? waits_pool__find(&trace->examples, &key, sizeof(key)) : NULL;
 	if (example) {
 		slice->stack = example->sleep->stack;
@@ -464,8 +467,9 @@ static int play(struct trace *trace)
 }
 
 /*
- * Write the timeline of @sieve, whose model is finished, with the path to @path_end unless that
- * is NULL. Says what is wrong, unless it returns -ENOMEM. The caller checks @fp.
+ * Write the timeline of @sieve, whose model must be finished. Include the critical path to
+ * @path_end unless that is NULL. Prints a message for any error other than -ENOMEM. The caller
+ * checks @fp for write errors.
  */
 int waits_trace(struct waits_sieve *sieve, const struct waits_thread *path_end,
 		struct waits_json *json, FILE *fp)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The timeline: play the spools of a sieve back, as a track of slices for each thread. */
+/* The timeline: read back the spools of a sieve, and write a track of slices for each thread. */
 #ifndef __PERF_WAITS_TRACE_H
 #define __PERF_WAITS_TRACE_H
 

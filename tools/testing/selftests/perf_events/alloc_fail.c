@@ -10,7 +10,7 @@
 static struct log log, expected;
 static struct dump dump;
 
-/* What each has to be for the faults to reach us, quietly. */
+/* The fault injection settings that let failures reach this test without logging them. */
 static const char * const settings[][2] = {
 	{ DEBUGFS "failslab/ignore-gfp-wait", "N" },
 	{ DEBUGFS "failslab/verbose", "0" },
@@ -46,13 +46,13 @@ FIXTURE_SETUP(faults)
 		close(fd);
 	}
 
-	/* Page faults of our own would take the failures, and a signal with them. */
+	/* Touch the log now, or our own page faults would fail and raise a signal. */
 	memset(log.data, 0, 200 * KB);
 }
 
 FIXTURE_TEARDOWN_PARENT(faults)
 {
-	/* Backwards, or every task's allocations would fail for a moment. */
+	/* Restore in reverse order, or every task's allocations would fail for a moment. */
 	for (size_t i = ARRAY_SIZE(settings); i--;)
 		write_text(settings[i][0], self->old[i]);
 }
@@ -65,7 +65,10 @@ static void fail_nth(int fd, int n)
 		exit(KSFT_FAIL);
 }
 
-/* Stop, and return whether a fault was injected. Reading and writing each may take it too. */
+/*
+ * Stop injecting, and return whether a fault was injected. The read and the
+ * write here can be hit by the fault too.
+ */
 static bool has_failed(int fd)
 {
 	char text[16] = "";
@@ -90,7 +93,10 @@ TEST_F_TIMEOUT(faults, sideband, 600)
 		arg = whole;
 		log_reset(&log);
 		fail_nth(self->nth, ++n);
-		/* In pieces, as a call that has written something keeps its error to itself. */
+		/*
+		 * Scan in pieces, because a call that has written records does not
+		 * return its error.
+		 */
 		do {
 			size_t start = log.size;
 
@@ -119,7 +125,7 @@ TEST_F_TIMEOUT(faults, sideband, 600)
 	kill_child(child);
 }
 
-/* kvmalloc() gets over one failure, so only this leaves the call without its batch. */
+/* kvmalloc() survives one failure, so the batch allocation fails only if all allocations do. */
 TEST_F(faults, sideband_without_any_memory)
 {
 	struct perf_event_sideband whole = request(PROCESS, 0, PERF_SIDEBAND_COMM), arg = whole;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Random arguments for the sideband ioctl, and random attributes for deferred user
- * data. PERF_TEST_INPUTS is how many of each, and PERF_TEST_SEED which.
+ * Random arguments for the sideband ioctl, and random attributes for deferred
+ * user data. PERF_TEST_INPUTS sets the number of inputs for each, and
+ * PERF_TEST_SEED the random seed.
  */
 #define _GNU_SOURCE
 
@@ -48,7 +49,7 @@ FIXTURE_TEARDOWN(fuzz)
 {
 }
 
-/* Most inputs go on from the last call's cursor, a little damaged. */
+/* Most inputs resume from the last call's cursor, slightly corrupted. */
 TEST_F_TIMEOUT(fuzz, sideband_arguments, 3600)
 {
 	pid_t child = fork_with_threads(_metadata, 5);
@@ -113,7 +114,7 @@ static struct perf_event_attr random_attr(struct perf_event_attr attr)
 	return attr;
 }
 
-/* By Documentation/userspace-api/perf_user_data.rst. */
+/* Whether @attr is valid according to Documentation/userspace-api/perf_user_data.rst. */
 static bool is_valid(const struct perf_event_attr *attr)
 {
 	if ((attr->sample_type & PERF_SAMPLE_STACK_USER) &&
@@ -130,7 +131,7 @@ static void expect_sample_and_its_records(struct ring *ring)
 	static struct dump dump;
 	__u64 id;
 
-	/* The check for stray writes reads the whole ring, and other tests see to that. */
+	/* The check for stray writes reads the whole ring, so leave it to other tests. */
 	ring->checked_head = ring->page->data_head;
 	ring_expect(ring, &record, PERF_RECORD_SAMPLE);
 	id = VALUE(&record, USER_DATA_ID);
@@ -157,7 +158,7 @@ TEST_F_TIMEOUT(fuzz, user_data_attributes, 3600)
 		if (fd < 0)
 			continue;
 
-		/* A ring is most of the cost. */
+		/* Mapping a ring is most of the cost, so do it for one event in eight. */
 		if (accepted++ % 8) {
 			close(fd);
 			continue;

@@ -20,11 +20,14 @@ FIXTURE_SETUP(full_cgroup)
 	if (!write_text(CGROUPS "cgroup.subtree_control", "+memory"))
 		SKIP(return, "needs root, and the memory controller of cgroup v2");
 
-	/* With nobody to kill, a charge fails. A page fault of our own would then never end. */
+	/*
+	 * With no task for the OOM killer to kill, a charge fails. A page fault of our
+	 * own would then be retried forever, so lock our memory.
+	 */
 	ASSERT_TRUE(write_text("/proc/self/oom_score_adj", "-1000"));
 	ASSERT_EQ(mlockall(MCL_CURRENT), 0);
 
-	/* A new limit empties the charges that other CPUs have in stock only later. */
+	/* Stay on one CPU: a new limit drains the precharged pages of other CPUs only later. */
 	pin_to_this_cpu(_metadata);
 
 	ASSERT_EQ(mkdir(CGROUP, 0755), 0);
@@ -77,7 +80,7 @@ TEST_F(full_cgroup, flush)
 
 	ring_open_on(_metadata, &ring, attr, 0, -1, 2 * MB);
 	ASSERT_EQ(madvise(sp + hole, size - hole, MADV_REMOVE), 0);
-	/* Or the new limit would swap the other pages out. */
+	/* Lock the other pages, or the new limit would swap them out. */
 	ASSERT_EQ(mlock2(sp, size, MLOCK_ONFAULT), 0);
 
 	set_limit(self->limit, "0");

@@ -140,7 +140,7 @@ static void expect_as_inline(struct __test_metadata *_metadata, struct perf_even
 		}
 	}
 
-	/* No level opens the deep dumps of a whole CPU, or of another user. */
+	/* No paranoid level allows 64 KiB dumps of a whole CPU or of another user's task. */
 	attr.sample_stack_user = 64 * KB;
 	EXPECT_EQ(open_error(attr, -1), EACCES);
 	EXPECT_EQ(open_error(attr, targets[ROOTS]), EACCES);
@@ -158,7 +158,7 @@ TEST_F(paranoid, plain_user)
 	expect_as_inline(_metadata, self->attr, self->targets);
 }
 
-/* Its capabilities there are worth nothing outside. */
+/* Capabilities in a user namespace give no access to tasks outside it. */
 TEST_F(paranoid, root_of_a_user_namespace)
 {
 	int fd;

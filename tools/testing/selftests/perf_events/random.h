@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Randomness that PERF_TEST_SEED repeats. */
+/* Random numbers that can be reproduced by setting PERF_TEST_SEED. */
 #ifndef SELFTESTS_PERF_EVENTS_RANDOM_H
 #define SELFTESTS_PERF_EVENTS_RANDOM_H
 

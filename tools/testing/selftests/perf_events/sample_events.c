@@ -153,7 +153,7 @@ TEST(sample_after_loss_keeps_its_stream_id)
 	ASSERT_EQ(waitpid(child, &status, WUNTRACED), child);
 	ASSERT_EQ(ioctl(ring.fd, PERF_EVENT_IOC_DISABLE, 0), 0);
 
-	/* The last sample to fit is the child's, which overfilled the ring. */
+	/* The child overfilled the ring, so the last sample that fit is the child's. */
 	for (child_id = 0; ring_read(&ring, &record);)
 		child_id = VALUE(&record, STREAM_ID);
 	ASSERT_NE(child_id, ring.id);

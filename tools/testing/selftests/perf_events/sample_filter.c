@@ -309,6 +309,7 @@ TEST(accepted_sample_gets_its_deferred_callchain)
 	}
 }
 
+/* The size of the stack that a filter gets for a deferred sample in user mode. */
 static __s64 deferred_stack_size(struct __test_metadata *_metadata, int flags)
 {
 	open_deferred(_metadata);
@@ -339,7 +340,6 @@ TEST(rejected_sample_gets_no_deferred_callchain)
 	ring_expect_empty(&ring);
 }
 
-/* The size of the stack that a filter gets for a deferred sample in user mode. */
 TEST(rejected_sample_has_no_user_data)
 {
 	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, 64);

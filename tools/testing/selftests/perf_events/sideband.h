@@ -63,7 +63,7 @@ struct status {
 	};
 };
 
-/* The status-only records so far, and what else there was. */
+/* The status-only records so far, and what other records were seen. */
 struct log {
 	int nr_records, nr_skipped, nr_calls, nr_live;
 	size_t size;
@@ -77,7 +77,7 @@ static inline struct status *next_status(struct log *log, struct status *status)
 	return next < log->data + log->size ? (struct status *)next : NULL;
 }
 
-/* With each record as "s". */
+/* Iterate over the records of @log, with "s" pointing to each. */
 #define for_each_status(log)	for (struct status *s = NULL; (s = next_status(log, s));)
 
 static inline struct sample_id *sample_id(struct status *status)
@@ -235,7 +235,7 @@ static inline struct perf_event_sideband request(__u32 scope, pid_t pid, __u32 r
 	return (struct perf_event_sideband){ .scope = scope, .pid = pid, .records = records };
 }
 
-/* All calls, into a fresh @log. */
+/* Repeat the call until the scan is complete, into a fresh @log. */
 static inline int scan(struct __test_metadata *_metadata, int fd, struct perf_event_sideband arg,
 		       struct log *log)
 {
@@ -295,7 +295,7 @@ static inline int scan_ring(struct ring *ring, struct perf_event_sideband arg, s
 	return ret;
 }
 
-/* The same records, whichever event they came through and when. */
+/* Expect the same records in both logs, ignoring their event ids and times. */
 static inline void expect_same_records(struct __test_metadata *_metadata, struct log *log,
 				       struct log *expected)
 {
@@ -330,7 +330,7 @@ static inline struct status *find_map(struct log *log, const void *addr)
 	return found;
 }
 
-/* @nr pages that are a mapping each, as their protections alternate. */
+/* Map @nr pages with alternating protections, so that each is a separate mapping. */
 static inline char *make_mappings(struct __test_metadata *_metadata, int nr)
 {
 	char *start = mmap(NULL, (nr + 2) * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -364,7 +364,7 @@ static inline pthread_t start_thread(struct __test_metadata *_metadata, void *(*
 	return thread;
 }
 
-/* A stopped copy of the caller, with that many threads more. */
+/* A stopped copy of the caller, with the given number of extra threads. */
 static inline pid_t fork_with_threads(struct __test_metadata *_metadata, int threads)
 {
 	pid_t pid = fork_stopped(_metadata);

@@ -80,7 +80,7 @@ TEST(argument_can_grow)
 	EXPECT_EQ(emit_with_size(fd, &larger, sizeof(larger)), 0);
 	EXPECT_EQ(larger.arg.nr_records, 1);
 
-	/* A scan that is over stays so. */
+	/* Another call after the end of a scan also returns 0. */
 	EXPECT_EQ(emit(fd, &larger.arg), 0);
 	EXPECT_EQ(larger.arg.nr_records, 0);
 }
@@ -257,7 +257,7 @@ TEST(no_time_and_no_sample_id)
 	EXPECT_EQ(arg.written, 32);
 }
 
-/* Whatever the formats, a mapping is described as it was when it was made. */
+/* Whatever the formats, a mapping's record must match its live record. */
 static void expect_like_live(struct __test_metadata *_metadata, struct perf_event_attr attr,
 			     int prot)
 {

@@ -142,7 +142,7 @@ TEST_F(maps, overlayfs)
 	EXPECT_EQ(makedev(s->map.maj, s->map.min), st.st_dev);
 }
 
-/* Go down until the path of a file named "f" has @length bytes, and map that. */
+/* Create nested directories until the path of a file named "f" has @length bytes, and map that. */
 static char *map_with_path_of(struct __test_metadata *_metadata, size_t length)
 {
 	char name[NAME_MAX + 1] = "";
@@ -226,7 +226,10 @@ TEST_F_TIMEOUT(maps, stable_mappings_among_changing_ones, 300)
 
 static bool serve_reads;
 
-/* A file system of this program alone. Without reads, it stops once that is open. */
+/*
+ * A FUSE server whose only file is this program. Unless serve_reads is set, it
+ * stops answering once that file has been opened.
+ */
 static void *serve_fuse(void *device)
 {
 	static char input[128 * KB], data[128 * KB];
@@ -323,7 +326,7 @@ TEST_F(maps, stalled_file_holds_up_only_the_caller)
 	ASSERT_EQ(munmap(addr, PAGE), 0);
 	ASSERT_EQ(waitpid(caller, &status, WNOHANG), 0);
 
-	/* It has to leave the ioctl. Closing its files then waits for FUSE. */
+	/* The killed caller must leave the ioctl. Closing its files then waits for FUSE. */
 	kill(caller, SIGKILL);
 	sprintf(path, "/proc/%d/exe", caller);
 	while (readlink(path, path + PATH_MAX, PATH_MAX) > 0)

@@ -129,13 +129,16 @@ static pid_t fork_faulter(struct __test_metadata *_metadata, bool migrate)
 	char *page = mmap(NULL, PAGE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	pid_t pid = fork_stopped(_metadata);
 
-	for (int i = 0; !pid; i++) {
+	if (pid) {
+		start_child(pid);
+		return pid;
+	}
+
+	for (int i = 0; ; i++) {
 		move_to_cpu(0, migrate ? i / 10 % 2 : 1);
 		madvise(page, PAGE, MADV_DONTNEED);
 		touch(page, 0);
 	}
-	start_child(pid);
-	return pid;
 }
 
 /* Our records and the samples share the ring, and neither damages the other. */

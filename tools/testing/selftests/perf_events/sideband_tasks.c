@@ -80,7 +80,7 @@ static void exec_starts_over(struct __test_metadata *_metadata, int fd, bool fro
 	ASSERT_EQ(scan(_metadata, fd, arg, &log), 0);
 	expect_same_records(_metadata, &log, &other);
 
-	/* But only once. */
+	/* A process is restarted only once. After a second exec it is skipped. */
 	copy = arg;
 	begin_scan(_metadata, fd, &copy, pid);
 	advance(_metadata, pid);
@@ -214,7 +214,7 @@ TEST_F(tasks, threads_exit_around_the_cursor)
 static void *stop_after_the_leader(void *leader)
 {
 	pthread_join(*(pthread_t *)leader, NULL);
-	/* It has yet to let go of its mm. */
+	/* Wait until the leader has released its mm. */
 	while (!access("/proc/self/exe", F_OK))
 		usleep(1000);
 	raise(SIGSTOP);
@@ -297,7 +297,7 @@ TEST_F(tasks, thread_with_other_credentials)
 	expect_exit(_metadata, pid, 11);
 }
 
-/* Whatever is in the cursor, the call ends, and shows no more than it would without. */
+/* Whatever is in the cursor, the call ends, and shows no more than a normal scan. */
 TEST_F(tasks, made_up_cursors)
 {
 	pid_t roots = fork_with_threads(_metadata, 1);

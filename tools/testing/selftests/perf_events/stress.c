@@ -18,7 +18,7 @@
 #define CGROUPS		"/sys/fs/cgroup/"
 #define OUR_CGROUP	CGROUPS "perf_events_stress"
 
-/* What each ring has had of each kernel entry. */
+/* What each ring has received for each kernel entry. */
 static struct entry {
 	__u64 id;
 	__u32 tid;

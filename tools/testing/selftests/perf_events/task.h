@@ -19,7 +19,7 @@
 #define TRACEFS		"/sys/kernel/tracing/"
 #define CPU1_ONLINE	"/sys/devices/system/cpu/cpu1/online"
 
-/* For the sizes that have to suit the machine. */
+/* Read a test parameter from the environment, for sizes that depend on the machine. */
 static inline long knob(const char *name, long fallback)
 {
 	return getenv(name) ? atol(getenv(name)) : fallback;

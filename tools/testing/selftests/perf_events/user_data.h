@@ -5,8 +5,12 @@
 
 #include "task.h"
 
-/* The general registers of x86, which alone has the feature. */
+/* Seven general registers, of which the first takes a system call's result, then sp and ip. */
+#ifdef __aarch64__
+#define REG_MASK	(0x7f | 3ULL << 31)
+#else
 #define REG_MASK	0x1ff
+#endif
 enum { AT_AX = 0, AT_SP = 7, AT_IP = 8, NR_REGS };
 
 #define ALL_USER_DATA	(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
@@ -97,7 +101,7 @@ static inline __u32 sample_tid(struct record *sample)
 	return ((__u32 *)FIELD(sample, TID).word)[1];
 }
 
-/* Add a PERF_RECORD_USER_DATA to @dump, which it either begins or goes on with. */
+/* Add a PERF_RECORD_USER_DATA to @dump, as its first record or as its next chunk. */
 static inline void dump_add(struct ring *ring, struct dump *dump, struct record *record)
 {
 	struct __test_metadata *_metadata = ring->test;
@@ -244,6 +248,16 @@ static inline long syscall_on(void *sp, void *fp, long nr, long arg1, long arg2,
 		     : "+a" (nr), [ip] "=m" (syscall_ip)
 		     : "D" (arg1), "S" (arg2), "d" (arg3), [sp] "r" (sp), [fp] "r" (fp)
 		     : "rcx", "r11", "r12", "r13", "memory");
+#elif defined(__aarch64__)
+	asm volatile("adr x9, 1f; str x9, %[ip]\n"
+		     "mov x8, %[nr]; mov x0, %[arg1]; mov x1, %[arg2]; mov x2, %[arg3]\n"
+		     "mov x9, sp; mov x10, x29; mov x11, %[sp]; mov x29, %[fp]; mov sp, x11\n"
+		     "svc #0\n"
+		     "1: mov sp, x9; mov x29, x10; mov %[nr], x0"
+		     : [nr] "+r" (nr), [ip] "=Q" (syscall_ip)
+		     : [arg1] "r" (arg1), [arg2] "r" (arg2), [arg3] "r" (arg3),
+		       [sp] "r" (sp), [fp] "r" (fp)
+		     : "x0", "x1", "x2", "x8", "x9", "x10", "x11", "memory");
 #endif
 	return nr;
 }

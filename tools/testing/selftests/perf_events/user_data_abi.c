@@ -6,7 +6,7 @@
 
 #include "user_data.h"
 
-#define noinline	__attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#define noinline	__attribute__((__noinline__))
 #define ID		PERF_SAMPLE_USER_DATA_ID
 
 static struct record record;

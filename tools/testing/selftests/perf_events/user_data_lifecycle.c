@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Whatever a task does, it gets on, and each of its samples gets the record of its own entry. */
+/*
+ * Whatever a task does, it must make progress, and each of its samples must get
+ * the record of its own kernel entry.
+ */
 #define _GNU_SOURCE
 
 #include <sys/ptrace.h>
@@ -145,7 +148,7 @@ static void expect_deferred_callchain(struct __test_metadata *_metadata, const c
 	ring_expect(&ring, &record, PERF_RECORD_SAMPLE);
 	ring_expect(&ring, &record, PERF_RECORD_CALLCHAIN_DEFERRED);
 	ASSERT_EQ(record.body[1], 1);
-	/* Inlining makes several copies of it, all in this program. */
+	/* Inlining makes several copies of syscall_on(), all in this program. */
 	getppid_on(sp);
 	EXPECT_LT(labs((long)(record.body[2] - syscall_ip)), 64 * KB);
 }
@@ -160,6 +163,7 @@ TEST_F(task, deferred_callchain_of_exit)
 	expect_deferred_callchain(_metadata, "syscalls/sys_enter_exit_group", false);
 }
 
+#ifdef __x86_64__
 /* After a sleep, the FPU registers are loaded when all task work has been done. */
 TEST_F(task, sample_after_the_last_task_work)
 {
@@ -183,7 +187,10 @@ TEST_F(task, sample_after_the_last_task_work)
 	ioctl(ring.fd, PERF_EVENT_IOC_DISABLE, 0);
 	kill(pid, SIGKILL);
 
-	/* Left to the next entry, every other nap would share the record of the one before. */
+	/*
+	 * If the request were left to the next kernel entry, every other nap would
+	 * share the record of the nap before it.
+	 */
 	while (ring_read(&ring, &record)) {
 		if (record.header.type != PERF_RECORD_USER_DATA)
 			continue;
@@ -192,6 +199,7 @@ TEST_F(task, sample_after_the_last_task_work)
 	}
 	EXPECT_GE(naps, 8);
 }
+#endif
 
 /* What audit() has seen of a thread. A thread has one id at a time. */
 struct thread {
@@ -275,7 +283,9 @@ FIXTURE_VARIANT(flush) {
 };
 
 /* The flush itself causes each of these. */
+#ifdef __x86_64__
 FIXTURE_VARIANT_ADD(flush, page_fault) { "exceptions/page_fault_kernel" };
+#endif
 FIXTURE_VARIANT_ADD(flush, kmalloc) { "kmem/kmalloc" };
 FIXTURE_VARIANT_ADD(flush, ipi) { "ipi/ipi_send_cpu" };
 FIXTURE_VARIANT_ADD(flush, mmap_lock) { "mmap_lock/mmap_lock_released" };

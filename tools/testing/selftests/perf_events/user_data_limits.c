@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What an event can ask of its deferred dumps: a limit for coroutines, a throttle, and more. */
+/* The attributes that shape a deferred dump: sample_stack_unknown, throttle_stack, signal_stack. */
 #define _GNU_SOURCE
 
 #include "user_data.h"

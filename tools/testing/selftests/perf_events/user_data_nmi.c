@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Samples in NMI context, where those of a PMU are taken. This needs no PMU.
+ * Samples in NMI context, where those of a PMU are taken. On x86 this needs no PMU.
  *
  * Real NMIs come from SysRq-l. They land anywhere, so they rarely hit the few instructions
  * where they matter. But x86 treats a watchpoint in the kernel as an NMI too, and one on the
  * state of the deferral fires in just those places.
+ *
+ * On arm64 the samples are the PMU's. They are NMIs with irqchip.gicv3_pseudo_nmi=1.
  */
 #define _GNU_SOURCE
 
@@ -21,13 +23,13 @@
 
 static struct record record;
 static struct dump dump;
-static struct ring ring, trigger;
+static struct ring ring;
 static char *sp;
 
-/* What a ring has held. */
+/* Counts of the samples and records read from a ring. */
 struct tally {
 	int inline_samples, deferred_samples;
-	/* One for each id. Those of @other_stacks do not show the stack at sp. */
+	/* One dump per id. @other_stacks counts the dumps that do not show the stack at sp. */
 	int dumps, other_stacks;
 	struct {
 		__u64 id;
@@ -80,7 +82,7 @@ static void count_dump(struct __test_metadata *_metadata, struct tally *tally)
 		tally->other_stacks++;
 }
 
-/* Read all of a ring. Each id of a sample has to have one record, and no other id any. */
+/* Read all of a ring. Each id of a sample has to have one record, and no other id may have any. */
 static void join(struct ring *from, struct tally *tally)
 {
 	struct __test_metadata *_metadata = from->test;
@@ -89,7 +91,8 @@ static void join(struct ring *from, struct tally *tally)
 	while (ring_read(from, &record)) {
 		if (record.header.type == PERF_RECORD_SAMPLE) {
 			count_sample(_metadata, tally);
-		} else {
+		} else if (record.header.type != PERF_RECORD_THROTTLE &&
+			   record.header.type != PERF_RECORD_UNTHROTTLE) {
 			ASSERT_EQ(record.header.type, PERF_RECORD_USER_DATA);
 			dump_add(from, &dump, &record);
 			count_dump(_metadata, tally);
@@ -135,6 +138,17 @@ static void __noreturn repeat_on_our_stack(long nr, long arg1, long arg2, long a
 		       [done] "i" (offsetof(struct shared, done)), [exit] "i" (SYS_exit_group),
 		       "D" (arg1), "S" (arg2), "d" (arg3)
 		     : "rax", "rcx", "r11", "memory");
+#elif defined(__aarch64__)
+	asm volatile("mov sp, %[sp]; mov w8, #1; str w8, [%[started]]\n"
+		     "1: mov x0, %[arg1]; mov x1, %[arg2]; mov x2, %[arg3]\n"
+		     "adds x8, %[nr], #0; b.mi 2f; svc #0\n"
+		     "2: ldr w8, [%[done]]; cbz w8, 1b\n"
+		     "mov x8, %[exit]; mov x0, #0; svc #0"
+		     :
+		     : [sp] "r" (sp), [started] "r" (&shared->started), [done] "r" (&shared->done),
+		       [nr] "r" (nr), [arg1] "r" (arg1), [arg2] "r" (arg2), [arg3] "r" (arg3),
+		       [exit] "i" (SYS_exit_group)
+		     : "x0", "x1", "x2", "x8", "cc", "memory");
 #endif
 	_exit(1);
 }
@@ -180,6 +194,44 @@ static __u64 event_count(struct ring *of)
 	return values[0];
 }
 
+#ifdef __aarch64__
+TEST_F_TIMEOUT(nmi, each_sample_gets_its_stack, 600)
+{
+	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, STACK_SIZE);
+	const int nr_periods = 200;
+	static struct tally tally;
+	pid_t pid;
+
+	attr.type = PERF_TYPE_HARDWARE;
+	attr.config = PERF_COUNT_HW_CPU_CYCLES;
+	attr.sample_period = 10000000;
+	if (syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0)
+		SKIP(return, "needs a PMU");
+
+	pid = fork_stopped(_metadata);
+	if (!pid)
+		repeat_on_our_stack(variant->syscall, open("/dev/zero", O_RDONLY),
+				    (long)malloc(variant->bytes), variant->bytes);
+
+	ASSERT_TRUE(pin(pid, 1));
+	ring_open_on(_metadata, &ring, attr, pid, -1, RING_SIZE);
+	start_child(pid);
+	while (!__atomic_load_n(&shared->started, __ATOMIC_RELAXED))
+		usleep(1000);
+
+	ASSERT_EQ(ioctl(ring.fd, PERF_EVENT_IOC_ENABLE, 0), 0);
+	while (event_count(&ring) < nr_periods * attr.sample_period)
+		usleep(100000);
+	__atomic_store_n(&shared->done, 1, __ATOMIC_RELAXED);
+	expect_exit(_metadata, pid, 0);
+
+	join(&ring, &tally);
+	EXPECT_GE(tally.deferred_samples, NR_NMIS);
+	/* The samples that are taken during exit are inline. */
+	EXPECT_GT(tally.deferred_samples, tally.inline_samples);
+	EXPECT_EQ(tally.other_stacks, 0);
+}
+#else
 TEST_F_TIMEOUT(nmi, each_sample_gets_its_stack, 600)
 {
 	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, STACK_SIZE);
@@ -216,6 +268,7 @@ TEST_F_TIMEOUT(nmi, each_sample_gets_its_stack, 600)
 	EXPECT_EQ(tally.other_stacks, 0);
 }
 
+static struct ring trigger;
 static struct tally watched, triggered;
 
 FIXTURE(window) {
@@ -342,5 +395,6 @@ TEST_F(window, exit)
 	EXPECT_GE(watched.inline_samples, 2);
 	EXPECT_EQ(watched.dumps, 1);
 }
+#endif
 
 TEST_HARNESS_MAIN

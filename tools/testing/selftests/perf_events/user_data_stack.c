@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A deferred dump holds the bytes of the stack in use: no more, no less, and never at any price. */
+/* A deferred dump holds exactly the stack bytes in use, and never waits for user space. */
 #define _GNU_SOURCE
 
+#include <elf.h>
+#include <sys/auxv.h>
+#include <sys/personality.h>
 #include <sys/vfs.h>
 
 #include <linux/magic.h>
@@ -141,7 +144,7 @@ TEST(pages_that_are_not_mapped_in)
 	expect_stack(_metadata, &dump, private, size, 0);
 }
 
-/* Nobody would ever supply the page. */
+/* Make a page whose fault would never be served. */
 static void make_missing(struct __test_metadata *_metadata, char *start, size_t size, char *page)
 {
 	struct uffdio_api api = { .api = UFFD_API };
@@ -353,6 +356,78 @@ TEST(task_in_32_bit_mode)
 	ASSERT_EQ(dump.nr, 3);
 	EXPECT_EQ(dump.ips[1], 0x1111);
 	EXPECT_EQ(dump.ips[2], 0x2222);
+}
+#elif defined(__aarch64__)
+TEST(task_in_32_bit_mode)
+{
+	enum { START = 0x10000, END = 0x11000, SP = END - 32 };
+	static const struct program {
+		Elf32_Ehdr file;
+		Elf32_Phdr segment;
+		__u32 code[6];
+	} head = {
+		.file = {
+			.e_ident = ELFMAG "\1\1\1", .e_type = ET_EXEC, .e_machine = EM_ARM,
+			.e_entry = START + offsetof(struct program, code),
+			.e_phoff = sizeof(Elf32_Ehdr), .e_phentsize = sizeof(Elf32_Phdr),
+			.e_phnum = 1, .e_flags = EF_ARM_EABI_VER5,
+		},
+		.segment = {
+			.p_type = PT_LOAD, .p_vaddr = START, .p_flags = PF_R | PF_X,
+			.p_filesz = END - START, .p_memsz = END - START,
+		},
+		.code = {
+			0xe3a0da11,	/* mov sp, #END */
+			0xe24dd020,	/* sub sp, sp, #32 */
+			0xe28db00c,	/* add fp, sp, #12 */
+			0xe3a07001,	/* mov r7, #1: that is exit() */
+			0xe3a00000,	/* mov r0, #0 */
+			0xef000000,	/* svc #0 */
+		},
+	};
+	/* Two frames of fp, sp, lr and pc. */
+	static const __u32 stack[] = { SP + 28, 0, 0x1111, 0, 0, 0, 0x2222, 0 };
+	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, MB);
+	int fd = memfd_create("32-bit", 0);
+	pid_t pid;
+
+	if (getpagesize() != END - START || personality(PER_LINUX32) < 0)
+		SKIP(return, "needs AArch32, and pages of 4 KiB");
+
+	ASSERT_EQ(pwrite(fd, &head, sizeof(head), 0), sizeof(head));
+	ASSERT_EQ(pwrite(fd, stack, sizeof(stack), SP - START), sizeof(stack));
+	pid = fork_stopped(_metadata);
+	if (!pid)
+		_exit(fexecve(fd, (char *[]){ "32-bit", NULL }, environ));
+
+	attr = on_tracepoint(_metadata, attr, "raw_syscalls/sys_enter");
+	ring_open_on(_metadata, &ring, attr, pid, -1, RING_SIZE);
+	ASSERT_EQ(ioctl(ring.fd, PERF_EVENT_IOC_SET_FILTER, "id == 1"), 0);
+	ASSERT_EQ(ioctl(ring.fd, PERF_EVENT_IOC_ENABLE, 0), 0);
+	finish_child(_metadata, pid);
+
+	expect_one_sample_and_dump(&ring, &dump);
+	EXPECT_EQ(dump.abi, PERF_SAMPLE_REGS_ABI_32);
+	expect_stack(_metadata, &dump, (char *)stack, sizeof(stack), 0);
+	ASSERT_EQ(dump.nr, 3);
+	EXPECT_EQ(dump.ips[1], 0x1111);
+	EXPECT_EQ(dump.ips[2], 0x2222);
+}
+
+TEST(signed_return_address)
+{
+	/* A frame record. Whatever the width of an address, these bits are in the signature. */
+	__u64 frame[2] __attribute__((aligned(16))) = { 0, 0x1110 | 7ULL << 52 };
+
+	if (!(getauxval(AT_HWCAP) & HWCAP_PACA))
+		SKIP(return, "needs pointer authentication");
+
+	ring_open(_metadata, &ring, ON_SYSCALL(getppid, PERF_SAMPLE_CALLCHAIN, 0));
+	syscall_on(frame, frame, SYS_getppid, 0, 0, 0);
+
+	expect_one_sample_and_dump(&ring, &dump);
+	ASSERT_EQ(dump.nr, 2);
+	EXPECT_EQ(dump.ips[1], 0x1110);
 }
 #endif
 

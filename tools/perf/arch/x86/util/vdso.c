@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Get the 32-bit vdso without a 32-bit program. The kernel maps it into a process
- * that has no vdso, so a child gives up its own.
+ * Get the 32-bit vdso without running a 32-bit program. The kernel only maps it
+ * into a process that has no vdso, so a child process unmaps its own vdso first.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 
 #ifdef __x86_64__
 
-/* perf's own copy of asm/unistd.h hides the C library's numbers. */
+/* perf's own copy of asm/unistd.h hides the C library's system call numbers. */
 #define NR_CLONE		56
 #define NR_ARCH_PRCTL		158
 
@@ -81,7 +81,7 @@ static bool write_vdso32(int fd)
 
 int arch__write_vdso32(int fd)
 {
-	/* Without an exit signal, so that perf record does not take it for its workload. */
+	/* Use no exit signal, or perf record would think that its workload has exited. */
 	pid_t pid = syscall(NR_CLONE, /*flags=*/0, /*stack=*/NULL, NULL, NULL, 0);
 	int status = -1;
 

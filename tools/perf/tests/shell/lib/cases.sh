@@ -93,7 +93,7 @@ run_case() (
 	dir=$(mktemp -d /tmp/__perf_test.case.XXXXX)
 	trap 'jobs -p | xargs -r kill 2>/dev/null || true; after_case; rm -rf "$dir"' EXIT
 	[ "$(id -u)" = 0 ] || skip "needs root"
-	# perf gives up on /proc/PID/maps after half a second, for which a guest can stand still.
+	# perf gives up on /proc/PID/maps after half a second, and a guest can stall for that long.
 	export PERF_CONFIG=$dir/perfconfig
 	printf '[core]\nproc-map-timeout = 600000\n' >"$PERF_CONFIG"
 	before_case

@@ -19,7 +19,7 @@ need_sample_per_sleep() {
 
 need_open_stacks() {
 	need_sample_per_sleep
-	[ "$(uname -m)" = x86_64 ] || skip "needs x86-64"
+	[[ $(uname -m) == @(x86_64|aarch64) ]] || skip "needs x86-64 or arm64"
 }
 
 # try_record ARGS...

@@ -89,12 +89,22 @@ static void exec_while_disabled(void)
 	exit(wait(NULL) < 0);
 }
 
+#ifdef __aarch64__
+/* stp x29, x30, [sp, #-48]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #48; ret */
+static const char with_frame_pointer[] =
+	"\xfd\x7b\xbd\xa9\xfd\x03\x00\x91\x00\x00\x3f\xd6\xfd\x7b\xc3\xa8\xc0\x03\x5f\xd6";
+/* The same, with sub x29, sp, #64 */
+static const char without[] =
+	"\xfd\x7b\xbd\xa9\xfd\x03\x01\xd1\x00\x00\x3f\xd6\xfd\x7b\xc3\xa8\xc0\x03\x5f\xd6";
+#define like_python with_frame_pointer
+#else
 /* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
 static const char with_frame_pointer[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
 /* push %rbp; lea -64(%rsp),%rbp; call *%rdi; pop %rbp; ret */
 static const char without[] = "\x55\x48\x8d\x6c\x24\xc0\xff\xd7\x5d\xc3";
 /* sub $8,%rsp; call *%rdi; add $8,%rsp; ret */
 static const char like_python[] = "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3";
+#endif
 static void (*code)(void (*)(void));
 
 static void generate(const char *bytes, size_t size)
@@ -105,12 +115,25 @@ static void generate(const char *bytes, size_t size)
 	code = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
 		    -1, 0);
 	memcpy(code, bytes, size);
+	__builtin___clear_cache((char *)code, (char *)code + size);
 	sprintf(path, "/tmp/perf-%d.map", getpid());
 	map = fopen(path, "w");
 	fprintf(map, "%lx %zx generated\n", (long)code, size);
 	fclose(map);
 	puts(path);
 }
+
+#ifdef __ARM_FEATURE_SVE
+#include <arm_sve.h>
+
+/* The size of its frame depends on the length of a vector. */
+FUNCTION(vectors, 8, {
+	svint8_t vector = svdup_s8(1);
+
+	asm volatile("" : : "r" (&vector) : "memory");
+	inner();
+})
+#endif
 
 FUNCTION(call_generated, 8, code(inner))
 FUNCTION(_PyEval_EvalFrameDefault, 8, inner())
@@ -173,6 +196,9 @@ int main(int argc, char **argv)
 	args = argv;
 	if (is("deep"))
 		what = deep;
+#ifdef __ARM_FEATURE_SVE
+	what = vectors;
+#endif
 	if (is("plugins"))
 		what = plugins;
 	if (is("disable"))
@@ -189,6 +215,8 @@ int main(int argc, char **argv)
 		generate(with_frame_pointer, sizeof(with_frame_pointer));
 	if (code)
 		what = strstr(args[1], "python") ? call_python : call_generated;
+	if (is("pause"))
+		what = (void *)pause;
 	if (is("spawn"))
 		what = spawn;
 	if (is("signal") || is("signal-stack")) {
@@ -212,7 +240,7 @@ END
 before_case() {
 	need_dwarf
 	need cc
-	[ "$(uname -m)" = x86_64 ] || skip "needs x86-64"
+	[[ $(uname -m) == @(x86_64|aarch64) ]] || skip "needs x86-64 or arm64"
 	# For a build-id cache of its own.
 	export HOME=$dir
 }
@@ -244,7 +272,7 @@ read_stacks() {
 	stacks "$@" >"$dir/stacks"
 }
 
-# expect_stacks KIND PATTERN LEAST: there are that many of the KIND, and all have the PATTERN
+# expect_stacks KIND PATTERN LEAST: at least LEAST stacks match KIND, and all of them match PATTERN
 expect_stacks() {
 	expect_at_least "stacks with $1" "$(grep -cE "$1" "$dir/stacks" || true)" "$3"
 	! grep -E "$1" "$dir/stacks" | grep -vE "$2" | sed -n 1p || fail "that stack lacks $2"

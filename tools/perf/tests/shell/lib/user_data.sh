@@ -31,8 +31,8 @@ need_user_data() {
 	kernel_defers || skip "needs a kernel with deferred user data"
 }
 
-# Those of known_calls' reads, sorted, up to the first frame of its own.
-# A fault can wait for the other thread's mmap(), so leave out any off-CPU samples.
+# Print the sorted stacks of the faults in known_calls' reads, cut off at known_calls_thread. A
+# fault can wait for the other thread's mmap(), so leave out any off-CPU samples.
 fault_stacks() {
 	stacks "$@" |
 		sed -n '/;__schedule;/d; s/^\(.*sys_read;.*;known_calls_thread;\).*/\1/p' | sort

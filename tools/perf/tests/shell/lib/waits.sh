@@ -20,7 +20,7 @@ fold_chains() {
 }
 
 # blamed CONDITION: the time of the chains that meet an awk condition on chain, cause, waiter
-# and culprit. Those are the first and the last thread, each as comm;frame;...;
+# and culprit. The waiter is the first thread and the culprit the last, each as comm;frame;...;
 blamed() {
 	awk '{
 		ns = $NF

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* The system call in which a task waits, and the room to work out what it waits on. */
+/* The system call in which a task waits, and scratch space to work out what it waits on. */
 #ifndef __PERF_OFF_CPU_CALL_BPF_H
 #define __PERF_OFF_CPU_CALL_BPF_H
 
@@ -9,8 +9,8 @@
 #define NAME_SIZE	(OFF_CPU_NAME_WORDS * sizeof(__u64))
 
 /*
- * Set by perf. Before v6.8 the verifier goes through a global function even if nothing
- * calls it, so each of those that take a call begins by testing this.
+ * Set by perf. Before v6.8 the verifier checks a global function even if nothing calls
+ * it, so each global function that takes a struct call tests this flag first.
  */
 const bool records_names __weak;
 
@@ -32,13 +32,13 @@ struct glibc_mutex {
 	__u32 lock, count, owner, nusers, kind, spins;
 };
 
-/* Its pthread_cond_t up to the two futexes, as of 2.41 and of the stable branches before. */
+/* glibc's pthread_cond_t up to its two futexes, as in 2.41 and in earlier stable branches. */
 struct glibc_cond {
 	__u64 wseq, g1_start;
 	__u32 g_size[2], g1_orig_size, wrefs, g_signals[2];
 };
 
-/* And since 2.25. */
+/* The older layout, which glibc introduced in 2.25. */
 struct glibc_cond_with_refs {
 	__u64 wseq, g1_start;
 	__u32 g_refs[2], g_size[2], g1_orig_size, wrefs, g_signals[2];
@@ -61,7 +61,10 @@ struct call {
 			struct glibc_cond cond;
 		};
 	};
-	/* If the futex is the tid in a thread's descriptor: where that is, and its first word. */
+	/*
+	 * If the futex is a thread's tid: the address of that thread's self pointer, and
+	 * its value.
+	 */
 	__u64 descriptor, descriptor_self;
 	__u32 own_tid;
 	union {
@@ -69,7 +72,7 @@ struct call {
 		__u16 sem_num;
 	};
 
-	/* Loops keep their state here, so that the verifier sees each round as the same. */
+	/* Loops keep their state here, so that all iterations look the same to the verifier. */
 	void *file;
 	union {
 		struct {
@@ -86,7 +89,7 @@ struct call {
 			bool found;
 		} fds;
 	};
-	/* A path grows down from the middle. The verifier has to assume a long part there. */
+	/* A path is built backwards from the middle. The second half is slack for the verifier. */
 	char text[2 * NAME_SIZE];
 };
 

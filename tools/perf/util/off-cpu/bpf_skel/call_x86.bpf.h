@@ -6,7 +6,7 @@
 #include "call.bpf.h"
 #include "regs_x86.bpf.h"
 
-/* What the kernel puts in the place of the result as a call begins. */
+/* -ENOSYS, which the kernel stores as the result on entry to a system call. */
 #define NO_RESULT_YET	(-38)
 
 #define TS_COMPAT	0x0002
@@ -19,7 +19,7 @@ struct task_struct___call {
 	struct thread_info___call thread_info;
 } __attribute__((preserve_access_index));
 
-/* A table and not a switch, which would have the verifier follow each number by itself. */
+/* Use a table, because with a switch the verifier would follow each number separately. */
 static const __u8 call_kinds[] = {
 	[0]	= CALL_FD,	/* read */
 	[1]	= CALL_FD,	/* write */
@@ -70,7 +70,7 @@ static __always_inline void read_call(struct task_struct *task, struct call *cal
 	if (!bpf_core_field_exists(regs->r15))
 		return;
 
-	/* A call that has its result is over, and a 32-bit one has other numbers. */
+	/* Skip a call that already has its result, and 32-bit calls, whose numbers differ. */
 	nr = regs->orig_ax;
 	if (nr >= sizeof(call_kinds) || regs->ax != NO_RESULT_YET ||
 	    (((struct task_struct___call *)task)->thread_info.status & TS_COMPAT))
@@ -81,6 +81,12 @@ static __always_inline void read_call(struct task_struct *task, struct call *cal
 	call->args[1] = regs->si;
 	call->args[2] = regs->dx;
 	call->args[3] = regs->r10;
+}
+
+/* The thread descriptor begins with a pointer to itself. */
+static __always_inline __u64 read_self_pointer(struct task_struct *task)
+{
+	return read_thread_pointer(task);
 }
 
 #endif /* __PERF_OFF_CPU_CALL_X86_BPF_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Whether the current task is the cause of a wake-up, or an interrupt that has landed on it. */
+/* Tell whether a wakeup comes from the current task, or from an interrupt on top of it. */
 #ifndef __PERF_OFF_CPU_CAUSE_BPF_H
 #define __PERF_OFF_CPU_CAUSE_BPF_H
 
@@ -12,7 +12,7 @@
 /* The bit of the preemption count for a softirq that is being served. */
 #define SOFTIRQ_OFFSET	0x100
 
-/* The bits for interrupts and NMIs, which perf sets as they depend on the kernel. */
+/* The hardirq and NMI bits of the preemption count. perf sets them, as they vary by kernel. */
 const __u32 hardirq_mask __weak;
 
 #ifdef __TARGET_ARCH_x86
@@ -20,7 +20,7 @@ struct pcpu_hot___preempt {
 	int preempt_count;
 } __attribute__((preserve_access_index));
 
-/* The second took the place of the first from v6.2 to v6.14. */
+/* From v6.2 to v6.14, the preemption count is in pcpu_hot instead of __preempt_count. */
 extern const int __preempt_count __ksym __weak;
 extern const struct pcpu_hot___preempt pcpu_hot __ksym __weak;
 
@@ -66,7 +66,7 @@ struct irq_context {
 	pid_t served_by;
 	/* Who has raised NET_RX_SOFTIRQ: the pid of a task, or MANY_SENDERS. 0 while nobody has. */
 	pid_t raised_by;
-	/* The same, for the one that is being served. */
+	/* Who raised the NET_RX_SOFTIRQ that is now being served, in the same form. */
 	pid_t sender;
 };
 
@@ -79,7 +79,7 @@ struct {
 	__uint(max_entries, 1);
 } irq_context SEC(".maps");
 
-/* False if a task has preempted the softirq of @current, and has served one of its own. */
+/* False if another task has preempted the softirq of @current and served one itself. */
 static __always_inline bool knows_softirq(struct irq_context *irq, struct task_struct *current)
 {
 	return !is_preempt_rt() || irq->served_by == current->pid;
@@ -117,7 +117,7 @@ int BPF_PROG(on_softirq_raise, unsigned int softirq)
 	if (!irq)
 		return 0;
 
-	/* A reply, such as an acknowledgment, is the doing of the packet's sender too. */
+	/* Attribute a reply, such as an acknowledgment, to the sender of the first packet too. */
 	current = bpf_get_current_task_btf();
 	count = irq_count(current);
 	if (!(count & (hardirq_mask | SOFTIRQ_OFFSET)))
@@ -158,7 +158,10 @@ struct sk_buff___parent {
 	struct net_device___parent *dev;
 } __attribute__((preserve_access_index));
 
-/* A network card joins a softirq that is being served without raising it. Only it has a parent. */
+/*
+ * A network card can add packets to a running softirq without raising it. Unlike a
+ * virtual device, a card has a parent device.
+ */
 SEC("?tp_btf/netif_receive_skb")
 int BPF_PROG(on_packet, struct sk_buff___parent *skb)
 {
@@ -169,13 +172,13 @@ int BPF_PROG(on_packet, struct sk_buff___parent *skb)
 	return 0;
 }
 
-/* The cause of a wake-up from here, or OFF_CPU_CAUSE_TASK if it is any task at all. */
+/* The cause of a wakeup from this context. Any task, recorded or not, is OFF_CPU_CAUSE_TASK. */
 static __always_inline enum off_cpu_cause wake_context(struct task_struct *current)
 {
 	__u32 count = irq_count(current);
 	struct irq_context *irq;
 
-	/* An idle CPU runs the functions that others have queued for it. */
+	/* The idle task is no waker: it only runs functions that other CPUs have queued for it. */
 	if (!(count & (hardirq_mask | SOFTIRQ_OFFSET)))
 		return current->pid ? OFF_CPU_CAUSE_TASK : OFF_CPU_CAUSE_IRQ;
 
@@ -204,7 +207,7 @@ static __always_inline enum off_cpu_cause wake_context(struct task_struct *curre
 	}
 }
 
-/* The thread of an interrupt handler has no flag of its own, but the kernel gives it its name. */
+/* No task flag marks a threaded interrupt handler, so go by the name that the kernel gives it. */
 static __always_inline bool is_irq_thread(struct task_struct *task)
 {
 	return task->flags & PF_KTHREAD && task->comm[0] == 'i' && task->comm[1] == 'r' &&

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * --off-cpu-wakers: the command line of each process that is followed. /proc would be too
- * late for a short one, and a read of it hangs for as long as the mmap lock is held.
+ * --off-cpu-wakers: record the command line of each followed process. Reading /proc would
+ * be too late for a short-lived process, and would block for as long as the mmap lock is
+ * held.
  */
 #ifndef __PERF_OFF_CPU_COMMAND_BPF_H
 #define __PERF_OFF_CPU_COMMAND_BPF_H
@@ -37,7 +38,7 @@ static __always_inline long read_command(struct task_struct *task, bool is_other
 	char last = 0;
 	long err = is_other ? read_args(task, is_other, &last, 1, end - 1) : 0;
 
-	/* As in /proc, a title that has replaced the last NUL goes on into the environment. */
+	/* As in /proc, a process title that overwrote the last NUL continues in the environment. */
 	line->is_title = last && mm->env_start == end && mm->env_end > end;
 	if (line->is_title)
 		end = mm->env_end - start > OFF_CPU_COMMAND_BYTES ? start + OFF_CPU_COMMAND_BYTES :
@@ -52,7 +53,10 @@ static __always_inline long read_command(struct task_struct *task, bool is_other
 			 start + head + line->omitted);
 }
 
-/* @task is the current one, unless @is_other. Returns 1 if it has told perf, 0, or an error. */
+/*
+ * @task is current unless @is_other. Returns 1 if the line was sent, 0 if not needed, or
+ * an error.
+ */
 static __always_inline long tell_command(struct task_struct *task, bool is_other)
 {
 	struct off_cpu_topic topic = { OFF_CPU_NEWS_COMMAND, visible_pid(task) };
@@ -86,8 +90,9 @@ static __always_inline long tell_command(struct task_struct *task, bool is_other
 }
 
 /*
- * The kernel skips a program on a CPU where a task was preempted in the middle of it. So there
- * are two. The second has next to nothing to do, unless the first was skipped or has failed.
+ * The kernel skips a BPF program on a CPU where a task was preempted in the middle of
+ * that program. So two programs are attached. The second has almost nothing to do, unless
+ * the first was skipped or failed.
  */
 SEC("?tp_btf/sched_process_exec")
 int BPF_PROG(on_command, struct task_struct *task)
@@ -104,7 +109,7 @@ int BPF_PROG(on_command_again, struct task_struct *task)
 	return 0;
 }
 
-/* For those that are already running. It pauses after each, so that perf can take it. */
+/* For processes that are already running. It pauses after each, so that perf can read the line. */
 SEC("?iter.s/task")
 int find_commands(struct bpf_iter__task *ctx)
 {
@@ -112,7 +117,7 @@ int find_commands(struct bpf_iter__task *ctx)
 	char byte = 0;
 	long ret;
 
-	/* The first thread may have exited, or may not be followed. So any thread will do. */
+	/* The main thread may have exited or may not be followed, so accept any thread. */
 	ret = task ? tell_command(task, /*is_other=*/true) : 0;
 	if (ret > 0) {
 		bpf_seq_write(ctx->meta->seq, &byte, 1);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* What every BPF program of --off-cpu begins with. */
+/* Definitions that all BPF programs of --off-cpu share. */
 #ifndef __PERF_OFF_CPU_COMMON_BPF_H
 #define __PERF_OFF_CPU_COMMON_BPF_H
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Name the file, the pipe or the socket behind a descriptor. bpf_d_path() is not allowed in
- * the scheduler. Only little-endian machines get here, so bytes are in the order of wake.h.
+ * Name the file, the pipe or the socket behind a descriptor. bpf_d_path() is not allowed
+ * in the scheduler. Only little-endian machines run this code, so text is already in the
+ * byte order that wake.h requires.
  */
 #ifndef __PERF_OFF_CPU_FILE_BPF_H
 #define __PERF_OFF_CPU_FILE_BPF_H
@@ -24,7 +25,7 @@
 #define PROTO_UDP	17
 #define PROTO_MPTCP	262
 
-/* Each part of a path takes two bytes, unless it only crosses a mount. */
+/* Each step adds at least two bytes to the path, unless it only crosses a mount point. */
 #define MAX_PATH_STEPS	64
 
 struct qstr___file {
@@ -129,7 +130,7 @@ struct unix_sock___file {
 
 static __always_inline bool has_one_reference(struct file___file *file)
 {
-	/* This came with v6.13, and counts from 0. */
+	/* f_ref replaced f_count in v6.13, and is 0 for a single reference. */
 	if (bpf_core_field_exists(file->f_ref))
 		return !BPF_CORE_READ(file, f_ref.refcnt.counter);
 
@@ -149,8 +150,9 @@ static __always_inline struct file___file *find_file(struct task_struct *task, _
 	file = (void *)read_word((__u64)BPF_CORE_READ(table, fd) + fd * sizeof(long));
 
 	/*
-	 * Another thread may have closed it and opened a new one. But where that can happen,
-	 * the call holds a reference besides the table's.
+	 * Another thread may have closed @fd and opened a new file in its place. But if the
+	 * table is shared, the system call holds its own reference to the file that it
+	 * uses. So a file with only one reference is not that file.
 	 */
 	if (BPF_CORE_READ(files, count.counter) > 1 && has_one_reference(file))
 		return NULL;
@@ -163,7 +165,7 @@ static inline void *mount_of(struct vfsmount___file *mnt)
 	return (void *)mnt - bpf_core_field_offset(struct mount___file, mnt);
 }
 
-/* Put the name of @dentry before the text, or as much of its end as fits. Returns if all did. */
+/* Prepend the name of @dentry, or as much of its end as fits. Returns true if all of it fit. */
 static __always_inline bool prepend_name(struct call *call, struct dentry___file *dentry)
 {
 	const char *name = BPF_CORE_READ(dentry, d_name.name);
@@ -215,7 +217,7 @@ static long walk_path(__u32 index, struct call **arg)
 	return 0;
 }
 
-/* The path as the task sees it, or the end of that. */
+/* Store the path as the task sees it, or its end if it is too long. */
 static __always_inline void name_path(struct call *call, struct file___file *file, bool is_pipe)
 {
 	struct dentry___file *dentry = BPF_CORE_READ(file, f_path.dentry);
@@ -226,11 +228,11 @@ static __always_inline void name_path(struct call *call, struct file___file *fil
 
 	call->path.start = NAME_SIZE;
 	if (BPF_CORE_READ(dentry, d_op, d_dname) && dentry == BPF_CORE_READ(dentry, d_parent)) {
-		/* It is in no directory, and has a name such as "[eventfd]" or none. */
+		/* The file is in no directory. It has a name such as "[eventfd]", or none. */
 		if (is_pipe || dentry == BPF_CORE_READ(file, f_path.mnt, mnt_root))
 			return;
 		call->object.values[OFF_CPU_NAME_CUT] = !prepend_name(call, dentry);
-		/* A pidfd or a namespace has the name that stands for none. */
+		/* A pidfd or a namespace has the placeholder name "/". */
 		if (call->text[NAME_SIZE - 1] == '/')
 			return;
 	} else {

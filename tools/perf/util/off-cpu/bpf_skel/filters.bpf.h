@@ -24,7 +24,7 @@ struct {
 	__uint(max_entries, 1);
 } cgroup_filter SEC(".maps");
 
-/* Weak, so that the compiler does not take it for all zeros. */
+/* Weak, so that the compiler does not assume that it is all zeros. */
 const struct off_cpu_filters filters __weak;
 
 int perf_subsys_id = -1;
@@ -93,7 +93,7 @@ static __always_inline bool passes_task_filters(struct task_struct *t)
 	return !filters.has_cgroup || in_target_cgroup(t);
 }
 
-/* Whether to record what a followed task waits for after it has left @cpu. */
+/* Whether to record the wait that a followed task begins as it leaves @cpu. */
 static __always_inline bool passes_filters(struct task_struct *t, __u32 cpu)
 {
 	if (filters.has_cpu && !bpf_map_lookup_elem(&cpu_filter, &cpu))

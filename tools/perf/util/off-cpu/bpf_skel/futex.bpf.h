@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * What a futex is a part of. The kernel does not know, so go by whether the arguments and the
- * memory around it are exactly what glibc would have there. Otherwise it stays a plain futex.
+ * Work out whether a futex is part of a mutex, a condition variable or a thread
+ * descriptor. The kernel does not know, so check whether the arguments and the memory
+ * around the futex are exactly what glibc would have there. Otherwise it is reported as a
+ * plain futex.
  */
 #ifndef __PERF_OFF_CPU_FUTEX_BPF_H
 #define __PERF_OFF_CPU_FUTEX_BPF_H
@@ -22,7 +24,7 @@
 
 #define PID_MAX_LIMIT		(4 << 20)
 
-/* The futex of a mutex that has waiters, and the bits of its kind. */
+/* The futex value of a mutex that has waiters, and the bits of the mutex's kind field. */
 #define MUTEX_CONTENDED		2
 #define MUTEX_TYPE_MASK		0x003
 #define MUTEX_RECURSIVE		0x001
@@ -61,20 +63,20 @@ static inline bool may_be_lock(const struct call *call)
 	       (futex_value(call) & FUTEX_WAITERS);
 }
 
-/* An older glibc uses the bitset only for a time-out, and always waits for a 0 to change. */
+/* Older glibc uses FUTEX_WAIT_BITSET only with a timeout, and always waits on the value 0. */
 static inline bool may_be_condvar(const struct call *call)
 {
 	return futex_cmd(call) == FUTEX_WAIT_BITSET ||
 	       (futex_cmd(call) == FUTEX_WAIT && !futex_value(call));
 }
 
-/* When a wait is over, the mutex is free or has been taken again. */
+/* The wait may be over, so the mutex can be free or can have a new owner by now. */
 static __always_inline bool is_mutex(const struct call *call)
 {
 	const struct glibc_mutex *mutex = &call->mutex;
 	__u32 known = MUTEX_TYPE_MASK | MUTEX_ROBUST | MUTEX_SHARED | MUTEX_ELISION_MASK;
 
-	/* glibc uses the bitset for a time-out only. */
+	/* For a mutex, glibc uses FUTEX_WAIT_BITSET only with a timeout. */
 	if (futex_cmd(call) == FUTEX_WAIT_BITSET && !call->args[3])
 		return false;
 
@@ -94,7 +96,7 @@ static __always_inline bool is_mutex(const struct call *call)
 	       (!mutex->owner || mutex->nusers);
 }
 
-/* The waiter has taken a place in the sequence, and keeps a reference until it is back. */
+/* A waiter has taken a position in wseq, and holds a reference in wrefs until it returns. */
 static __always_inline bool is_condvar(const struct call *call, __u64 wseq, __u64 g1_start,
 				       const __u32 *g_size, __u32 g1_orig_size, __u32 wrefs)
 {
@@ -130,7 +132,7 @@ static __always_inline __u64 find_condvar(const struct call *call)
 	return 0;
 }
 
-/* A thread's descriptor begins with its own address, and has the tid where the waiter's has. */
+/* A thread descriptor has a pointer to itself, at the same offset from the tid in every thread. */
 static inline bool is_join(const struct call *call)
 {
 	return call->descriptor && call->descriptor_self == call->descriptor;

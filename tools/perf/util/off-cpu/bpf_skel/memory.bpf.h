@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Read a little of another task's memory, unless that could hang. The task may hold its mmap
- * lock for ever, and a page may have to come from the very server that it is waiting for.
+ * Read a little of another task's memory, unless that could hang. The task may hold its
+ * mmap lock forever, and a page may have to come from the file server that the task is
+ * waiting for.
  */
 #ifndef __PERF_OFF_CPU_MEMORY_BPF_H
 #define __PERF_OFF_CPU_MEMORY_BPF_H
@@ -59,7 +60,7 @@ static long check_mapping(struct task_struct *task, struct vm_area_struct___memo
 	if (last >= vma->vm_end)
 		return 0;
 
-	/* To write to a private mapping is to get an anonymous copy of the page. */
+	/* A write to a private mapping has left an anonymous copy of the page. */
 	if (!vma->vm_file || (check->written && vma->anon_vma && !(vma->vm_flags & VM_SHARED) &&
 			      first >> page_shift == last >> page_shift))
 		check->safe = true;

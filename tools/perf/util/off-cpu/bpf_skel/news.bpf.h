@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Tell perf something about a process, once for each program that it runs and for each file. */
+/* Send perf facts about a process ("news"), once for each exec and for each output file. */
 #ifndef __PERF_OFF_CPU_NEWS_BPF_H
 #define __PERF_OFF_CPU_NEWS_BPF_H
 
@@ -20,7 +20,7 @@ struct {
 	__uint(max_entries, OFF_CPU_NEWS_SIZE);
 } news SEC(".maps");
 
-/* What drops out of this is only told again. */
+/* What perf has been told. If an entry is evicted, perf is just told again. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__type(key, struct off_cpu_topic);

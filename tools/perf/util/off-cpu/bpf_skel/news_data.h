@@ -12,7 +12,7 @@
 
 #define OFF_CPU_NEWS_SIZE	(2 << 20)
 
-/* Of a longer command line, the first and the last half of this are kept. */
+/* A longer command line is cut to its first and last OFF_CPU_COMMAND_BYTES / 2 bytes. */
 #define OFF_CPU_COMMAND_BYTES	2048
 
 enum off_cpu_news_kind {
@@ -30,7 +30,7 @@ struct off_cpu_topic {
 };
 
 struct off_cpu_told {
-	/* These tell the task from a later one with its id, and its program from the next. */
+	/* These detect a reused id, an exec, and a new output file. */
 	__u64 start_time;
 	__u64 exec_id;
 	__u64 file;
@@ -41,7 +41,7 @@ struct off_cpu_command_news {
 	__u64 time;
 	__u64 size;
 	__u64 omitted;
-	/* The process has put a longer title in its place, which ends at the first NUL. */
+	/* The process has overwritten its arguments with a longer title, up to the first NUL. */
 	bool is_title;
 	char text[OFF_CPU_COMMAND_BYTES];
 };
@@ -54,9 +54,9 @@ struct off_cpu_outsider_news {
 };
 
 struct off_cpu_news_state {
-	/* perf counts this up for each file, which has to be told everything anew. */
+	/* perf increments this for each output file, so that everything is sent again. */
 	__u64 file;
-	/* Threads whose command line could not be read yet. It is lost after the last try. */
+	/* Threads whose command line could not be read yet. On the last try it counts as lost. */
 	__u32 busy;
 	bool last_try;
 	__u64 lost_commands;

@@ -3,8 +3,9 @@
  * --off-cpu-wakers: what a task has waited on, from the arguments of its system call.
  *
  * This runs only for a wait that gets a sample: in the task itself as it comes out of the
- * scheduler, or in an iterator if the wait is not over. The two read user memory in different
- * ways, so that comes first. The rest is in global functions, which are verified only once.
+ * scheduler, or in an iterator if the wait is not over. The two cases read user memory in
+ * different ways, so all such reads are done first. The rest is in global functions,
+ * which are verified only once.
  */
 #ifndef __PERF_OFF_CPU_OBJECT_BPF_H
 #define __PERF_OFF_CPU_OBJECT_BPF_H
@@ -16,11 +17,17 @@
 #include "owner.bpf.h"
 #include "user_stack.bpf.h"
 
-/* An architecture provides read_call(), which sets kind and args, or leaves CALL_OTHER. */
+/*
+ * An architecture provides read_call(), which sets kind and args, or leaves CALL_OTHER.
+ * Its read_self_pointer() finds a word in the thread's descriptor that points to itself.
+ */
 #ifdef __TARGET_ARCH_x86
 #include "call_x86.bpf.h"
+#elif defined(__TARGET_ARCH_arm64)
+#include "call_arm64.bpf.h"
 #else
 static inline void read_call(struct task_struct *task, struct call *call) { }
+static inline __u64 read_self_pointer(struct task_struct *task) { return 0; }
 #endif
 
 #define F_SETLKW	7
@@ -30,7 +37,7 @@ static inline void read_call(struct task_struct *task, struct call *call) { }
 
 #define MAX_DESCRIPTOR_SIZE	4096
 
-/* For the scheduler. The iterator can be preempted, and so has its own. */
+/* Scratch space for the scheduler's hooks. The iterator can be preempted, so it has its own. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__type(key, __u32);
@@ -68,7 +75,7 @@ static __always_inline void fetch_futex(struct call *call, struct task_struct *t
 {
 	__u64 addr = call->args[0], end = (addr & -sizeof(__u64)) + sizeof(__u64);
 	__u64 tid_at = (__u64)peek(task, clear_child_tid);
-	__u64 offset = tid_at - read_thread_pointer(task);
+	__u64 offset = tid_at - read_self_pointer(task);
 
 	/* A PI futex need not be in a mutex, and can be the last word of a mapping. */
 	if (is_pi_lock(call))
@@ -80,14 +87,15 @@ static __always_inline void fetch_futex(struct call *call, struct task_struct *t
 	    FETCH(call->cond, end - sizeof(call->cond), /*written=*/false))
 		FETCH(call->before_cond, end - sizeof(call->old_cond), /*written=*/false);
 
-	if (futex_is_shared(call) && offset < MAX_DESCRIPTOR_SIZE) {
+	/* The tid may be before or after the self pointer. */
+	if (futex_is_shared(call) && offset + MAX_DESCRIPTOR_SIZE < 2 * MAX_DESCRIPTOR_SIZE) {
 		call->descriptor = addr - offset;
 		FETCH(call->descriptor_self, addr - offset, /*written=*/false);
 		FETCH(call->own_tid, tid_at, /*written=*/false);
 	}
 }
 
-/* A call that takes any child has waited for the only one, if there is no other. */
+/* The pid of the only child of @task, or 0. A wait for any child must be for that one. */
 static __always_inline __u32 only_child(struct task_struct *task)
 {
 	void *head = (void *)task + bpf_core_field_offset(struct task_struct___peek, children);
@@ -149,7 +157,10 @@ static __always_inline void read_object(struct call *call, struct task_struct *t
 	if (state == OFF_CPU_SLEEP || state == OFF_CPU_UNINTERRUPTIBLE || state == OFF_CPU_IOWAIT)
 		read_call(task, call);
 
-	/* Their own waits are interruptible. Any other is for a page, or a lock in the kernel. */
+	/*
+	 * Except for CALL_FD, these calls sleep interruptibly on their objects. Any other
+	 * sleep in them is for a page or a kernel lock.
+	 */
 	if (state != OFF_CPU_SLEEP && call->kind != CALL_FD)
 		return;
 
@@ -203,7 +214,7 @@ static __always_inline void take_unfinished_object(struct off_cpu_wake *wake)
 
 	wake->object = call->object;
 
-	/* A task that has been woken waits for a CPU, whoever has the lock by now. */
+	/* A task that has been woken waits only for a CPU, so the lock's owner is irrelevant. */
 	if (wake->cause != OFF_CPU_CAUSE_UNFINISHED)
 		wake->object.owner = 0;
 }

@@ -36,7 +36,7 @@ int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_
 	if (preempt)
 		prev_state = TASK_RUNNING;
 
-	/* The task may have slept since on_exit(), or the kernel may have skipped that. */
+	/* The task may have slept since on_exit(), or the kernel may have skipped on_exit(). */
 	if (prev_state & TASK_DEAD) {
 		spill_remainders(prev, /*last=*/true);
 		if (records_wakers)
@@ -67,7 +67,7 @@ int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_
 	return 0;
 }
 
-/* A sample that has no room anywhere becomes a skipped sleep. */
+/* A sample that fits in no buffer is carried like a skipped sleep. */
 static __always_inline void put_back(struct task_waits *w, __u32 site,
 				     const struct off_cpu_payload *payload,
 				     struct off_cpu_stats *stats)
@@ -81,7 +81,7 @@ static __always_inline void put_back(struct task_waits *w, __u32 site,
 	}
 }
 
-/* Returns the site of a sleep that has only had to be added to its account, or else 0. */
+/* If the sleep is quiet, just add it to its account and return its site. Otherwise return 0. */
 static __always_inline __u32 skip_quietly(struct task_waits *w, __u64 place, __u64 now,
 					  __u64 length, struct off_cpu_stats *stats)
 {
@@ -102,14 +102,15 @@ struct ended_sleep {
 	struct off_cpu_step step;
 	__u32 site;
 
-	/* weigh_sleep() fills these in, but for the length. */
+	/* weigh_sleep() fills these in, except for payload.length. */
 	__u32 example_of;
 	struct off_cpu_payload payload;
 };
 
 /*
- * Returns whether @sleep gets a sample or is an example, and if so describes it, also in any
- * @wake. It is not static, so that the verifier does not go on from each way through it.
+ * Returns whether @sleep gets a sample or becomes an example. If so, fills in its
+ * payload, and @wake if that is given. This is a global function, so that the verifier
+ * does not check the rest of the caller again for each path through it.
  */
 __noinline bool weigh_sleep(struct ended_sleep *sleep, struct task_waits *w,
 			    const struct wait *wait, struct off_cpu_stats *stats,
@@ -162,7 +163,7 @@ __noinline bool weigh_sleep(struct ended_sleep *sleep, struct task_waits *w,
 	return true;
 }
 
-/* Set by perf. A probe has no such argument, and is hit only by a switch. See probes.c. */
+/* Set by perf. A kprobe gets no is_switch argument, but fires only on a switch. See probes.c. */
 const bool switch_in_is_probe __weak;
 
 SEC("tp_btf/sched_exit_tp")
@@ -259,7 +260,8 @@ int BPF_PROG(on_switch_in, bool is_switch)
 
 /*
  * A remainder has to come before the records that end its task's mappings. These two
- * can be preempted, and so skipped. The time then stays in the accounts until later.
+ * programs can be preempted, so the kernel may skip a run of them. The time then stays in
+ * the accounts and is written later.
  */
 SEC("tp_btf/sched_prepare_exec")
 int BPF_PROG(on_exec)
@@ -275,7 +277,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	return 0;
 }
 
-/* It pauses after each task that has any, so that perf can keep the buffers empty. */
+/* Pauses after each task for which it wrote a record, so that perf can drain the buffers. */
 SEC("iter/task")
 int take_remainders(struct bpf_iter__task *ctx)
 {
@@ -293,7 +295,7 @@ int take_remainders(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-/* perf's own CLOCK_MONOTONIC is another one in a time namespace. */
+/* perf cannot use clock_gettime() for this, as a time namespace offsets CLOCK_MONOTONIC. */
 SEC("syscall")
 int read_clock(void *ctx)
 {
@@ -302,8 +304,9 @@ int read_clock(void *ctx)
 }
 
 /*
- * Note the waits that began before the window. A task that is still on its CPU
- * may have passed sched_switch already, and if not, its count moves on.
+ * Note the waits that began before the window. A task that is still on its CPU is noted
+ * too, because it may have passed sched_switch already. If it has not, its count of
+ * context switches will change and the note goes stale.
  */
 SEC("iter/task")
 int find_waits(struct bpf_iter__task *ctx)
@@ -330,7 +333,7 @@ int find_waits(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-/* Unfinished waits that went without the user stack that they should have. */
+/* The number of unfinished waits whose user stack was wanted but could not be read. */
 __u64 stackless_waits;
 
 /*
@@ -386,7 +389,7 @@ int read_unfinished(struct bpf_iter__task *ctx)
 		return 0;
 	}
 
-	/* If it has run meanwhile, it has taken its own sample, and this one is torn. */
+	/* If the task ran meanwhile, it took its own sample, and this one may be inconsistent. */
 	if (is_on_cpu(task) || nr_switches(task) != switches ||
 	    __sync_val_compare_and_swap(&w->counted_until, from, window.count_until) != from)
 		return 0;

@@ -48,16 +48,15 @@ static __u64 nr_frames(long bytes, __u64 max)
 	if (bytes <= 0)
 		return 0;
 
-	/* The verifier of v6.1 learns nothing from @max, so divide only what it knows is small. */
+	/* The v6.1 verifier derives no bound from @max, so divide only after the test above. */
 	barrier_var(bytes);
 	nr = bytes / sizeof(__u64);
 	return nr < max ? nr : max;
 }
 
 /*
- * How many frames the tracepoint adds depends on the architecture, the compiler
- * and what else is attached to it. But the first one that counts is always
- * __schedule().
+ * How many frames the tracepoint adds depends on the architecture, the compiler and what
+ * else is attached to it. But the task's own stack always begins with __schedule().
  */
 static __u64 nr_tracing_frames(const __u64 *frames)
 {
@@ -68,7 +67,7 @@ static __u64 nr_tracing_frames(const __u64 *frames)
 	return 0;
 }
 
-/* Pass @value through a map, so that the verifier need not follow each one that it can have. */
+/* Pass @value through a map, so that the verifier does not track each possible value. */
 static __always_inline __u64 forget(__u64 *in_map, __u64 value)
 {
 	*in_map = value;
@@ -82,7 +81,7 @@ struct built_payload {
 	bool frames_cut;
 };
 
-/* Build @payload with any @wake and the current task's frames. It is good until the next call. */
+/* Build @payload with the current task's frames and any @wake. Valid until the next call. */
 static __always_inline bool build_payload(void *ctx, const struct off_cpu_payload *payload,
 					  const struct off_cpu_wake *wake, bool walk_user,
 					  struct built_payload *built)
@@ -98,7 +97,7 @@ static __always_inline bool build_payload(void *ctx, const struct off_cpu_payloa
 	ips = off_cpu_payload__ips(buffer->words);
 	ret = bpf_get_stack(ctx, ips + 1, (MAX_TRACING_FRAMES + max) * sizeof(__u64), 0);
 
-	/* The payload starts further on and covers the tracing frames, so nothing has to move. */
+	/* Start the payload later, over the tracing frames, so that no frame has to be moved. */
 	skip = forget(buffer->words, nr_tracing_frames(ips + 1)) % MAX_TRACING_FRAMES;
 	words = buffer->words + skip;
 	ips = off_cpu_payload__ips(words);
@@ -108,7 +107,10 @@ static __always_inline bool build_payload(void *ctx, const struct off_cpu_payloa
 	ips[0] = PERF_CONTEXT_KERNEL;
 	nr = 1 + kernel;
 
-	/* The verifier cannot tell that this is small, so keep the test for it. */
+	/*
+	 * The verifier cannot tell that room is small, so keep the compiler from dropping
+	 * the test.
+	 */
 	room = max - kernel;
 	barrier_var(room);
 	if (walk_user && room <= OFF_CPU_MAX_FRAMES) {
@@ -128,7 +130,7 @@ static __always_inline bool build_payload(void *ctx, const struct off_cpu_payloa
 	return true;
 }
 
-/* perf counts this up from 1 each time that it is about to read the rings. */
+/* Starts at 1. perf increments it each time that it is about to read the ring buffers. */
 __u64 ring_reading = 1;
 
 /* Write a sample with @payload and the current task's frames. Returns false if it cannot. */
@@ -139,7 +141,7 @@ static __always_inline bool output_sample(void *ctx, const struct off_cpu_payloa
 	struct built_payload built;
 	long err;
 
-	/* The kernel would count each further try as a lost sample. */
+	/* Do not retry a full ring buffer: the kernel would count each try as a lost sample. */
 	if (stats->full_at_reading == ring_reading ||
 	    !build_payload(ctx, payload, wake, stacks.walk_user, &built))
 		return false;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Have perf describe a waker outside the target, of which the file has no name or mappings. */
+/* Have perf write the name and mappings of a waker outside the target, which the file lacks. */
 #ifndef __PERF_OFF_CPU_OUTSIDER_BPF_H
 #define __PERF_OFF_CPU_OUTSIDER_BPF_H
 
@@ -18,7 +18,7 @@ __noinline int tell_outsider(void)
 		.pid = process.id,
 	};
 
-	/* An older verifier goes through this in any case, and the maps may not exist. */
+	/* An older verifier checks this function even if it is unused and its maps do not exist. */
 	if (!records_wakers)
 		return 0;
 
@@ -33,7 +33,10 @@ __noinline int tell_outsider(void)
 	outsider.needs_maps = is_news(&process, &outsider.process);
 	bpf_map_update_elem(&told, &process, &outsider.process, BPF_ANY);
 
-	/* It may not live long, so wake perf now. Without room, the next sample tries again. */
+	/*
+	 * The waker may exit soon, so wake perf now. If the buffer is full, the next sample
+	 * retries.
+	 */
 	if (!bpf_ringbuf_output(&news, &outsider, sizeof(outsider), BPF_RB_FORCE_WAKEUP))
 		bpf_map_update_elem(&told, &outsider.topic, &thread_now, BPF_ANY);
 	else if (outsider.needs_maps)
@@ -41,7 +44,7 @@ __noinline int tell_outsider(void)
 	return 0;
 }
 
-/* If perf has yet to describe the process, it must not take the next program for the waker. */
+/* Mark an exec, so that perf does not describe a waker with the mappings of its next program. */
 SEC("?tp_btf/sched_prepare_exec")
 int BPF_PROG(on_outsider_exec)
 {

@@ -29,7 +29,7 @@ struct file_lock_core___lock {
 	struct wait_queue_head___lock flc_wait;
 } __attribute__((preserve_access_index));
 
-/* Before v6.9 those were in the lock itself. */
+/* Before v6.9 these fields were in struct file_lock itself. */
 struct file_lock___lock {
 	void *fl_blocker;
 	struct list_head___peek fl_list, fl_blocked_requests, fl_blocked_member;
@@ -108,8 +108,9 @@ static __always_inline bool sleeps_on(struct task_struct *task, struct file_lock
 }
 
 /*
- * Each granted lock has a tree of the requests that it blocks. Take a step through them:
- * to the request after @at among those of the same blocker, or else up to that blocker.
+ * Each granted lock has a tree of the requests that it blocks. Take one step of a walk
+ * through those trees: to the next request of the same blocker after @at, or else back up
+ * to that blocker.
  */
 static long walk_locks(__u32 index, struct call **arg)
 {
@@ -218,7 +219,10 @@ __noinline int find_lock_holder(struct call *call)
 	if (!is_live_thread(holder) || !still_holds(call, holder, lock))
 		return 0;
 
-	/* The kernel knows only the process. To blame its first thread could make up a deadlock. */
+	/*
+	 * The kernel knows only the process. Blaming its main thread could show a false
+	 * deadlock.
+	 */
 	call->object.values[OFF_CPU_HOLDER_PID] = peek_visible_tid(holder);
 	if (peek(holder, signal, nr_threads) == 1)
 		call->object.owner = call->object.values[OFF_CPU_HOLDER_PID];

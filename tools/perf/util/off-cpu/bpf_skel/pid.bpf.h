@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * From a tid in a waiting task's memory or arguments to the task, and to what perf calls
- * it. The kernel's own lookups for BPF know only the initial and the caller's namespace.
+ * Translate a tid from a waiting task's memory or arguments to the task, and to its id in
+ * perf's pid namespace. The kernel's own lookups for BPF know only the initial namespace
+ * and the caller's.
  */
 #ifndef __PERF_OFF_CPU_PID_BPF_H
 #define __PERF_OFF_CPU_PID_BPF_H
@@ -57,7 +58,7 @@ static inline struct upid *own_upid(struct task_struct *task, bool initial)
 	return upid_at(pid, initial ? 0 : BPF_CORE_READ(pid, level));
 }
 
-/* The task that @task knows as @tid, or that the kernel does if @initial. NULL if none. */
+/* Look up @tid in the pid namespace of @task, or in the initial one if @initial. NULL if none. */
 static __always_inline struct task_struct *find_task(struct task_struct *task, __u32 tid,
 						     bool initial)
 {
@@ -72,7 +73,7 @@ static __always_inline struct task_struct *find_task(struct task_struct *task, _
 	return link ? link - bpf_core_field_offset(struct task_struct___peek, pid_links) : NULL;
 }
 
-/* visible_tid() for a task that the verifier does not know, and which may be NULL. */
+/* Like visible_tid(), for a task pointer that the verifier does not trust and that may be NULL. */
 static __always_inline __u32 peek_visible_tid(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
@@ -85,7 +86,10 @@ static __always_inline __u32 peek_visible_tid(struct task_struct *task)
 	return BPF_CORE_READ(upid, nr);
 }
 
-/* What perf calls the @tid of @task's namespace. If that is perf's own, it may be gone. */
+/*
+ * Translate @tid from @task's pid namespace to perf's. If they are the same, the thread
+ * need not exist any more.
+ */
 static __always_inline __u32 translate_tid(struct task_struct *task, __u32 tid)
 {
 	struct upid *upid = own_upid(task, /*initial=*/false);

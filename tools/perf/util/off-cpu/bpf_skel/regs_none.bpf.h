@@ -30,4 +30,9 @@ static inline bool read_syscall_place(struct task_struct *task, __u64 *ip, __u64
 	return false;
 }
 
+static inline __u64 strip_return_address(struct task_struct *task, __u64 addr)
+{
+	return addr;
+}
+
 #endif /* __PERF_OFF_CPU_REGS_NONE_BPF_H */

@@ -27,7 +27,7 @@ static inline bool has_example(const struct off_cpu_account *account, struct tas
 static __always_inline bool wants_example(struct off_cpu_account *account,
 					  struct off_cpu_budget *budget, struct task_struct *task)
 {
-	/* A short dump does not replace a long one. */
+	/* Once the spill buffer fills up, dumps are short. Do not replace a long one then. */
 	if (off_cpu_account__example_is_due(account, budget) && !spill_eighths_used())
 		return true;
 
@@ -42,7 +42,7 @@ struct remainder {
 struct remainders {
 	struct task_struct *task;
 	struct off_cpu_carry *carry;
-	/* The thread leaves its program, so its accounts are closed. */
+	/* The thread is exiting or calling exec, so its accounts are closed. */
 	bool last;
 };
 
@@ -82,7 +82,7 @@ static long spill_remainder(__u32 index, struct remainders *all)
 	return 0;
 }
 
-/* Returns whether @task had any account. Only the task itself may say that this is the @last. */
+/* Returns whether @task had any account. Only @task itself may call this with @last set. */
 static inline bool spill_remainders(struct task_struct *task, bool last)
 {
 	struct task_waits *w = task_waits(task);

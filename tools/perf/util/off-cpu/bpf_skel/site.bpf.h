@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * A key for the place where a thread waits, cheap enough to take for every sleep.
+ * A key for the call site at which a thread waits, cheap enough to compute for every
+ * sleep.
  *
- * It is made of the state, the system call's address and the depth of the stack. Only
- * their offsets within a page are used, which address randomisation leaves alone, so
- * all threads and processes of a program agree. Stacks with the same key are different
- * at times. That only makes them share a part of the budget.
+ * The key consists of the state, the system call's address and the depth of the stack.
+ * Only the offsets within a page are used, which address randomisation does not change,
+ * so all threads and processes of a program get the same key. Different stacks sometimes
+ * have the same key. The only effect is that they share one part of the budget.
  */
 #ifndef __PERF_OFF_CPU_SITE_BPF_H
 #define __PERF_OFF_CPU_SITE_BPF_H
@@ -17,7 +18,7 @@
 #define SITE_OFFSET_BITS	12
 #define SITE_OFFSET_MASK	((1 << SITE_OFFSET_BITS) - 1)
 
-/* Never 0, as that is no state of a wait. */
+/* Never returns 0, because no wait has the state 0. */
 static inline __u32 wait_site(struct task_struct *task, enum off_cpu_state state)
 {
 	struct mm_struct___stack *mm = (void *)task->mm;
@@ -28,7 +29,7 @@ static inline __u32 wait_site(struct task_struct *task, enum off_cpu_state state
 	if (!read_syscall_place(task, &ip, &sp))
 		return site;
 
-	/* Unlike the others, the first stack of a process does not begin at a page's edge. */
+	/* Unlike other threads' stacks, the main thread's starts at a random offset in its page. */
 	if (task->pid == task->tgid)
 		sp -= mm->start_stack;
 

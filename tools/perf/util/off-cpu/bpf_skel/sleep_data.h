@@ -17,7 +17,7 @@ struct off_cpu_stack_config {
 	__u32 max_frames;
 	bool walk_kernel;
 	bool walk_user;
-	/* A spilled sample cannot defer its user frames. */
+	/* Walk the user frames of a spilled sample, which cannot defer them. */
 	bool walk_spilled;
 	/* For an unfinished wait: how many user frames to walk, and how many bytes to dump. */
 	__u32 unfinished_user_frames;
@@ -32,10 +32,13 @@ struct off_cpu_window_data {
 	__u64 start;
 	__u64 end;
 
-	/* Unfinished waits count up to this time, which is sched_clock by the scheduler's clock. */
+	/*
+	 * Unfinished waits count up to this time. sched_clock is that time on the
+	 * scheduler's clock.
+	 */
 	__u64 count_until;
 	__u64 sched_clock;
-	/* Waits that were put off because an address space was locked. None is on the last try. */
+	/* Waits to retry because their mmap lock was held. The last try postpones none. */
 	__u32 busy_waits;
 	bool last_try;
 };
@@ -50,14 +53,14 @@ struct off_cpu_unfinished_wait {
 	struct off_cpu_wake wake;
 	__u32 cpu;
 
-	/* PERF_SAMPLE_REGS_ABI_*. Without one there is no user state. */
+	/* PERF_SAMPLE_REGS_ABI_*. With ABI_NONE there are no user registers or stack. */
 	__u32 regs_abi;
 	/* By their numbers in asm/perf_regs.h. Those that the kernel does not save are 0. */
 	__u64 regs[OFF_CPU_MAX_REGS];
 	__u32 stack_size;
 	bool stack_cut;
 
-	/* The id that samples of this kernel entry have, or 0, and the events that took them. */
+	/* The user data id of this kernel entry, or 0, and the events with samples that use it. */
 	__u64 user_data_id;
 	__u64 pending_events[OFF_CPU_PENDING_EVENTS];
 
@@ -67,13 +70,13 @@ struct off_cpu_unfinished_wait {
 	__u64 user_frames[OFF_CPU_MAX_FRAMES];
 };
 
-/* What a spilled record is. With neither of the first two it is a sample. See carry.h. */
+/* The kind of a spilled record. It is a sample unless EXAMPLE or REMAINDER is set. See carry.h. */
 enum off_cpu_spill_flag {
-	/* No sample, but the stack for the account's remainders. */
+	/* Not a sample, but the stack to use for the account's remainders. */
 	OFF_CPU_SPILL_EXAMPLE		= 1 << 0,
 	/* A sample without a stack. */
 	OFF_CPU_SPILL_REMAINDER		= 1 << 1,
-	/* With a remainder: the account's example is valid, and it is needed no more. */
+	/* For a remainder: the account's example is valid; the example can be freed afterwards. */
 	OFF_CPU_SPILL_HAS_EXAMPLE	= 1 << 2,
 	OFF_CPU_SPILL_LAST		= 1 << 3,
 };
@@ -110,7 +113,7 @@ struct off_cpu_step_state {
 	__u64 rate;
 	__u64 reviewed;
 	__u64 since_review;
-	/* Steps that found no room. */
+	/* Steps that were lost to a full buffer. */
 	__u64 lost;
 	__u32 level;
 	__u32 nr_levels;
@@ -119,14 +122,14 @@ struct off_cpu_step_state {
 
 /* Kept for each CPU. */
 struct off_cpu_stats {
-	/* Sleeps that ended, and those of them that the budget left out. */
+	/* Sleeps that ended, and how many of them the budget skipped. */
 	__u64 sleeps;
 	__u64 skipped_sleeps;
 	__u64 skipped_ns;
 	/* Samples that could not be written, spilled or carried, and their time. */
 	__u64 lost_samples;
 	__u64 lost_ns;
-	/* Samples with as many frames as were allowed. */
+	/* Samples whose callchain reached the frame limit. */
 	__u64 cut_stacks;
 	/* The value of ring_reading when the ring was last found full. */
 	__u64 full_at_reading;

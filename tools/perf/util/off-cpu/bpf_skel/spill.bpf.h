@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Hand perf a wait that cannot go through the off-CPU event, because the ring is
- * full or the CPU has none. All CPUs share this buffer. As it fills up, the stack
- * dumps get shorter, so that it holds thousands of waits with their inner frames.
+ * The spill buffer passes perf the samples that cannot go through the off-CPU event,
+ * because the CPU's ring buffer is full or the CPU has none. All CPUs share it. As it
+ * fills up, the stack dumps get shorter, so that it can hold thousands of waits with
+ * their innermost frames.
  */
 #ifndef __PERF_OFF_CPU_SPILL_BPF_H
 #define __PERF_OFF_CPU_SPILL_BPF_H
@@ -42,7 +43,7 @@ static inline __u64 spill_eighths_used(void)
 	return bpf_ringbuf_query(&spill, BPF_RB_AVAIL_DATA) * 8 / spill_state.size;
 }
 
-/* Examples can wait until there are many, but the times of the rest must not grow old. */
+/* Let examples pile up before waking perf. Other records have times, and must be read promptly. */
 static inline __u64 spill_wakeup(bool example)
 {
 	if (example && bpf_ringbuf_query(&spill, BPF_RB_AVAIL_DATA) < spill_state.size / 64)
@@ -52,8 +53,8 @@ static inline __u64 spill_wakeup(bool example)
 }
 
 /*
- * An address that the stack at @sp does not go beyond, or 0. stack_base() cannot be
- * called in the scheduler. But C libraries keep a thread's own data above its stack.
+ * An upper bound for the stack that contains @sp, or 0. stack_base() cannot be called in
+ * the scheduler, so rely on C libraries keeping a thread's local data above its stack.
  */
 static inline __u64 stack_limit(struct task_struct *task, __u64 sp)
 {
@@ -67,8 +68,9 @@ static inline __u64 stack_limit(struct task_struct *task, __u64 sp)
 }
 
 /*
- * Copy up to @max bytes of the current stack, as far as its limit or its first absent page.
- * It is not static, so that the verifier goes through it once, and not for each way there.
+ * Copy up to @max bytes of the current stack, as far as its limit or its first absent
+ * page. This is a global function, so that it is verified once and not for each path to
+ * it.
  */
 __noinline int copy_spilled_stack(__u64 max)
 {
@@ -85,7 +87,7 @@ __noinline int copy_spilled_stack(__u64 max)
 	if (whole)
 		max = limit - sp;
 
-	/* The size goes through the buffer, so that the verifier sees each round as the same. */
+	/* Keep the size in the buffer, so that all iterations look the same to the verifier. */
 	for (int i = 0; i <= SPILL_LONG_DUMP / OFF_CPU_STACK_PIECE; i++) {
 		__u64 done = buffer->head.stack_size;
 		__u64 size = OFF_CPU_STACK_PIECE - (sp + done) % OFF_CPU_STACK_PIECE;
@@ -118,7 +120,7 @@ static __always_inline bool spill_wait(void *ctx, struct task_struct *task,
 	struct built_payload built;
 	struct bpf_dynptr record;
 
-	/* The last eighth is for remainders, whose time would be lost. */
+	/* Reserve the last eighth for remainders, whose time would otherwise be lost. */
 	if (used >= 7 || !buffer || !build_payload(ctx, payload, wake, stacks.walk_spilled, &built))
 		return false;
 

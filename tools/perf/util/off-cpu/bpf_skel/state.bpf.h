@@ -49,7 +49,7 @@ struct task_struct___wait {
 const bool records_preemption __weak;
 const bool records_wakers __weak;
 
-/* This spares most tasks that are not followed the call of a helper. */
+/* A cheap test that saves a helper call for most of the tasks that are not followed. */
 static inline bool has_storage(struct task_struct *task)
 {
 	return ((struct task_struct___wait *)task)->bpf_storage;
@@ -75,7 +75,7 @@ static inline bool is_delayed(struct task_struct___wait *t)
 	return task_has(se.sched_delayed) && t->se.sched_delayed;
 }
 
-/* The state in which @task has left its CPU. It may have been preempted with another one set. */
+/* The state in which @task left its CPU. A preempted task is runnable, whatever state it set. */
 static inline unsigned int effective_state(struct task_struct *task)
 {
 	struct task_struct___wait *t = (void *)task;
@@ -122,7 +122,7 @@ static inline bool is_sleep(enum off_cpu_state state)
 static __always_inline enum off_cpu_state wait_state(struct task_struct *task,
 						     unsigned int task_state)
 {
-	/* Before v6.18, a cgroup was throttled without its tasks knowing. */
+	/* Before v6.18, a task did not record that its cgroup was throttled. */
 	if (task_state == TASK_RUNNING) {
 		bool throttled = task_has(throttled) && task_field(task, throttled);
 
@@ -153,7 +153,7 @@ static inline __u64 run_delay(struct task_struct *task)
 	return task_has(sched_info.run_delay) ? t->sched_info.run_delay : 0;
 }
 
-/* How long @task has been on a run queue by now, which is @sched_clock. */
+/* How long @task has been waiting on a run queue at the time @sched_clock. */
 static inline __u64 queued_for(struct task_struct *task, __u64 sched_clock)
 {
 	struct task_struct___wait *t = (void *)task;

@@ -12,9 +12,9 @@
 #define REVIEW_INTERVAL_NS	64000000
 
 /*
- * A higher level saves only the steps of spans that are shorter than its cells. So
- * beyond a millisecond it takes far more steps to raise it, or a crowd of threads that
- * poll would blur all the others.
+ * A higher level saves only the steps of spans that are shorter than its cells. So once
+ * the cells are a millisecond long, it takes a much higher rate of steps to raise the
+ * level. Otherwise many polling threads would cost all the others their resolution.
  */
 #define USUAL_MAX_LEVEL		6
 #define HIGH_LEVEL_FACTOR	10
@@ -27,7 +27,7 @@ struct {
 
 struct off_cpu_step_state step_state;
 
-/* The ticks of a level on either side of the present. Its users must not interrupt each other. */
+/* The last and the next tick of a level. The users of one cache must not interrupt each other. */
 struct tick_cache {
 	__u64 last;
 	__u64 next;
@@ -96,7 +96,7 @@ static inline __u64 most_steps(__u32 level)
 	return step_state.rate * (level >= USUAL_MAX_LEVEL ? HIGH_LEVEL_FACTOR : 1);
 }
 
-/* At the high levels steps come in bursts, a tick's worth at a time, so go by their average. */
+/* At high levels, steps come in one burst for each tick, so average over at least a cell. */
 static inline bool review_is_due(__u32 level, __u64 nr_steps, __u64 elapsed)
 {
 	if (level < USUAL_MAX_LEVEL && nr_steps >= REVIEW_STEPS)
@@ -156,7 +156,7 @@ static __always_inline __u64 write_turn(struct task_struct *task, struct path_pl
 	return write_step(task, path, &step);
 }
 
-/* The current @task wakes another @now. Returns the last recorded turn, for that one to take. */
+/* The current @task wakes another @now. Returns the last recorded turn, to pass to the wakee. */
 static __always_inline __u64 end_turn(struct task_struct *task, struct path_place *path,
 				      struct tick_cache *ticks, __u64 now)
 {

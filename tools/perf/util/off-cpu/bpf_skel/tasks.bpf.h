@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Which tasks --off-cpu follows, and what perf calls them.
+ * Which tasks --off-cpu follows, and their ids in perf's pid namespace.
  *
  * A target carries a mark in its task storage, and passes it on at fork. The
  * mark dies with the task, so it needs no room in a table and cannot pass to
@@ -36,7 +36,7 @@ struct task_id {
 	__u64 start_time;
 };
 
-/* Marks for which there was no memory. This table is allocated in advance. */
+/* Marks for which task storage could not be allocated. This table is preallocated. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__type(key, struct task_id);
@@ -80,7 +80,7 @@ static __noinline __u32 tid_in_namespace(struct task_struct *task)
 	return (__u64)BPF_CORE_READ(upid, ns) == pid_ns ? BPF_CORE_READ(upid, nr) : 0;
 }
 
-/* The id of @task as perf sees it, or 0 if it cannot. */
+/* The id of @task in perf's pid namespace, or 0 if it has none there. */
 static __always_inline __u32 visible_tid(struct task_struct *task)
 {
 	return pid_ns_level ? tid_in_namespace(task) : task->pid;
@@ -191,9 +191,9 @@ int list_marked(struct bpf_iter__task *ctx)
 /*
  * The new task has not run yet, so it is marked before its first sleep.
  *
- * The kernel skips a program that is already running on the CPU. On task_newtask
- * this one could be preempted by another task that forks, whose child would be
- * missed. Here interrupts are off.
+ * The kernel skips a BPF program that is already running on the CPU. If this program were
+ * on task_newtask, another task could preempt it and fork, and that child would be
+ * missed. In sched_wakeup_new, interrupts are off.
  */
 SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(on_newtask, struct task_struct *child)

@@ -12,15 +12,18 @@
  * registers and returns their ABI, and the numbers of the three USER_REG_* registers.
  * Its read_syscall_place() returns false unless the task is in a system call, and
  * its read_thread_pointer() returns the address of the thread's own data, or 0.
- * Its read_place() mixes the user ip and stack pointer into one number.
+ * Its read_place() mixes the user ip and stack pointer into one number, and its
+ * strip_return_address() removes whatever else is kept in a return address.
  */
 #ifdef __TARGET_ARCH_x86
 #include "regs_x86.bpf.h"
+#elif defined(__TARGET_ARCH_arm64)
+#include "regs_arm64.bpf.h"
 #else
 #include "regs_none.bpf.h"
 #endif
 
-/* Start-up code pops its arguments, and then calls from above where it began. */
+/* Startup code pops its arguments, so its first frame can be above the initial stack pointer. */
 #define STACK_BASE_SLACK	64
 
 struct vm_area_struct___stack {
@@ -61,7 +64,7 @@ static __u64 stack_base(struct task_struct *task)
 {
 	struct mm_struct___stack *mm = (void *)task->mm;
 
-	/* Only a kernel that defers user data keeps it for threads too. */
+	/* Only a kernel that can defer user data knows the stack base of every thread. */
 	if (bpf_ksym_exists(bpf_task_user_stack_base))
 		return bpf_task_user_stack_base(task);
 
@@ -71,7 +74,7 @@ static __u64 stack_base(struct task_struct *task)
 static long find_mapping_end(struct task_struct *task, struct vm_area_struct___stack *vma,
 			     struct user_stack *stack)
 {
-	/* The file's server may be what the task is waiting for. */
+	/* Do not read a file mapping: the task may be waiting for that file's server. */
 	if (!vma->vm_file)
 		stack->end = vma->vm_end;
 	return 0;
@@ -99,7 +102,7 @@ static long copy_stack_piece(__u32 index, struct user_stack *stack)
 	return 0;
 }
 
-/* A stray pointer could lead into a file whose server hangs, so keep to the stack. */
+/* A stray pointer could lead into a file whose server hangs, so read only within the stack. */
 static long follow_frame_pointer(__u32 index, struct user_stack *stack)
 {
 	bool compat = unfinished.regs_abi == PERF_SAMPLE_REGS_ABI_32;
@@ -122,14 +125,14 @@ static long follow_frame_pointer(__u32 index, struct user_stack *stack)
 		return 1;
 
 	stack->fp = compat ? frame.word32[0] : frame.word64[0];
-	stack->ip = compat ? frame.word32[1] : frame.word64[1];
+	stack->ip = compat ? frame.word32[1] : strip_return_address(stack->task, frame.word64[1]);
 	return 0;
 }
 
 /*
- * Reading another task's memory takes its mmap lock, which a hung process may
- * hold for ever. bpf_find_vma() only tries the lock, so it goes first. Returns 0,
- * or an error if the user stack is missing.
+ * Reading another task's memory takes its mmap lock, which a hung process may hold
+ * forever. So call bpf_find_vma() first, which only tries the lock. Returns 0, or an
+ * error if the user stack could not be read.
  */
 static inline int read_user_state(struct task_struct *task)
 {

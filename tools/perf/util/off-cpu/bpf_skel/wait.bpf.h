@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Time each task's present wait, and count the part that is inside the window:
+ * Time each task's current wait, and count the part that is inside the window, which is
  * the period for which the event is enabled.
  *
- * A wait is known by the task's number of context switches, which stays the same
- * from when it leaves the CPU until it leaves it again. So a note of an older
- * wait goes stale by itself, even if no program has seen that wait end.
+ * A wait is identified by the task's number of context switches, which stays the same
+ * from one switch-out to the next. So the note of an older wait goes stale by itself,
+ * even if no BPF program saw that wait end.
  *
- * The task counts its wait when it runs again, and perf when the window ends.
- * Either takes its share by moving counted_until forward atomically, so that no
- * moment is counted twice.
+ * A task counts its own wait when it runs again, and perf counts it when the window ends.
+ * Each claims its share by moving counted_until forward atomically, so no time is counted
+ * twice.
  */
 #ifndef __PERF_OFF_CPU_WAIT_BPF_H
 #define __PERF_OFF_CPU_WAIT_BPF_H
@@ -37,7 +37,7 @@ struct quiet_sleep {
 	__u64 nr_switches;
 	__u64 start;
 	__u64 until;
-	/* The level of the ticks that it keeps clear of. */
+	/* The level for which the sleep is known to cover no tick. */
 	__u32 level;
 };
 
@@ -49,7 +49,7 @@ struct wake_note {
 	/* With OFF_CPU_CAUSE_TASK: the waker, and the path that has led to it. */
 	__u32 serial;
 	__u64 last_turn;
-	/* There is no forecast if this is 0. */
+	/* The call site. If it is 0, there is no forecast. */
 	__u32 site;
 	struct off_cpu_forecast forecast;
 	__u64 place;
@@ -67,11 +67,11 @@ struct path_place {
 	bool has_exited;
 };
 
-/* The two notes have one writer each, so neither needs a lock. */
+/* seen and found have one writer each, so neither needs a lock. */
 struct task_waits {
-	/* By the task, as it leaves the CPU. */
+	/* Written by the task as it leaves the CPU. */
 	struct wait seen;
-	/* By perf, as the window starts. */
+	/* Written by perf as the window starts. */
 	struct wait found;
 	__u64 counted_until;
 	struct off_cpu_carry carry;
@@ -110,7 +110,7 @@ static inline struct task_waits *task_waits(struct task_struct *task)
 	return has_storage(task) ? bpf_task_storage_get(&waits, task, NULL, 0) : NULL;
 }
 
-/* The rare part of target_waits(), kept out of the way. @w is NULL if @task has none yet. */
+/* The slow path of target_waits(), kept out of line. @w is NULL if @task has no storage yet. */
 static __noinline struct task_waits *filter_waits(struct task_struct *task, struct task_waits *w,
 						  __u32 cpu)
 {
@@ -130,7 +130,7 @@ static __noinline struct task_waits *filter_waits(struct task_struct *task, stru
 /* Returns NULL unless the wait that @task begins on @cpu is to be recorded. */
 static __always_inline struct task_waits *target_waits(struct task_struct *task, __u32 cpu)
 {
-	/* A task that has them is known to be followed. */
+	/* A task that has a struct task_waits is known to be followed. */
 	struct task_waits *w = task_waits(task);
 
 	if (w && !(filters.has_cpu | filters.has_uid | filters.has_cgroup))
@@ -153,7 +153,7 @@ static inline struct wait *last_wait(struct task_waits *w, __u64 nr_switches)
 	return w->found.nr_switches == nr_switches ? &w->found : NULL;
 }
 
-/* Where the part of @wait begins that is in the window, and after @from. */
+/* The start of the part of @wait that is inside the window and after @from. */
 static inline __u64 wait_start(const struct wait *wait, __u64 from)
 {
 	__u64 start = window.start;
@@ -164,7 +164,7 @@ static inline __u64 wait_start(const struct wait *wait, __u64 from)
 	return start < from ? from : start;
 }
 
-/* How much of that part is before @end. */
+/* The length of @wait from wait_start() up to @end. */
 static inline __u64 wait_length(const struct wait *wait, __u64 from, __u64 end)
 {
 	__u64 start = wait_start(wait, from);
@@ -178,7 +178,7 @@ static inline __u64 wait_start_flag(const struct wait *wait, __u64 from)
 	return wait->start < window.start || wait->start < from ? OFF_CPU_BEGAN_BEFORE : 0;
 }
 
-/* How much of @length of @wait was for a CPU, given the @delay on run queues meanwhile. */
+/* How much of the @length of @wait the task was runnable, given its run @delay in that time. */
 static inline __u64 runnable_part(const struct wait *wait, __u64 length, __u64 delay)
 {
 	if (!is_sleep(wait->state))
@@ -187,7 +187,7 @@ static inline __u64 runnable_part(const struct wait *wait, __u64 length, __u64 d
 	if (!task_has(sched_info.run_delay) || wait->proxied)
 		return OFF_CPU_NO_RUNNABLE;
 
-	/* The scheduler has a clock of its own. */
+	/* The scheduler uses another clock, so the delay can exceed the length. */
 	return delay < length ? delay : length;
 }
 
@@ -202,14 +202,14 @@ static __always_inline void describe_wait(struct off_cpu_payload *payload,
 }
 
 /*
- * When @task, which has just got its CPU, came out of @wait. One time for both
- * sides of a switch keeps the switch itself from counting for both tasks.
+ * The time at which @task, which has just been switched in, came out of @wait. Using one
+ * time for both sides of a switch keeps the switch itself from counting for both tasks.
  */
 static inline __u64 wait_end(struct task_struct *task, const struct wait *wait)
 {
 	struct last_switch *last = this_cpu(&last_switch);
 
-	/* An older switch to this task was before the wait. */
+	/* Ignore a switch to this task that happened before the wait began. */
 	if (last && last->next_pid == task->pid && last->time > (wait->start ?: window.start))
 		return last->time;
 

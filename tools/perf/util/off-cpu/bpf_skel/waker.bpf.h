@@ -6,8 +6,8 @@
  * can be woken without ever leaving its CPU, and the note then stays unread. But each
  * sleep ends with a wake-up, which replaces that note.
  *
- * A waker's stacks can only be taken while it wakes. So it foresees whether the sleep
- * will get a sample, and the task keeps to that.
+ * A waker's stacks can only be sampled during the wakeup. So the waker forecasts whether
+ * the sleep will get a sample, and the woken task follows that forecast.
  */
 #ifndef __PERF_OFF_CPU_WAKER_BPF_H
 #define __PERF_OFF_CPU_WAKER_BPF_H
@@ -29,7 +29,10 @@ struct {
 } waker_output SEC(".maps");
 
 struct waker_cpu {
-	/* Used with interrupts off. A wake-up can interrupt on_switch_in(), so it has its own. */
+	/*
+	 * Used with interrupts off. A wakeup can interrupt on_switch_in(), so it has its
+	 * own budget and tick cache.
+	 */
 	struct off_cpu_budget budget;
 	struct tick_cache turn_ticks;
 	/* Used by on_switch_in(). */
@@ -45,7 +48,7 @@ struct {
 } waker_cpu SEC(".maps");
 
 __u32 last_stack_id;
-/* Wakers whose stacks found no room. */
+/* Samples of wakers' stacks that could not be written. */
 __u64 lost_waker_stacks;
 
 /* Turn the bytes of a string into the words of wake.h. */
@@ -95,7 +98,7 @@ __noinline int ask_budget(struct task_waits *w, struct off_cpu_budget *budget, _
 	return 0;
 }
 
-/* Decide whether the sleep of @task gets a sample. Nothing is decided unless it is off its CPU. */
+/* Decide whether the sleep of @task gets a sample. No decision is made if it is still on a CPU. */
 static __always_inline void foresee(struct task_struct *task, struct task_waits *w,
 				    struct waker_cpu *cpu, __u64 now)
 {
@@ -180,7 +183,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	return 0;
 }
 
-/* A new task is on its parent's path, as if that had woken it. */
+/* A new task joins its parent's critical path, as if the parent had woken it. */
 SEC("?tp_btf/sched_wakeup_new")
 int BPF_PROG(on_birth, struct task_struct *child)
 {
@@ -227,14 +230,17 @@ static __always_inline void first_run(struct task_struct *task, struct task_wait
 		write_step(task, &w->path, &step);
 }
 
-/* Whether the note is about @wait. One from before a sleep is, if the sleep is known to be over. */
+/*
+ * Whether the waker's note is about @wait. A note from before the switch-out counts only
+ * if the sleep is known to be over.
+ */
 static inline bool has_note(const struct task_waits *w, const struct wait *wait, bool is_over)
 {
 	return is_sleep(wait->state) && w->note.time > window.start &&
 	       (is_over || w->note.time >= wait->start);
 }
 
-/* Describe @wait, of which @length up to @end counts, as a step. @noted is has_note(). */
+/* Describe as a step the last @length of @wait up to @end. @noted is the result of has_note(). */
 static __always_inline void describe_step(struct off_cpu_step *step, struct task_waits *w,
 					  const struct wait *wait, bool noted, __u32 site,
 					  __u64 length, __u64 end, bool is_over)
@@ -258,7 +264,7 @@ static __always_inline void describe_step(struct off_cpu_step *step, struct task
 	step->what = step_what(OFF_CPU_STEP_WAIT, cause, wait->state, site);
 }
 
-/* The same for the sample, from the @step. Its id is 0 unless it was written. */
+/* Fill in a sample's @wake from @step, whose id is 0 unless the step was written. */
 static __always_inline void describe_wake(struct off_cpu_wake *wake, struct task_waits *w,
 					  const struct off_cpu_step *step)
 {
@@ -316,7 +322,10 @@ static __always_inline bool end_quiet_sleep(struct task_struct *task, struct tas
 	return true;
 }
 
-/* The current @task runs again after the wait in @step. Write that if due, and join the path. */
+/*
+ * The current @task runs again after the wait in @step. Write the step if it covers a
+ * tick, and join the waker's path.
+ */
 static __always_inline void follow_waker(struct task_struct *task, struct task_waits *w,
 					 struct waker_cpu *cpu, struct off_cpu_step *step)
 {
@@ -337,13 +346,16 @@ static __always_inline bool end_path(struct task_struct *task, enum off_cpu_step
 {
 	struct task_waits *w = task_waits(task);
 
-	/* A task that has only ever run has no notes yet. A dead one must get none. */
+	/* A task that has never waited has no storage yet. Do not create any for a dead task. */
 	if (!w && kind != OFF_CPU_STEP_EXIT && !(task->flags & PF_EXITING))
 		w = target_waits(task, task_cpu(task));
 	if (!w || w->path.has_exited)
 		return false;
 
-	/* perf hears of its workload's exit early, and may end the window before it is dead. */
+	/*
+	 * perf is told of its workload's exit early, and may end the window before the task
+	 * is dead.
+	 */
 	if (task->flags & PF_EXITING && !get_task_state(task))
 		kind = OFF_CPU_STEP_EXIT;
 

@@ -7,7 +7,7 @@
 
 #define XA_TAG_MASK	3
 #define XA_INTERNAL	2
-/* Internal entries up to this are no nodes. The lowest ones refer to a sibling slot. */
+/* Internal entries up to this value are not nodes. The lowest ones refer to a sibling slot. */
 #define XA_MAX_SPECIAL	4096
 #define XA_MAX_DEPTH	8
 

@@ -1,0 +1,66 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# perf record: stacks on arm64 (exclusive)
+
+# shellcheck source=lib/stacks.sh
+. "$(dirname "$0")/lib/stacks.sh"
+
+[ "$(uname -m)" = aarch64 ] || exit 2
+
+sleeps=(-e dummy --off-cpu)
+
+need_cpu_feature() {
+	grep -qw "$1" /proc/cpuinfo || skip "needs $1"
+}
+
+sample() {
+	perf record --no-bpf-event -o "$dir/data" "$@" 2>"$dir/err" ||
+		fail "perf record failed: $(cat "$dir/err")"
+	read_stacks
+}
+
+compile_signed() {
+	need_cpu_feature paca
+	compile signed -fno-omit-frame-pointer -mbranch-protection=pac-ret
+}
+
+test_signed_return_addresses() {
+	local how
+
+	compile_signed
+	for how in dwarf "dwarf,defer --unwind" "fp --user-data"; do
+		# shellcheck disable=SC2086
+		sample "${sleeps[@]}" --call-graph $how -- "$programs/signed"
+		expect_stacks nanosleep ';inner;middle;outer;main;' 10
+	done
+}
+
+test_signed_and_unfinished() {
+	compile_signed
+	"$programs/signed" pause &
+	wait_until grep -q 'pause\|poll' /proc/$!/wchan
+	sample "${sleeps[@]}" -g -p $! -- true
+	expect_stacks . ';middle;outer;main;' 1
+}
+
+test_frame_with_vectors() {
+	need_cpu_feature sve
+	compile vectors -fno-omit-frame-pointer -march=armv8-a+sve
+	sample "${sleeps[@]}" --call-graph dwarf,defer -- "$programs/vectors"
+	expect_sleeps 'vectors;'
+}
+
+# The leaf's return address is in the link register, and these stacks are larger than 8 KiB.
+test_cycles() {
+	local how
+
+	perf stat -e cycles true 2>&1 | grep -q '[0-9] .*cycles' || skip "needs a PMU"
+	for how in dwarf,32768 dwarf,32768,defer "dwarf,32768,defer --unwind"; do
+		# shellcheck disable=SC2086
+		sample -e cycles:u -F 100 --call-graph $how -- perf test -w deep_stack spin 1000 50 200
+		expect_stacks deep_stack_leaf \
+			';deep_stack_leaf(;deep_stack_frame){50};deep_stack;.*;main;' 10
+	done
+}
+
+run_cases "$@"

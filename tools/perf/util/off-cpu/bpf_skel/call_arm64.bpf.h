@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* The system calls of arm64. See object.bpf.h. */
+#ifndef __PERF_OFF_CPU_CALL_ARM64_BPF_H
+#define __PERF_OFF_CPU_CALL_ARM64_BPF_H
+
+#include "call.bpf.h"
+#include "regs_arm64.bpf.h"
+
+/* Newer kernels have moved robust_list into the member futex. */
+struct task_struct___robust {
+	void *robust_list;
+} __attribute__((preserve_access_index));
+
+struct task_struct___futex {
+	struct {
+		void *robust_list;
+	} futex;
+} __attribute__((preserve_access_index));
+
+static const __u8 call_kinds[] = {
+	[22]	= CALL_FD,	/* epoll_pwait */
+	[25]	= CALL_FCNTL,
+	[29]	= CALL_FD,	/* ioctl */
+	[32]	= CALL_FLOCK,
+	[46]	= CALL_FD,	/* ftruncate */
+	[47]	= CALL_FD,	/* fallocate */
+	[61]	= CALL_FD,	/* getdents64 */
+	[63]	= CALL_FD,	/* read */
+	[64]	= CALL_FD,	/* write */
+	[65]	= CALL_FD,	/* readv */
+	[66]	= CALL_FD,	/* writev */
+	[67]	= CALL_FD,	/* pread64 */
+	[68]	= CALL_FD,	/* pwrite64 */
+	[69]	= CALL_FD,	/* preadv */
+	[70]	= CALL_FD,	/* pwritev */
+	[73]	= CALL_POLL,	/* ppoll */
+	[82]	= CALL_FD,	/* fsync */
+	[83]	= CALL_FD,	/* fdatasync */
+	[84]	= CALL_FD,	/* sync_file_range */
+	[95]	= CALL_WAITID,
+	[98]	= CALL_FUTEX,
+	[192]	= CALL_SEMOP,	/* semtimedop */
+	[193]	= CALL_SEMOP,
+	[202]	= CALL_FD,	/* accept */
+	[203]	= CALL_FD,	/* connect */
+	[206]	= CALL_FD,	/* sendto */
+	[207]	= CALL_FD,	/* recvfrom */
+	[211]	= CALL_FD,	/* sendmsg */
+	[212]	= CALL_FD,	/* recvmsg */
+	[213]	= CALL_FD,	/* readahead */
+	[242]	= CALL_FD,	/* accept4 */
+	[243]	= CALL_FD,	/* recvmmsg */
+	[260]	= CALL_WAIT4,
+	[269]	= CALL_FD,	/* sendmmsg */
+	[286]	= CALL_FD,	/* preadv2 */
+	[287]	= CALL_FD,	/* pwritev2 */
+	[441]	= CALL_FD,	/* epoll_pwait2 */
+};
+
+static __always_inline void read_call(struct task_struct *task, struct call *call)
+{
+	struct pt_regs___aarch64 *regs = (void *)bpf_task_pt_regs(task);
+	__u64 nr = (__u32)regs->syscallno;
+
+	/* Skip a call that is over (x0 has its result), and 32-bit calls, whose numbers differ. */
+	barrier_var(nr);
+	if (nr >= sizeof(call_kinds) || regs->regs[0] != regs->orig_x0 ||
+	    (regs->pstate & USER_IS_32_BIT))
+		return;
+
+	call->kind = call_kinds[nr];
+	call->args[0] = regs->orig_x0;
+	call->args[1] = regs->regs[1];
+	call->args[2] = regs->regs[2];
+	call->args[3] = regs->regs[3];
+}
+
+/*
+ * The thread descriptor holds the head of the robust mutex list. That list is normally
+ * empty, so its head points to itself.
+ */
+static __always_inline __u64 read_self_pointer(struct task_struct *task)
+{
+	if (bpf_core_field_exists(struct task_struct___robust, robust_list))
+		return (__u64)BPF_CORE_READ((struct task_struct___robust *)task, robust_list);
+
+	return (__u64)BPF_CORE_READ((struct task_struct___futex *)task, futex.robust_list);
+}
+
+#endif /* __PERF_OFF_CPU_CALL_ARM64_BPF_H */
