@@ -30,8 +30,9 @@ test_blamed_on_the_disk() {
 
 	mkfifo "$dir/ready"
 	# While the spinners start, dd could really have to wait for one of them.
+	# All share a CPU. Otherwise cat is late for its read() whenever the emulator runs a spinner.
 	# shellcheck disable=SC2016
-	waits_record -- sh -c 'exec 4<>"$0"; for _ in 1 2; do
+	waits_record -- taskset -c 0 sh -c 'exec 4<>"$0"; for _ in 1 2; do
 			chrt --idle 0 sh -c "printf spinner >/proc/self/comm; echo; while :; do :; done" >&4 &
 			spinners="$spinners $!"
 			read -r _ <&4

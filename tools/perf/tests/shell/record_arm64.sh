@@ -9,12 +9,16 @@
 
 sleeps=(-e dummy --off-cpu)
 
+after_case() {
+	grep -s '^/tmp/perf-[0-9]*\.map$' "$dir/out" | xargs -r rm -f || true
+}
+
 need_cpu_feature() {
 	grep -qw "$1" /proc/cpuinfo || skip "needs $1"
 }
 
 sample() {
-	perf record --no-bpf-event -o "$dir/data" "$@" 2>"$dir/err" ||
+	perf record --no-bpf-event -o "$dir/data" "$@" >>"$dir/out" 2>"$dir/err" ||
 		fail "perf record failed: $(cat "$dir/err")"
 	read_stacks
 }
@@ -48,6 +52,27 @@ test_frame_with_vectors() {
 	compile vectors -fno-omit-frame-pointer -march=armv8-a+sve
 	sample "${sleeps[@]}" --call-graph dwarf,defer -- "$programs/vectors"
 	expect_sleeps 'vectors;'
+}
+
+# The leaf has no frame record, so the frame pointer leads past its caller.
+test_leaf_with_vectors() {
+	need_cpu_feature sve
+	compile vectors -fno-omit-frame-pointer -march=armv8-a+sve
+	sample -e task-clock:u -F 100 --call-graph dwarf,defer -- "$programs/vectors" leaf
+	expect_stacks '^;vector_leaf;' '^;vector_leaf;middle;outer;main;' 5
+}
+
+# The generated code has its frame record at the bottom of its frame.
+test_caller_of_generated_code() {
+	compile with-records -fno-omit-frame-pointer
+	sample "${sleeps[@]}" --call-graph dwarf,defer -- "$programs/with-records" generated
+	expect_sleeps 'generated;call_generated;'
+
+	# Without a record of its own, nothing tells where the caller's frame is.
+	compile plain
+	sample "${sleeps[@]}" --call-graph dwarf,defer -- "$programs/plain" generated
+	expect_stacks nanosleep ';inner;generated;call_generated;$' 10
+	expect_message ": 10 samples .* without unwind tables or frame pointers"
 }
 
 # The leaf's return address is in the link register, and these stacks are larger than 8 KiB.

@@ -52,6 +52,7 @@ test_300_frames() {
 }
 
 test_32_bit_vdso() {
+	need_x86
 	compile 32-bit -m32
 	sample -- "$programs/32-bit"
 	expect_stacks do_nanosleep ';__kernel_vsyscall;' 10

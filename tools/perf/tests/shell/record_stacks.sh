@@ -48,7 +48,7 @@ test_lld() {
 }
 
 test_32_bits() {
-	[ "$(uname -m)" = x86_64 ] || skip "needs x86-64"
+	need_x86
 	compile 32-bit -m32
 	compile 32-bit-static -m32 -static -w -Wl,--no-warn-mismatch 2>/dev/null
 	both_ways whole '' "$programs/32-bit"
@@ -72,6 +72,7 @@ test_library_at_a_reused_address() {
 }
 
 test_generated_code() {
+	need_x86
 	compile plain
 	both_ways whole 'generated;call_generated;' "$programs/plain" generated
 }
@@ -79,6 +80,7 @@ test_generated_code() {
 test_python_trampolines() {
 	local kind
 
+	need_x86
 	compile exporting -rdynamic
 	for kind in python new-python; do
 		both_ways whole '_PyEval_EvalFrameDefault;generated;call_python;' \

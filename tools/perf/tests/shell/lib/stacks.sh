@@ -133,6 +133,13 @@ FUNCTION(vectors, 8, {
 	asm volatile("" : : "r" (&vector) : "memory");
 	inner();
 })
+
+FUNCTION(vector_leaf, 8, {
+	svint8_t vector = svdup_s8(1);
+
+	for (int i = 0; i < 100000000; i++)
+		asm volatile("" : : "r" (&vector) : "memory");
+})
 #endif
 
 FUNCTION(call_generated, 8, code(inner))
@@ -197,7 +204,7 @@ int main(int argc, char **argv)
 	if (is("deep"))
 		what = deep;
 #ifdef __ARM_FEATURE_SVE
-	what = vectors;
+	what = is("leaf") ? vector_leaf : vectors;
 #endif
 	if (is("plugins"))
 		what = plugins;
@@ -243,6 +250,10 @@ before_case() {
 	[[ $(uname -m) == @(x86_64|aarch64) ]] || skip "needs x86-64 or arm64"
 	# For a build-id cache of its own.
 	export HOME=$dir
+}
+
+need_x86() {
+	[ "$(uname -m)" = x86_64 ] || skip "needs x86-64"
 }
 
 # compile NAME [FLAG...]: make $programs/NAME, without frame pointers

@@ -61,11 +61,8 @@ struct call {
 			struct glibc_cond cond;
 		};
 	};
-	/*
-	 * If the futex is a thread's tid: the address of that thread's self pointer, and
-	 * its value.
-	 */
-	__u64 descriptor, descriptor_self;
+	/* If the futex is a thread's tid: what its descriptor's mark should be, and is. */
+	__u64 expected_mark, mark;
 	__u32 own_tid;
 	union {
 		int poll_fd;

@@ -6,6 +6,9 @@
 #include "call.bpf.h"
 #include "regs_arm64.bpf.h"
 
+/* From the list entry in a pthread_mutex_t to its futex. */
+#define GLIBC_ROBUST_FUTEX_OFFSET	(-32)
+
 /* Newer kernels have moved robust_list into the member futex. */
 struct task_struct___robust {
 	void *robust_list;
@@ -75,16 +78,19 @@ static __always_inline void read_call(struct task_struct *task, struct call *cal
 	call->args[3] = regs->regs[3];
 }
 
-/*
- * The thread descriptor holds the head of the robust mutex list. That list is normally
- * empty, so its head points to itself.
- */
-static __always_inline __u64 read_self_pointer(struct task_struct *task)
+/* The thread descriptor holds the head of the robust mutex list. The mark is its futex_offset. */
+static __always_inline __u64 descriptor_mark_address(struct task_struct *task)
 {
-	if (bpf_core_field_exists(struct task_struct___robust, robust_list))
-		return (__u64)BPF_CORE_READ((struct task_struct___robust *)task, robust_list);
+	void *head = bpf_core_field_exists(struct task_struct___robust, robust_list) ?
+		     BPF_CORE_READ((struct task_struct___robust *)task, robust_list) :
+		     BPF_CORE_READ((struct task_struct___futex *)task, futex.robust_list);
 
-	return (__u64)BPF_CORE_READ((struct task_struct___futex *)task, futex.robust_list);
+	return (__u64)head + sizeof(head);
+}
+
+static __always_inline __u64 descriptor_mark(__u64 address)
+{
+	return GLIBC_ROBUST_FUTEX_OFFSET;
 }
 
 #endif /* __PERF_OFF_CPU_CALL_ARM64_BPF_H */

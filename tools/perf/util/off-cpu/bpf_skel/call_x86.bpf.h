@@ -84,9 +84,14 @@ static __always_inline void read_call(struct task_struct *task, struct call *cal
 }
 
 /* The thread descriptor begins with a pointer to itself. */
-static __always_inline __u64 read_self_pointer(struct task_struct *task)
+static __always_inline __u64 descriptor_mark_address(struct task_struct *task)
 {
 	return read_thread_pointer(task);
+}
+
+static __always_inline __u64 descriptor_mark(__u64 address)
+{
+	return address;
 }
 
 #endif /* __PERF_OFF_CPU_CALL_X86_BPF_H */

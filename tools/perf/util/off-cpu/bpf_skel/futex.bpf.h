@@ -132,10 +132,10 @@ static __always_inline __u64 find_condvar(const struct call *call)
 	return 0;
 }
 
-/* A thread descriptor has a pointer to itself, at the same offset from the tid in every thread. */
+/* A thread descriptor has a known mark, at the same offset from the tid in every thread. */
 static inline bool is_join(const struct call *call)
 {
-	return call->descriptor && call->descriptor_self == call->descriptor;
+	return call->expected_mark && call->mark == call->expected_mark;
 }
 
 /* The tid that the joined thread has in the waiter's namespace, or 0. */

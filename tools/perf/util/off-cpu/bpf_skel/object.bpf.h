@@ -19,7 +19,8 @@
 
 /*
  * An architecture provides read_call(), which sets kind and args, or leaves CALL_OTHER.
- * Its read_self_pointer() finds a word in the thread's descriptor that points to itself.
+ * Its descriptor_mark_address() finds a word by which a thread's descriptor can be
+ * recognized, and its descriptor_mark() returns the value of that word at any address.
  */
 #ifdef __TARGET_ARCH_x86
 #include "call_x86.bpf.h"
@@ -27,7 +28,8 @@
 #include "call_arm64.bpf.h"
 #else
 static inline void read_call(struct task_struct *task, struct call *call) { }
-static inline __u64 read_self_pointer(struct task_struct *task) { return 0; }
+static inline __u64 descriptor_mark_address(struct task_struct *task) { return 0; }
+static inline __u64 descriptor_mark(__u64 address) { return 0; }
 #endif
 
 #define F_SETLKW	7
@@ -75,7 +77,7 @@ static __always_inline void fetch_futex(struct call *call, struct task_struct *t
 {
 	__u64 addr = call->args[0], end = (addr & -sizeof(__u64)) + sizeof(__u64);
 	__u64 tid_at = (__u64)peek(task, clear_child_tid);
-	__u64 offset = tid_at - read_self_pointer(task);
+	__u64 offset = tid_at - descriptor_mark_address(task);
 
 	/* A PI futex need not be in a mutex, and can be the last word of a mapping. */
 	if (is_pi_lock(call))
@@ -87,10 +89,10 @@ static __always_inline void fetch_futex(struct call *call, struct task_struct *t
 	    FETCH(call->cond, end - sizeof(call->cond), /*written=*/false))
 		FETCH(call->before_cond, end - sizeof(call->old_cond), /*written=*/false);
 
-	/* The tid may be before or after the self pointer. */
+	/* The tid may be before or after the mark. */
 	if (futex_is_shared(call) && offset + MAX_DESCRIPTOR_SIZE < 2 * MAX_DESCRIPTOR_SIZE) {
-		call->descriptor = addr - offset;
-		FETCH(call->descriptor_self, addr - offset, /*written=*/false);
+		call->expected_mark = descriptor_mark(addr - offset);
+		FETCH(call->mark, addr - offset, /*written=*/false);
 		FETCH(call->own_tid, tid_at, /*written=*/false);
 	}
 }
