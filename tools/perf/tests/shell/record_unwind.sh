@@ -114,7 +114,7 @@ test_unfinished_sleep() {
 	local mode
 
 	perf test -w deep_stack hang 1 50 100 &
-	wait_until grep -q pause /proc/$!/wchan
+	wait_until grep -q 'pause\|poll' /proc/$!/wchan
 	for mode in dwarf,32768 dwarf,32768,defer; do
 		unwind -e dummy --off-cpu -p $! -- true
 		read_stacks

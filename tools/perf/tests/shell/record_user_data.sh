@@ -186,7 +186,7 @@ test_hung_beneath_a_deep_stack() {
 	need_open_stacks
 	perf test -w deep_stack hang &
 	target=$!
-	wait_until grep -q pause /proc/$target/wchan
+	wait_until grep -q 'pause\|poll' /proc/$target/wchan
 	record --call-graph dwarf,defer -p $target -- sleep 0.1
 	expect "frames" "$(sleeps 'stack ~ /pause.*;main;/' | grep -o deep_stack_frame | wc -l)" 100
 	expect "records" "$(records USER_DATA)" 7

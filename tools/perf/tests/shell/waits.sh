@@ -20,7 +20,9 @@ test_mutex_chain() {
 	expect_near "the holder's sleep" \
 		"$(blamed "$through"' && culprit ~ /;chain_sleep;/ && cause != "cpu"')" \
 		"$(printed chain_sleep)"
-	expect_percent "the bystanders" "$(blamed 'chain ~ /(^|;)(idle|spinner);/')" \
+	# With PREEMPT_RT, an exiting thread really waits for RCU as the kernel frees its events.
+	expect_percent "the bystanders" \
+		"$(blamed 'chain ~ /(^|;)(idle|spinner);/ && waiter !~ /;perf_event_exit_task;/')" \
 		"$(blamed 1)" 0 1
 
 	fold_chains report --all
