@@ -24,10 +24,10 @@ static inline int unwind_user_word_size(struct pt_regs *regs)
 	return compat_user_mode(regs) ? 4 : 8;
 }
 
+#define unwind_user_strip_ra unwind_user_strip_ra
 static inline unsigned long unwind_user_strip_ra(unsigned long ra)
 {
 	return ptrauth_strip_user_insn_pac(ra);
 }
-#define unwind_user_strip_ra unwind_user_strip_ra
 
 #endif /* __ASM_UNWIND_USER_H */

@@ -82,7 +82,8 @@ test_cycles() {
 	perf stat -e cycles true 2>&1 | grep -q '[0-9] .*cycles' || skip "needs a PMU"
 	for how in dwarf,32768 dwarf,32768,defer "dwarf,32768,defer --unwind"; do
 		# shellcheck disable=SC2086
-		sample -e cycles:u -F 100 --call-graph $how -- perf test -w deep_stack spin 1000 50 200
+		sample -e cycles:u -F 100 --call-graph $how -- \
+			perf test -w deep_stack spin 1000 50 200
 		expect_stacks deep_stack_leaf \
 			';deep_stack_leaf(;deep_stack_frame){50};deep_stack;.*;main;' 10
 	done

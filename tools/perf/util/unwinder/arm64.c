@@ -18,7 +18,7 @@
 #define MOV_X8_RT_SIGRETURN	0xd2801168
 #define SVC_0			0xd4000001
 
-/* In struct rt_sigframe, x0 comes after the siginfo, the head of the ucontext and a fault address. */
+/* In struct rt_sigframe, x0 follows the siginfo, the head of the ucontext and a fault address. */
 #define SIGNAL_FRAME_REGS	(128 + 176 + 8)
 
 static bool ends_with_call(const u8 *code, size_t size)

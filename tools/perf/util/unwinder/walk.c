@@ -256,6 +256,7 @@ static bool step_by_link_register(struct walk *walk)
 	u64 addr = strip_signature(walk, regs->value[arch->ra]), in_record;
 	struct unwinder_object *object;
 	struct map *map;
+	u64 offset;
 	bool good;
 
 	if (!(regs->valid & BIT_ULL(arch->ra)) ||
@@ -269,8 +270,9 @@ static bool step_by_link_register(struct walk *walk)
 	 */
 	map = find_code(walk, addr - 1, /*last=*/NULL);
 	object = map ? dso__unwinder_object(map__dso(map)) : NULL;
-	good = object && unwinder_object__follows_call(object, arch, file_offset(map, addr)) &&
-	       unwinder_object__rule(object, arch, map, file_offset(map, addr - 1))->kind != RULE_NONE;
+	offset = map ? file_offset(map, addr) : 0;
+	good = object && unwinder_object__follows_call(object, arch, offset) &&
+	       unwinder_object__rule(object, arch, map, offset - 1)->kind != RULE_NONE;
 	map__put(map);
 
 	walk->ran_out = false;

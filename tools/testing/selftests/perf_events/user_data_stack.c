@@ -417,7 +417,7 @@ TEST(task_in_32_bit_mode)
 TEST(signed_return_address)
 {
 	/* A frame record. Whatever the width of an address, these bits are in the signature. */
-	__u64 frame[2] __attribute__((aligned(16))) = { 0, 0x1110 | 7ULL << 52 };
+	_Alignas(16) __u64 frame[2] = { 0, 0x1110 | 7ULL << 52 };
 
 	if (!(getauxval(AT_HWCAP) & HWCAP_PACA))
 		SKIP(return, "needs pointer authentication");
