@@ -20,6 +20,9 @@ PATH=$cache/bin:$PATH:/usr/sbin:/sbin
 say() { printf '%s\n' "$*" >&2; }
 die() { say "error: $*"; exit 1; }
 
+# In the kernel's log, these lines begin a warning, an oops or a report of lockdep or a sanitizer.
+kernel_report='^\[[ 0-9.]+\] +(WARNING:|BUG:|Oops|kernel BUG|Kernel panic|UBSAN:|INFO:.*(stall|blocked|lock))'
+
 kernels=(patched stock debug server debian-6.1 debian-6.12 debian-6.12-rt)
 
 # check_kernel OPTION NAME
