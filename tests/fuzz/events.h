@@ -35,6 +35,7 @@ struct input {
 	size_t left;
 };
 
+int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 static inline u8 take_byte(struct input *in)

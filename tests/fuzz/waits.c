@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Whatever the steps say, and however they link up, perf waits comes to an end. The parts of its
+ * critical path add up to no more than the recording.
+ */
+#include "events.h"
+
+#include "debug.h"
+#include "waits/folded.h"
+#include "waits/path.h"
+#include "waits/report.h"
+#include "waits/screen.h"
+#include "waits/trace.h"
+
+#define NR_THREADS	6
+#define FIRST_TID	100
+
+/* Most of what it makes is plausible, so that the model keeps it. */
+struct maker {
+	struct input *in;
+	struct waits_model *model;
+	u32 nr_steps[NR_THREADS];
+};
+
+static FILE *null;
+
+static u64 take_time(struct input *in)
+{
+	u8 cells = take_byte(in);
+
+	return cells < 0xff ? cells * off_cpu_cell_ns(0) : take_word(in);
+}
+
+static u64 take_id(struct input *in)
+{
+	u8 byte = take_byte(in);
+
+	return (u64)(byte % 8) << 32 | byte / 8;
+}
+
+static const char *take_name(struct maker *maker)
+{
+	static const char * const names[] = {
+		"main", "perf-exec", "perf", "pthread_mutex_lock", "pthread_join", "epoll_wait",
+		"cc -c a.c -o a.o", "\033[2J\"\\;\n\xff",
+	};
+
+	return waits_pool__text(&maker->model->pool,
+				names[take_byte(maker->in) % ARRAY_SIZE(names)]);
+}
+
+static const struct waits_stack *take_stack(struct maker *maker)
+{
+	struct waits_frame frames[3] = {};
+	u32 nr = take_byte(maker->in) % ARRAY_SIZE(frames) + 1;
+
+	for (u32 i = 0; i < nr; i++) {
+		frames[i].name = take_name(maker);
+		frames[i].code = take_byte(maker->in) % (WAITS_CODE_GENERATED + 1);
+	}
+	return waits_stack__findnew(&maker->model->pool, frames, nr);
+}
+
+static void add_step(struct maker *maker, u8 kind, u32 serial)
+{
+	struct input *in = maker->in;
+	u8 oddities = take_byte(in), cause = take_byte(in);
+	u32 tid = FIRST_TID + (oddities & 1 ? 1 : serial), pid = oddities & 2 ? FIRST_TID + 1 : tid;
+	struct off_cpu_step step = {
+		.task = (u64)pid << 32 | tid,
+		.what = off_cpu_step__pack(kind, oddities >> 4, cause % 16, cause / 16, cause % 3),
+	};
+
+	/* A step may be missing before this one, or this one may be there twice. */
+	maker->nr_steps[serial] += 1 + !!(oddities & 4) - !!(oddities & 8);
+	step.id = (u64)serial << 32 | maker->nr_steps[serial];
+	step.start = take_time(in);
+	step.woken = take_time(in);
+	step.end = take_time(in);
+	step.link = kind == OFF_CPU_STEP_WAIT || kind == OFF_CPU_STEP_BIRTH ?
+		    take_byte(in) % 8 : take_id(in);
+	check(!waits_model__add_step(maker->model, &step));
+}
+
+static void add_sample(struct maker *maker, enum waits_sample_kind kind, u32 tid)
+{
+	struct waits_sample sample = { .kind = kind, .pid = tid, .tid = tid };
+	struct input *in = maker->in;
+
+	sample.time = take_time(in);
+	if (kind == WAITS_SAMPLE_RUNNING) {
+		sample.stack = take_stack(maker);
+	} else if (kind == WAITS_SAMPLE_SLEEP) {
+		struct waits_sleep sleep = { .stack = take_stack(maker) };
+
+		sleep.object = take_name(maker);
+		sleep.owner = FIRST_TID + take_byte(in) % 8;
+		sleep.need = take_byte(in) % (WAITS_NEED_EXIT + 1);
+		sample.sleep = waits_pool__value(&maker->model->pool, &sleep, sizeof(sleep));
+		sample.step = take_id(in);
+		sample.site = take_byte(in) % 3;
+	} else if (kind != WAITS_SAMPLE_EXIT) {
+		sample.text = take_name(maker);
+	}
+	check(!waits_model__add_sample(maker->model, &sample));
+}
+
+static bool take_model(struct input *in, struct waits_model *model)
+{
+	struct maker maker = { in, model };
+	int err;
+
+	while (in->left) {
+		u8 byte = take_byte(in), kind = byte % 16;
+		u32 serial = byte / 16 % NR_THREADS;
+
+		if (kind >= 16 - WAITS_NR_SAMPLE_KINDS)
+			add_sample(&maker, 15 - kind, FIRST_TID + serial);
+		else
+			add_step(&maker, kind, serial);
+	}
+
+	err = waits_model__finish(model);
+	check(!err || err == -ENODATA);
+	return !err;
+}
+
+static void check_path(struct waits_chains *chains, u32 tid)
+{
+	const struct waits_thread *end = waits_path__thread(chains->model, tid);
+	u64 ns = 0;
+
+	if (!end)
+		return;
+
+	check(!waits_path(end, chains));
+	for (size_t i = 0; i < chains->tree.nr; i++)
+		ns += waits_chains__at(chains, i)->ns;
+	check(ns <= waits_span__length(waits_path__span(chains->model, end)));
+	check(!waits_screen__path(null, end, chains));
+}
+
+static void check_report(struct waits_chains *chains, bool all)
+{
+	struct waits_filter filter = { .all = all };
+	struct waits_chains idle;
+
+	waits_chains__init(&idle, chains->model);
+	check(!waits_report(&filter, chains, &idle));
+	check(!waits_screen__report(null, &filter, chains, &idle));
+	waits_chains__exit(&idle);
+}
+
+static void check_timeline(struct input *in, u32 tid)
+{
+	struct waits_json json = {};
+	struct waits_sieve sieve;
+
+	check(!waits_sieve__init(&sieve));
+	if (take_model(in, &sieve.model)) {
+		check(!waits_json__init(&json, &sieve.model, /*times=*/NULL, /*nr_times=*/0));
+		check(!waits_trace(&sieve, waits_path__thread(&sieve.model, tid), &json, null));
+	}
+	waits_json__exit(&json);
+	waits_sieve__exit(&sieve);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	struct input in = { data, size };
+	u8 kind = take_byte(&in);
+	u32 tid = kind & 4 ? FIRST_TID + 1 : 0;
+	struct waits_chains chains;
+	struct waits_model model;
+
+	null = null ?: fopen("/dev/null", "w");
+	debug_set_file(null);
+	if (kind % 4 == 3) {
+		check_timeline(&in, tid);
+		return 0;
+	}
+
+	waits_model__init(&model);
+	waits_chains__init(&chains, &model);
+	if (take_model(&in, &model)) {
+		if (kind % 4 == 2)
+			check_report(&chains, /*all=*/kind & 4);
+		else
+			check_path(&chains, tid);
+		check(!waits_chains__fprintf_folded(&chains, null));
+	}
+	waits_chains__exit(&chains);
+	waits_model__exit(&model);
+	return 0;
+}
