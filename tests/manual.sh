@@ -1,0 +1,85 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Run each perf command of the README and of the guide, in order and as it is printed there.
+
+# shellcheck source=../tools/perf/tests/shell/lib/offcpu.sh
+. "$(dirname "$0")/../tools/perf/tests/shell/lib/offcpu.sh"
+
+top=$(cd "$(dirname "$0")/.." && pwd)
+dir='' target=''
+
+# commands PAGE: those after a prompt or sudo, each on one line and without its comment
+commands() {
+	sed -En -e 's/^ +([#$] |sudo ~\/\.local\/bin\/)((mkdir .*)?perf .*)/\2/; T' \
+		-e '/\|$/ { N; s/\n */ / }; s/ +# .*//; p' "$1"
+}
+
+# It stands in for the real one, and passes on only the lines which that one takes.
+flamegraph.pl() {
+	grep -E '^[^;]+(;[^;]+)+ [0-9]+$'
+}
+
+# answer_to COMMAND: a pattern for what it has to print or write, given the programs below
+answer_to() {
+	case $1 in
+	"perf waits -- make "*) echo '^ *[0-9.]+% .* sleep 3' ;;
+	"perf waits -- COMMAND") echo '^sleep 1 took ' ;;
+	"perf waits -p PID -- sleep 10" | "perf waits report --under "*) echo 'flock.*the.lock' ;;
+	"perf waits report --folded "*) echo '^flock;.*;\[unfinished\] [0-9]{10,}$' ;;
+	"perf waits timeline "*) echo '"name": ?"flock' ;;
+	"perf waits -p PID -- sleep 2") echo '^Deadlock: 2 threads' ;;
+	"perf script -F "*) echo ' waits_lock_ab$' ;;
+	"perf record "*) echo 'Captured and wrote' ;;
+	"perf report "*" -s comm,wait "*) echo '^ +[0-9]{9,} +[0-9]+ +(sleep|flock) +sleep' ;;
+	"perf report "*" -s site,wait" | "perf diff "*) echo '[0-9] *%? .*sleep' ;;
+	"perf script report stackcollapse "*) echo '^sleep;.*nanosleep.* [0-9]{9,}$' ;;
+	"perf inject --redact "*) echo 'safe\.data' ;;
+	"perf archive safe.data") echo 'safe\.data\.tar\.bz2' ;;
+	*"perf archive --unpack "*) echo '/flock/' ;;
+	*) fail "this test does not know what to expect of: $1" >&2 ;;
+	esac
+}
+
+# follow PAGE NUMBER: run the commands of PAGE, which has NUMBER of them
+follow() {
+	local command commands waiter pid pattern typed
+
+	mapfile -t commands < <(commands "$top/$1")
+	expect "the commands in $1" ${#commands[@]} "$2"
+
+	cd "$dir" || exit
+	export HOME=$dir
+	printf 'all: 1 3\n1 3: ; sleep $@\n' >Makefile
+	exec {held}>the.lock
+	flock "$held"
+	flock the.lock true {held}>&- &
+	waiter=$!
+	wait_until grep -q -- "-> FLOCK .* $waiter " /proc/locks
+
+	for command in "${commands[@]}"; do
+		pattern=$(answer_to "$command")
+		pid=$waiter
+		if [[ $pattern == ^Deadlock* ]]; then
+			hang deadlock 3
+			pid=$target
+		fi
+		typed=${command/COMMAND/sleep 1}
+		typed=${typed/FUNCTION/flock}
+
+		echo "# $command"
+		eval "${typed/PID/$pid}" >said 2>&1 </dev/null || fail "it failed: $(cat said)"
+		# What has gone into a file counts too.
+		[[ ! $command =~ (\>|timeline\ -o)\ ([a-z.]+)$ ]] || cat "${BASH_REMATCH[2]}" >>said
+		grep -aE -m 1 -- "$pattern" said || fail "no '$pattern' in: $(head -c 4000 said)"
+	done
+}
+
+test_readme() {
+	follow README.md 5
+}
+
+test_guide() {
+	follow Documentation/admin-guide/perf-off-cpu.rst 17
+}
+
+run_cases "$@"
