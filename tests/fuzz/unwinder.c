@@ -38,7 +38,7 @@ static u64 generated_code;
 static const u64 *stack_base;
 
 #pragma clang attribute push(__attribute__((no_sanitize("address"))), apply_to = function)
-static void dump_stack(int sig)
+static void take_dump(int sig)
 {
 	const u64 *word;
 	ucontext_t context;
@@ -49,6 +49,7 @@ static void dump_stack(int sig)
 	real.regs[PERF_REG_X86_BP] = context.uc_mcontext.gregs[REG_RBP];
 	real.regs[PERF_REG_X86_BX] = context.uc_mcontext.gregs[REG_RBX];
 
+	real.nr = 0;
 	word = (const u64 *)real.regs[PERF_REG_X86_SP];
 	/* Not by memcpy(), in which AddressSanitizer would find the red zones of other frames. */
 	while (word < stack_base && real.nr < STACK_WORDS) {
@@ -92,7 +93,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	int items[2] = {};
 
 	stack_base = (const u64 *)*argv;
-	signal(SIGUSR1, dump_stack);
+	signal(SIGUSR1, take_dump);
 	qsort(items, ARRAY_SIZE(items), sizeof(*items), compare_and_dump);
 
 	page_size = getpagesize();

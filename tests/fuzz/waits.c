@@ -5,6 +5,8 @@
  */
 #include "events.h"
 
+#include <errno.h>
+
 #include "debug.h"
 #include "waits/folded.h"
 #include "waits/path.h"
