@@ -555,6 +555,26 @@ static int test__build(struct test_suite *test __maybe_unused, int subtest __may
 	return TEST_OK;
 }
 
+static int test__one_child(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	int make, cc1;
+	u64 turn;
+
+	begin();
+	make = task(1, 1, "make", 0, 0);
+	cc1 = task(2, 2, "cc1", make, 20);
+	command(make, -1, "make");
+	command(cc1, 20, "cc1 big.c");
+	runs(cc1, 20, 970, "main optimize");
+	turn = step(make, OFF_CPU_STEP_TURN, 0, 20, 0);
+	exits(make, 970, END, exits(cc1, 20, 970, turn));
+
+	TEST_ASSERT_VAL("path", answer(NULL));
+	EXPECT_FIRST("make took 1.00 s. The largest part, 95%, is\noptimize");
+	EXPECT_TEXT("\n95% of the path is in cc1 big.c, from make\n");
+	return TEST_OK;
+}
+
 #define DIR "/home/someone/a/long/way/down/"
 
 static int test__commands(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
@@ -690,6 +710,7 @@ static struct test_case tests__waits_answer[] = {
 	TEST_CASE("Reused pids", reused_pids),
 	TEST_CASE("Steps that cannot be true", nonsense),
 	TEST_CASE("The path of a build", build),
+	TEST_CASE("A path that is nearly all in one child", one_child),
 	TEST_CASE("Command lines keep their targets", commands),
 	TEST_CASE("A process with no hot function", spread),
 	TEST_CASE("A job whose exit is lost", lost_exit),

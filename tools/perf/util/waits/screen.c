@@ -373,6 +373,20 @@ int waits_screen__report(FILE *fp, const struct waits_filter *filter,
 	return err;
 }
 
+/* If one child has nearly all of the path, the entries are its places, and do not name it. */
+static void print_child(struct screen *screen, const struct waits_group *process, const char *job)
+{
+	const char *command = process->hop->key.hop->actor->command;
+
+	if (!job || !command || command == job)
+		return;
+
+	fprintf(screen->fp, "%.0f%% of the path is in ", share(screen, process->ns));
+	waits_phrase__process(screen->fp, process);
+	fputs("\n\n", screen->fp);
+	screen->lines_left -= 2;
+}
+
 static void print_path(struct screen *screen, const struct waits_thread *end)
 {
 	const struct waits_summary *summary = &screen->summary;
@@ -397,6 +411,7 @@ static void print_path(struct screen *screen, const struct waits_thread *end)
 		print_entries(screen, &summary->processes);
 	} else {
 		print_worst(screen);
+		print_child(screen, worst, command);
 		print_entries(screen, &summary->culprits);
 	}
 }
