@@ -22,7 +22,7 @@ flamegraph.pl() {
 # answer_to COMMAND: a pattern for what it has to print or write, given the programs below
 answer_to() {
 	case $1 in
-	"perf waits -- make "*) echo '^ *[0-9.]+% .* sleep 3' ;;
+	"perf waits -- make "*) echo '(^| in )sleep 3, from make' ;;
 	"perf waits -- COMMAND") echo '^sleep 1 took ' ;;
 	"perf waits -p PID -- sleep 10" | "perf waits report --under "*) echo 'flock.*the.lock' ;;
 	"perf waits report --folded "*) echo '^flock;.*;\[unfinished\] [0-9]{10,}$' ;;
@@ -33,8 +33,8 @@ answer_to() {
 	"perf report "*" -s comm,wait "*) echo '^ +[0-9]{9,} +[0-9]+ +(sleep|flock) +sleep' ;;
 	"perf report "*" -s site,wait" | "perf diff "*) echo '[0-9] *%? .*sleep' ;;
 	"perf script report stackcollapse "*) echo '^sleep;.*nanosleep.* [0-9]{9,}$' ;;
-	"perf inject --redact "*) echo 'safe\.data' ;;
-	"perf archive safe.data") echo 'safe\.data\.tar\.bz2' ;;
+	"perf inject --redact "*) echo '^ *flock .*offcpu-time' ;;
+	"perf archive safe.data") echo 'perf archive --unpack' ;;
 	*"perf archive --unpack "*) echo '/flock/' ;;
 	*) fail "this test does not know what to expect of: $1" >&2 ;;
 	esac
@@ -64,12 +64,13 @@ follow() {
 			pid=$target
 		fi
 		typed=${command/COMMAND/sleep 1}
-		typed=${typed/FUNCTION/flock}
+		typed=${typed/FUNCTION/__libc_start_main}
 
 		echo "# $command"
 		eval "${typed/PID/$pid}" >said 2>&1 </dev/null || fail "it failed: $(cat said)"
 		# What has gone into a file counts too.
 		[[ ! $command =~ (\>|timeline\ -o)\ ([a-z.]+)$ ]] || cat "${BASH_REMATCH[2]}" >>said
+		[[ $command != *" -o safe.data" ]] || perf script -i safe.data >>said
 		grep -aE -m 1 -- "$pattern" said || fail "no '$pattern' in: $(head -c 4000 said)"
 	done
 }
