@@ -35,7 +35,7 @@ answer_to() {
 	"perf script report stackcollapse "*) echo '^sleep;.*nanosleep.* [0-9]{9,}$' ;;
 	"perf inject --redact "*) echo '^ *flock .*offcpu-time' ;;
 	"perf archive safe.data") echo 'perf archive --unpack' ;;
-	*"perf archive --unpack "*) echo '/flock/' ;;
+	*"perf archive --unpack "*) echo '/libc\.so\.6/.*/elf$' ;;
 	*) fail "this test does not know what to expect of: $1" >&2 ;;
 	esac
 }

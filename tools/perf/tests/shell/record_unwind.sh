@@ -66,7 +66,7 @@ test_stack_of_one_frame() {
 
 test_compressed() {
 	perf check feature -q zstd || skip "needs zstd"
-	# A task that moves while it writes its dump, and is then preempted, gets a short inline one.
+	# A task that moves while it writes its dump and is then preempted gets a short inline one.
 	unwind "${switches[@]}" -z -- taskset -c 0 "$programs/plain" deep
 	read_stacks
 	expect_sleeps '(descend;){300}deep;'

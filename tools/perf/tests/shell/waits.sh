@@ -133,7 +133,7 @@ test_answer_into_a_pipe() {
 
 test_time_before_the_recording() {
 	waits_record -k realtime -- sleep 0.1
-	! perf waits report --all --time 1,2 -i "$dir/data" 2>"$dir/err" || fail "it has found waits"
+	! perf waits report --all --time 1,2 -i "$dir/data" 2>"$dir/err" || fail "it found waits"
 	expect_message "Nothing in .* matches"
 }
 

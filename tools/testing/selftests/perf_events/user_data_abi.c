@@ -4,9 +4,10 @@
 
 #include <link.h>
 
+#include <linux/compiler.h>
+
 #include "user_data.h"
 
-#define noinline	__attribute__((__noinline__))
 #define ID		PERF_SAMPLE_USER_DATA_ID
 
 static struct record record;
