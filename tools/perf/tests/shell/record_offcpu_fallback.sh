@@ -70,7 +70,7 @@ test_wakers_refused() {
 	without worker_private
 	record_wakers
 	expect_message "recording without --off-cpu-wakers"
-	expect_message "refused a BPF program: prog 'on_waking': failed to .*worker_private"
+	expect_message "refused a BPF program: prog 'on_waking': failed to resolve .*worker_private"
 	expect_samples_of_both_sleeps
 	expect "events for wakers" "$(perf evlist -i "$dir/data" | grep -c offcpu-waker)" 0
 }
