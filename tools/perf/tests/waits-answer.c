@@ -555,19 +555,25 @@ static int test__build(struct test_suite *test __maybe_unused, int subtest __may
 	return TEST_OK;
 }
 
-static int test__one_child(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+/* Begin a scene in which make runs one compiler from @start to @end. Returns the compiler. */
+static int one_compiler(int start, int end)
 {
 	int make, cc1;
 	u64 turn;
 
 	begin();
 	make = task(1, 1, "make", 0, 0);
-	cc1 = task(2, 2, "cc1", make, 20);
+	cc1 = task(2, 2, "cc1", make, start);
 	command(make, -1, "make");
-	command(cc1, 20, "cc1 big.c");
-	runs(cc1, 20, 970, "main optimize");
-	turn = step(make, OFF_CPU_STEP_TURN, 0, 20, 0);
-	exits(make, 970, END, exits(cc1, 20, 970, turn));
+	command(cc1, start, "cc1 big.c");
+	turn = step(make, OFF_CPU_STEP_TURN, 0, start, 0);
+	exits(make, end, END, exits(cc1, start, end, turn));
+	return cc1;
+}
+
+static int test__one_child(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	runs(one_compiler(20, 970), 20, 970, "main optimize");
 
 	TEST_ASSERT_VAL("path", answer(NULL));
 	EXPECT_FIRST("make took 1.00 s. The largest part, 95%, is\noptimize");
@@ -612,22 +618,14 @@ static int test__commands(struct test_suite *test __maybe_unused, int subtest __
 /* No function of a compiler stands out, so the causes say more. */
 static int test__spread(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
-	int make, cc1;
+	int cc1 = one_compiler(200, 900);
 	char name[16];
-	u64 turn;
 
-	begin();
-	make = task(1, 1, "make", 0, 0);
-	cc1 = task(2, 2, "cc1", make, 200);
-	command(make, -1, "make");
-	command(cc1, 200, "cc1 big.c");
 	for (int i = 0; i < 10; i++) {
 		scnprintf(name, sizeof(name), "pass%d", i);
 		runs(cc1, 200 + 70 * i, 240 + 70 * i, name);
 		waits(cc1, 240 + 70 * i, 270 + 70 * i, RUNNABLE, name, NULL);
 	}
-	turn = step(make, OFF_CPU_STEP_TURN, 0, 200, 0);
-	exits(make, 900, END, exits(cc1, 200, 900, turn));
 
 	TEST_ASSERT_VAL("path", answer(NULL));
 	EXPECT_TEXT("700 ms  cc1 big.c, from make\n"
