@@ -298,18 +298,35 @@ FIXTURE_TEARDOWN(flush)
 {
 }
 
+static void pin(pid_t pid, unsigned long cpus)
+{
+	syscall(SYS_sched_setaffinity, pid, sizeof(cpus), &cpus);
+}
+
+/* An idle CPU may poll for its work, and then gets no IPI. */
+static pid_t keep_first_cpu_busy(struct __test_metadata *_metadata)
+{
+	pid_t pid = fork_stopped(_metadata);
+
+	while (!pid)
+		sched_yield();
+
+	pin(pid, 1);
+	start_child(pid);
+	return pid;
+}
+
 TEST_F(flush, does_not_feed_itself)
 {
 	const size_t size = 4 * getpagesize();
 	char *stack = make_stack(_metadata, size, MAP_SHARED) - size;
 	struct perf_event_attr attr = ON_SYSCALL(getppid, PERF_SAMPLE_STACK_USER, size);
 	int zero = open("/dev/zero", O_RDONLY);
+	pid_t busy = keep_first_cpu_busy(_metadata);
 	pid_t pid = fork_stopped(_metadata);
-	int first = sched_getcpu() == 0;
 
 	for (int i = 0; !pid && i < ROUNDS; i++) {
-		/* The first round has to migrate too. */
-		unsigned long cpu = 1UL << (first + i) % 2;
+		unsigned long cpu = i % 2 ? 1 : 2;
 
 		/* Fault in the kernel, allocate and migrate, on a stack that is not mapped in. */
 		madvise(stack, size, MADV_DONTNEED);
@@ -326,7 +343,10 @@ TEST_F(flush, does_not_feed_itself)
 	ring_open_on(_metadata, &ring, attr, pid, -1, 8 * MB);
 	/* This one's records have to cross CPUs. */
 	ring_open_on(_metadata, &other, ON(sched_setaffinity), pid, 0, RING_SIZE);
+	/* The first round has to migrate too. */
+	pin(pid, 1);
 	finish_child(_metadata, pid);
+	kill_child(busy);
 
 	audit(&ring);
 	EXPECT_GE(threads[0].deferred + threads[0].undeferred, ROUNDS / 2);
