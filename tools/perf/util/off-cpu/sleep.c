@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <internal/lib.h>
 #include <linux/kernel.h>
 #include <linux/time64.h>
 #include <linux/zalloc.h>
-#include <symbol/kallsyms.h>
 
 /* The skeleton uses these types. */
 #include "off-cpu/bpf_skel/news_data.h"
@@ -48,16 +48,13 @@ struct sleep_recorder {
 	struct off_cpu_news news;
 };
 
-static int find_sched_text(void *arg, const char *name, char type __maybe_unused, u64 addr)
+static void find_sched_text(struct off_cpu_sleep_bpf *skel)
 {
-	struct off_cpu_stack_config *stacks = arg;
+	LIBBPF_OPTS(bpf_test_run_opts, opts);
 
-	if (!strcmp(name, "__sched_text_start"))
-		stacks->sched_text_start = addr;
-	else if (!strcmp(name, "__sched_text_end"))
-		stacks->sched_text_end = addr;
-
-	return stacks->sched_text_start && stacks->sched_text_end;
+	if (bpf_prog_test_run_opts(bpf_program__fd(skel->progs.find_sched_text), &opts) ||
+	    opts.retval)
+		pr_warning("off-cpu: the kernel hides its addresses, so BPF's own frames stay on top of each stack. Reading them needs CAP_SYSLOG and kernel.kptr_restrict below 2.\n");
 }
 
 static u32 dump_size(void)
@@ -85,9 +82,6 @@ static void prepare_stacks(struct off_cpu_sleep_bpf *skel, const struct record_o
 
 	skel->bss->spill_state.size = dump_size() ? SPILL_SIZE_WITH_DUMPS : SPILL_SIZE;
 	bpf_map__set_max_entries(skel->maps.spill, skel->bss->spill_state.size);
-
-	if (kallsyms__parse("/proc/kallsyms", stacks, find_sched_text) <= 0)
-		pr_warning("off-cpu: /proc/kallsyms shows no addresses, so BPF's own frames stay on top of each stack. Reading them needs CAP_SYSLOG and kernel.kptr_restrict below 2.\n");
 }
 
 /*
@@ -210,6 +204,7 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf)
 	if (off_cpu__load(off_cpu, skel->skeleton, &skel->rodata->filters, &skel->bss->marking))
 		return -1;
 
+	find_sched_text(skel);
 	return check_window(prepare_window(off_cpu));
 }
 

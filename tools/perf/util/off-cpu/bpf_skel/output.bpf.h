@@ -54,6 +54,16 @@ static __u64 nr_frames(long bytes, __u64 max)
 	return nr < max ? nr : max;
 }
 
+/* perf runs this once. Reading /proc/kallsyms up to these symbols would take far longer. */
+SEC("syscall")
+int find_sched_text(void *ctx)
+{
+	static const char start[] = "__sched_text_start", end[] = "__sched_text_end";
+
+	return bpf_kallsyms_lookup_name(start, sizeof(start), 0, &stacks.sched_text_start) ?:
+	       bpf_kallsyms_lookup_name(end, sizeof(end), 0, &stacks.sched_text_end);
+}
+
 /*
  * How many frames the tracepoint adds depends on the architecture, the compiler and what
  * else is attached to it. But the task's own stack always begins with __schedule().
