@@ -5,7 +5,7 @@
 set -o pipefail
 
 perf test --sequential --verbose "Join deferred user data" "Sample parsing" "Status-only fork" \
-	"Lookup mmap thread" "Off-CPU sample parsing" \
+	"Lookup mmap thread" "Maps - per process" "Off-CPU sample parsing" \
 	"Off-CPU sample budget" "Off-CPU record of misses" "Warnings about unwinding" \
 	"Size of the rings" "Waits against exact answers" "Answers of perf waits" \
 	"Timeline of perf waits" "Names as text" 2>&1 |

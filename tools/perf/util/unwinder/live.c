@@ -43,6 +43,9 @@
 
 #define MAX_EXITED		256
 
+/* At least this many new files are mapped between two searches for the unmapped ones. */
+#define MIN_NEW_DSOS		64U
+
 #define DUMP_TYPES		(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 struct live_unwinder {
@@ -59,6 +62,7 @@ struct live_unwinder {
 	/* The last threads that have exited, as a ring. */
 	struct thread *exited[MAX_EXITED];
 	unsigned int nr_exits;
+	unsigned int max_dsos;
 	struct ordered_events ordered;
 	struct user_join *join;
 	struct unwinder_stack stack;
@@ -81,6 +85,18 @@ static bool has_dump(const struct evsel *evsel)
 	return (evsel->core.attr.sample_type & needed) == needed;
 }
 
+/* Each dso keeps its file mapped and its unwind rules cached, and a recording may last for days. */
+static void forget_unmapped_files(struct live_unwinder *live)
+{
+	unsigned int kept;
+
+	if (live->machine.dsos.cnt < live->max_dsos)
+		return;
+
+	kept = dsos__drop_unused(&live->machine.dsos);
+	live->max_dsos = kept + max(kept / 4, MIN_NEW_DSOS);
+}
+
 /* A thread still has its user stack for a moment after its EXIT record, and can be sampled. */
 static void retire_thread(struct live_unwinder *live, pid_t pid, pid_t tid)
 {
@@ -94,6 +110,7 @@ static void retire_thread(struct live_unwinder *live, pid_t pid, pid_t tid)
 	thread__put(*slot);
 	*slot = thread;
 	live->nr_exits++;
+	forget_unmapped_files(live);
 }
 
 static struct thread *find_thread(struct live_unwinder *live, pid_t pid, pid_t tid)
