@@ -32,6 +32,7 @@
 #include "util/machine.h"
 #include "util/ordered-events.h"
 #include "util/sample.h"
+#include "util/symbol_conf.h"
 #include "util/thread.h"
 
 #define DEFAULT_MAX_QUEUED	(64 << 20)
@@ -343,6 +344,9 @@ static int live_unwinder__init(struct live_unwinder *live, struct evlist *evlist
 	live->machine.env = env;
 	if (!unwinder__supports(&live->machine))
 		return -EOPNOTSUPP;
+
+	/* The unwinder loads symbols only to find a debug file, and nothing shows their names. */
+	symbol_conf.demangle = false;
 
 	evlist__for_each_entry(evlist, evsel) {
 		if (copy_event(live->evlist, evsel))
