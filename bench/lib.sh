@@ -41,9 +41,9 @@ beside() {
 	sleep 2
 }
 
-# bpf_memory PID: in bytes
+# bpf_memory PID: in bytes. Other descriptors may be closed meanwhile.
 bpf_memory() {
-	awk '/^memlock:/ { sum += $2 } END { print sum }' /proc/"$1"/fdinfo/*
+	awk '{ sum += $2 } END { print sum }' < <(grep -sh '^memlock:' /proc/"$1"/fdinfo/*)
 }
 
 has_probes() {
