@@ -3,10 +3,12 @@
 # Keep a record of what has passed, so that RESUME=1 can leave it out. Source this after lib.sh.
 
 # Call this after scripts/apply. A record holds only for the same sources and PERF_TEST_* settings.
+# No test reads docs/, so the results can be written there.
 open_record() {
 	record=$build/out/passed/$({
 		cd "$top" || exit
-		find . \( -name .git -o -name __pycache__ -o -path ./build \) -prune -o -type f -print0 |
+		find . \( -name .git -o -name __pycache__ -o -path ./build -o -path ./docs \) -prune \
+			-o -type f -print0 |
 			sort -z | xargs -0 sha256sum
 		plain_git -C "$linux" rev-parse 'HEAD^{tree}'
 		plain_git -C "$linux" diff HEAD

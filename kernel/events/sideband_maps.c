@@ -18,8 +18,9 @@
 #include "internal.h"
 #include "sideband.h"
 
-/* How many mappings to pass over in one RCU read-side critical section. */
-#define MAX_SKIPPED_VMAS	512
+/* How many mappings to look at, and to copy, in one RCU read-side critical section. */
+#define MAX_VISITED_VMAS	512
+#define MAX_COPIED_VMAS		16
 
 #define BUILD_ID_CACHE_BITS	6
 
@@ -33,6 +34,13 @@ struct mapping {
 	char		name[16];	/* if there is no file */
 };
 
+/* Mappings are copied several at a time, because each search starts at the root of the tree. */
+struct mappings {
+	u64		searched_to;
+	int		nr;
+	struct mapping	map[MAX_COPIED_VMAS];
+};
+
 struct build_id {
 	struct file	*file;		/* pins the inode, which is the cache key */
 	u32		size;
@@ -42,6 +50,7 @@ struct build_id {
 /* Most processes map the same few libraries. */
 struct sideband_files {
 	struct build_id	build_ids[1 << BUILD_ID_CACHE_BITS];
+	struct mappings	found;
 	char		path[PATH_MAX];
 };
 
@@ -128,11 +137,10 @@ static void fill_mmap2(struct mmap2_fields *fields, struct mapping *map, struct 
 	fields->flags = map->flags;
 }
 
-static int emit_mapping(struct sideband_scan *scan, struct mapping *map)
+static int emit_mapping(struct sideband_scan *scan, struct mapping *map, const char *name)
 {
 	size_t mmap2_size = scan->event->attr.mmap2 ? sizeof(struct mmap2_fields) : 0;
 	struct build_id *id = find_build_id(scan, map);
-	const char *name = mapping_name(scan, map);
 	size_t name_size = strlen(name) + 1;
 	u16 misc = PERF_RECORD_MISC_USER;
 	struct {
@@ -167,16 +175,49 @@ static int emit_mapping(struct sideband_scan *scan, struct mapping *map)
 	return 0;
 }
 
-/* Copy @vma if the event wants it. Otherwise move the cursor past it. */
-static bool take_vma(struct sideband_scan *scan, struct vm_area_struct *vma, struct mapping *map)
+static int emit_mappings(struct sideband_scan *scan, struct mappings *found)
 {
-	struct perf_event_attr *attr = &scan->event->attr;
+	const char *name = NULL;
 
-	if (!(vma->vm_flags & VM_EXEC ? attr->mmap || attr->mmap2 : attr->mmap_data)) {
-		scan->cursor.addr = vma->vm_end;
-		return false;
+	for (int i = 0; i < found->nr; i++) {
+		struct mapping *map = &found->map[i];
+		int err;
+
+		/* The segments of a file usually lie side by side. */
+		if (!i || !map->file || map->file != map[-1].file)
+			name = mapping_name(scan, map);
+
+		err = emit_mapping(scan, map, name);
+		if (err)
+			return err;
+
+		scan->cursor.addr = map->end;
 	}
 
+	scan->cursor.addr = found->searched_to;
+	return 0;
+}
+
+static void put_mappings(struct mappings *found)
+{
+	for (int i = 0; i < found->nr; i++) {
+		if (found->map[i].file)
+			fput(found->map[i].file);
+	}
+}
+
+/* Copy @vma to @found, which must have room, if the event wants it. */
+static void take_vma(struct sideband_scan *scan, struct vm_area_struct *vma,
+		     struct mappings *found)
+{
+	struct perf_event_attr *attr = &scan->event->attr;
+	struct mapping *map;
+
+	found->searched_to = vma->vm_end;
+	if (!(vma->vm_flags & VM_EXEC ? attr->mmap || attr->mmap2 : attr->mmap_data))
+		return;
+
+	map = &found->map[found->nr++];
 	map->start = vma->vm_start;
 	map->end = vma->vm_end;
 	map->pgoff = (u64)vma->vm_pgoff << PAGE_SHIFT;
@@ -185,29 +226,28 @@ static bool take_vma(struct sideband_scan *scan, struct vm_area_struct *vma, str
 	map->file = vma->vm_file ? get_file(vma->vm_file) : NULL;
 	if (!map->file)
 		strscpy(map->name, perf_vma_name(vma));
-
-	return true;
 }
 
-/* The find functions below return one of these, or a negative error. */
-enum { FOUND, NOT_YET, NO_MORE };
+/* The find functions return one of these, or a negative error. They may add to @found with any. */
+enum { MORE, NO_MORE };
 
 static int find_under_mmap_lock(struct sideband_scan *scan, struct mm_struct *mm,
-				struct mapping *map)
+				struct mappings *found)
 {
-	VMA_ITERATOR(vmi, mm, scan->cursor.addr);
-	int result = NOT_YET;
+	VMA_ITERATOR(vmi, mm, found->searched_to);
+	int result = MORE;
 
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
 
-	for (int i = 0; result == NOT_YET && i < MAX_SKIPPED_VMAS; i++) {
+	for (int i = 0; i < MAX_VISITED_VMAS && found->nr < MAX_COPIED_VMAS; i++) {
 		struct vm_area_struct *vma = vma_next(&vmi);
 
-		if (!vma)
+		if (!vma) {
 			result = NO_MORE;
-		else if (take_vma(scan, vma, map))
-			result = FOUND;
+			break;
+		}
+		take_vma(scan, vma, found);
 	}
 	mmap_read_unlock(mm);
 
@@ -216,54 +256,57 @@ static int find_under_mmap_lock(struct sideband_scan *scan, struct mm_struct *mm
 
 #ifdef CONFIG_PER_VMA_LOCK
 static int find_under_vma_lock(struct sideband_scan *scan, struct mm_struct *mm,
-			       struct mapping *map)
+			       struct mappings *found)
 {
 	struct vma_rcu_iter rvmi;
 	struct vma_iterator vmi;
-	bool found = false;
 
 	guard(rcu)();
-	vma_rcu_iter_init(&rvmi, mm, &vmi, scan->cursor.addr);
+	vma_rcu_iter_init(&rvmi, mm, &vmi, found->searched_to);
 
-	for (int i = 0; !found && i < MAX_SKIPPED_VMAS; i++) {
-		struct vm_area_struct *vma = lock_next_vma(&rvmi, scan->cursor.addr);
+	for (int i = 0; i < MAX_VISITED_VMAS && found->nr < MAX_COPIED_VMAS; i++) {
+		struct vm_area_struct *vma = lock_next_vma(&rvmi, found->searched_to);
 
 		if (IS_ERR_OR_NULL(vma))
 			return vma ? PTR_ERR(vma) : NO_MORE;
 
-		found = take_vma(scan, vma, map);
+		take_vma(scan, vma, found);
 		vma_end_read(vma);
 	}
 
-	return found ? FOUND : NOT_YET;
+	return MORE;
 }
 #else
 static int find_under_vma_lock(struct sideband_scan *scan, struct mm_struct *mm,
-			       struct mapping *map)
+			       struct mappings *found)
 {
 	return -EAGAIN;
 }
 #endif
 
-/* Find the next mapping that ends above the cursor. The gate area is not in the tree. */
-static int find_mapping(struct sideband_scan *scan, struct mm_struct *mm, struct mapping *map)
+/* Find the next mappings that end above the cursor. The gate area is not in the tree. */
+static int find_mappings(struct sideband_scan *scan, struct mm_struct *mm, struct mappings *found)
 {
 	struct vm_area_struct *gate;
 	int result;
 
-	if (scan->cursor.addr >= ULONG_MAX)
+	found->searched_to = scan->cursor.addr;
+	found->nr = 0;
+	if (found->searched_to >= ULONG_MAX)
 		return NO_MORE;
 
-	result = find_under_vma_lock(scan, mm, map);
+	result = find_under_vma_lock(scan, mm, found);
 	if (result == -EAGAIN)
-		result = find_under_mmap_lock(scan, mm, map);
+		result = find_under_mmap_lock(scan, mm, found);
 	if (result != NO_MORE)
 		return result;
 
+	/* A search that has reached the end of the tree has left room for one more. */
 	gate = get_gate_vma(mm);
+	if (gate && gate->vm_end > found->searched_to)
+		take_vma(scan, gate, found);
 
-	return gate && gate->vm_end > scan->cursor.addr && take_vma(scan, gate, map) ? FOUND :
-										       NO_MORE;
+	return NO_MORE;
 }
 
 /*
@@ -272,8 +315,8 @@ static int find_mapping(struct sideband_scan *scan, struct mm_struct *mm, struct
  */
 int sideband_emit_maps(struct sideband_scan *scan, struct mm_struct *mm)
 {
-	struct mapping map;
-	int err = 0;
+	struct mappings *found;
+	int result, err;
 
 	if (!scan->files) {
 		scan->files = kzalloc_obj(*scan->files, GFP_KERNEL_ACCOUNT);
@@ -281,22 +324,14 @@ int sideband_emit_maps(struct sideband_scan *scan, struct mm_struct *mm)
 			return -ENOMEM;
 	}
 
-	while (!err) {
-		int result = find_mapping(scan, mm, &map);
+	found = &scan->files->found;
+	do {
+		result = find_mappings(scan, mm, found);
+		err = result < 0 ? result : emit_mappings(scan, found);
+		put_mappings(found);
+		if (err || result == NO_MORE)
+			return err;
+	} while (!sideband_yield());
 
-		if (result < 0 || result == NO_MORE)
-			return min(result, 0);
-
-		if (result == FOUND) {
-			err = emit_mapping(scan, &map);
-			if (map.file)
-				fput(map.file);
-			if (!err)
-				scan->cursor.addr = map.end;
-		}
-
-		err = err ?: sideband_yield();
-	}
-
-	return err;
+	return -EINTR;
 }

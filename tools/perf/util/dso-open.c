@@ -65,7 +65,15 @@ static bool is_mapped_file(struct dso *dso, int fd, bool in_other_namespace)
 	return !in_other_namespace;
 }
 
-static int open_candidate(struct dso *dso, const char *path, struct nsinfo *nsi)
+static bool is_debug_file(struct dso *dso, int fd, bool in_other_namespace)
+{
+	return dso__has_build_id(dso) ? fd__has_build_id(fd, dso__bid(dso)) : !in_other_namespace;
+}
+
+typedef bool (*is_wanted_t)(struct dso *dso, int fd, bool in_other_namespace);
+
+static int open_candidate(struct dso *dso, const char *path, struct nsinfo *nsi,
+			  is_wanted_t is_wanted)
 {
 	bool in_other_namespace;
 	struct nscookie nsc;
@@ -78,37 +86,68 @@ static int open_candidate(struct dso *dso, const char *path, struct nsinfo *nsi)
 	nsinfo__mountns_exit(&nsc);
 
 	fd = fd__reopen_regular(fd);
-	if (fd >= 0 && !is_mapped_file(dso, fd, in_other_namespace)) {
+	if (fd >= 0 && !is_wanted(dso, fd, in_other_namespace)) {
 		close(fd);
 		return -1;
 	}
 	return fd;
 }
 
-/* Returns a descriptor, or -1 if neither the build-id cache nor the path has that file. */
-int dso__open_as_mapped(struct dso *dso)
+/* Open the file of the kind @type, as the process that mapped @dso would see it. */
+static int open_in_process(struct dso *dso, enum dso_binary_type type, is_wanted_t is_wanted)
 {
-	char path[PATH_MAX], *in_root;
+	char path[PATH_MAX], *in_root = NULL;
+	struct nscookie nsc;
 	struct nsinfo *nsi;
-	int fd = -1;
-
-	if (dso__build_id_filename(dso, path, sizeof(path), /*is_debug=*/false))
-		fd = open_candidate(dso, path, /*nsi=*/NULL);
-	if (fd >= 0)
-		return fd;
+	int fd = -1, err;
 
 	mutex_lock(dso__lock(dso));
 	nsi = nsinfo__get(dso__nsinfo(dso));
 	mutex_unlock(dso__lock(dso));
 
-	symbol__join_symfs(path, dso__long_name(dso));
-	fd = open_candidate(dso, path, nsi);
+	/* Following a debug link reads files. */
+	nsinfo__mountns_enter(type == DSO_BINARY_TYPE__DEBUGLINK ? nsi : NULL, &nsc);
+	err = dso__read_binary_type_filename(dso, type, /*root_dir=*/"", path, sizeof(path));
+	nsinfo__mountns_exit(&nsc);
 
-	in_root = fd < 0 && nsi ? dso__filename_with_chroot(dso, path) : NULL;
+	if (!err)
+		fd = open_candidate(dso, path, nsi, is_wanted);
+	if (!err && fd < 0 && nsi)
+		in_root = dso__filename_with_chroot(dso, path);
 	if (in_root)
-		fd = open_candidate(dso, in_root, /*nsi=*/NULL);
+		fd = open_candidate(dso, in_root, /*nsi=*/NULL, is_wanted);
 
 	free(in_root);
 	nsinfo__put(nsi);
 	return fd;
+}
+
+static int open_in_cache(struct dso *dso, bool is_debug)
+{
+	char path[PATH_MAX];
+
+	if (!dso__build_id_filename(dso, path, sizeof(path), is_debug))
+		return -1;
+
+	return open_candidate(dso, path, /*nsi=*/NULL, is_mapped_file);
+}
+
+/* Returns a descriptor, or -1 if neither the build-id cache nor the path has that file. */
+int dso__open_as_mapped(struct dso *dso)
+{
+	int fd = open_in_cache(dso, /*is_debug=*/false);
+
+	if (fd >= 0)
+		return fd;
+
+	return open_in_process(dso, DSO_BINARY_TYPE__SYSTEM_PATH_DSO, is_mapped_file);
+}
+
+/* Returns a descriptor, or -1 if the place that @type stands for has no debug file for @dso. */
+int dso__open_debug_file(struct dso *dso, enum dso_binary_type type)
+{
+	if (type == DSO_BINARY_TYPE__BUILD_ID_CACHE_DEBUGINFO)
+		return open_in_cache(dso, /*is_debug=*/true);
+
+	return open_in_process(dso, type, is_debug_file);
 }

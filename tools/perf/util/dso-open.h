@@ -4,11 +4,11 @@
 
 #include <stdbool.h>
 
-struct build_id;
-struct dso;
+#include "dso.h"
 
 bool fd__has_build_id(int fd, const struct build_id *bid);
 int fd__reopen_regular(int path_fd);
 int dso__open_as_mapped(struct dso *dso);
+int dso__open_debug_file(struct dso *dso, enum dso_binary_type type);
 
 #endif /* __PERF_DSO_OPEN_H */

@@ -60,6 +60,32 @@ test_only_debug_frame() {
 	both_ways whole '' "$programs/debug-frame"
 }
 
+# split_off PROGRAM: move its unwind tables to a debug file, and keep its symbols
+split_off() {
+	objcopy --only-keep-debug "$1" "$1.debug"
+	objcopy --strip-debug --add-gnu-debuglink "$1.debug" "$1"
+}
+
+stops_without_tables() {
+	sleeps -- "$1"
+	expect_message ": 10 samples .* without unwind tables"
+}
+
+test_separate_debug_file() {
+	local program=$dir/split
+
+	compile debug-frame -g -fno-asynchronous-unwind-tables
+	cp "$programs/debug-frame" "$program"
+	split_off "$program"
+	both_ways whole '' "$program"
+
+	# The debug file of another build is not used, even if its tables would fit.
+	compile other-id -g -fno-asynchronous-unwind-tables -Wl,--build-id=0x0123456789abcdef
+	objcopy --only-keep-debug "$programs/other-id" "$program.debug"
+	rm -rf "$dir/.debug"
+	both_ways stops_without_tables "$program"
+}
+
 test_300_frames() {
 	compile plain
 	both_ways whole '(descend;){300}deep;' "$programs/plain" deep

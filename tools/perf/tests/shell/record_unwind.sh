@@ -179,6 +179,32 @@ test_file_is_truncated() {
 	expect_message "samples have a stack that stops in a file that is gone.* in $dir/program\)"
 }
 
+# perf records itself too, and so sees the mappings that its unwinder makes.
+test_files_of_past_programs_are_freed() {
+	local program recorder mapped
+
+	echo 'int usleep(int); int main(void) { return usleep(1000); }' |
+		cc -static -x c -o "$dir/program" -
+	tee "$dir"/past.{1..500} <"$dir/program" >/dev/null
+	chmod +x "$dir"/past.*
+
+	perf record -q --no-bpf-event -N -o "$dir/data" --unwind --call-graph dwarf,1024 -a \
+		-e syscalls:sys_enter_clock_nanosleep -m 8M -- \
+		sh -c "touch $dir/started; until [ -e $dir/stop ]; do sleep 0.1; done" &
+	recorder=$!
+	wait_until test -e "$dir/started"
+	for program in "$dir"/past.{1..500}; do
+		"$program"
+	done
+
+	wait_until grep -q '/past\.500$' /proc/$recorder/maps
+	mapped=$(grep -c '/past\.' /proc/$recorder/maps)
+	touch "$dir/stop"
+	wait $recorder
+	# Those of the last 256 threads are kept, and the others are freed in batches.
+	expect_between "mapped programs" "$mapped" 1 360
+}
+
 test_cut_stacks_are_counted_in_the_file() {
 	mode=dwarf unwind "${switches[@]}" -- "$programs/plain" deep
 	read_stacks

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include <linux/kernel.h>
+#include <linux/zalloc.h>
 
 #include "user-data/record.h"
 #include "user-data/splice.h"
@@ -17,10 +18,59 @@
 /* The minimum space beyond max_bytes for samples whose dumps were dropped. */
 #define MIN_RESERVE	((size_t)1 << 20)
 
-static const struct perf_event_header finished_round = {
-	.type = PERF_RECORD_FINISHED_ROUND,
-	.size = sizeof(finished_round),
-};
+/* The consumer keeps two rounds to sort them, and may give back both at once. */
+#define MAX_SPARE	2
+
+static void free_round(struct live_round *round)
+{
+	if (round)
+		strbuf_release(&round->events);
+	free(round);
+}
+
+static void free_rounds(struct list_head *rounds)
+{
+	struct live_round *round, *next;
+
+	list_for_each_entry_safe(round, next, rounds, node)
+		free_round(round);
+}
+
+static struct live_round *empty_round(struct live_queue *queue)
+{
+	struct live_round *round;
+
+	mutex_lock(&queue->lock);
+	round = list_first_entry_or_null(&queue->spare, struct live_round, node);
+	if (round) {
+		list_del(&round->node);
+		queue->nr_spare--;
+	}
+	mutex_unlock(&queue->lock);
+
+	if (!round) {
+		round = zalloc(sizeof(*round));
+		if (round)
+			strbuf_init(&round->events, /*hint=*/0);
+	}
+	return round;
+}
+
+/* Give back a @round that is in no list. */
+void live_queue__recycle(struct live_queue *queue, struct live_round *round)
+{
+	round->events.len = 0;
+	round->last_time = 0;
+
+	mutex_lock(&queue->lock);
+	if (queue->nr_spare < MAX_SPARE) {
+		list_add(&round->node, &queue->spare);
+		queue->nr_spare++;
+		round = NULL;
+	}
+	mutex_unlock(&queue->lock);
+	free_round(round);
+}
 
 /* @evlist describes the events. Returns 0 or -ENOMEM. Call live_queue__exit() in both cases. */
 int live_queue__init(struct live_queue *queue, struct evlist *evlist, size_t max_bytes)
@@ -28,21 +78,23 @@ int live_queue__init(struct live_queue *queue, struct evlist *evlist, size_t max
 	*queue = (struct live_queue){
 		.evlist = evlist,
 		.max_bytes = max_bytes,
-		.round = STRBUF_INIT,
-		.held = STRBUF_INIT,
-		.events = STRBUF_INIT,
+		.held = LIST_HEAD_INIT(queue->held),
+		.ready = LIST_HEAD_INIT(queue->ready),
+		.spare = LIST_HEAD_INIT(queue->spare),
 		.scratch = malloc(PERF_SAMPLE_MAX_SIZE),
 	};
 	mutex_init(&queue->lock);
 	cond_init(&queue->changed);
-	return queue->scratch ? 0 : -ENOMEM;
+	queue->round = empty_round(queue);
+	return queue->scratch && queue->round ? 0 : -ENOMEM;
 }
 
 void live_queue__exit(struct live_queue *queue)
 {
-	strbuf_release(&queue->round);
-	strbuf_release(&queue->held);
-	strbuf_release(&queue->events);
+	free_round(queue->round);
+	free_rounds(&queue->held);
+	free_rounds(&queue->ready);
+	free_rounds(&queue->spare);
 	free(queue->scratch);
 	cond_destroy(&queue->changed);
 	mutex_destroy(&queue->lock);
@@ -51,7 +103,7 @@ void live_queue__exit(struct live_queue *queue)
 /* The bytes need not be whole events, if the rest comes before the end of the round. */
 int live_queue__add(struct live_queue *queue, const void *bytes, size_t size)
 {
-	return strbuf_add(&queue->round, bytes, size);
+	return strbuf_add(&queue->round->events, bytes, size);
 }
 
 static int add_event(void *events, union perf_event *event)
@@ -105,17 +157,18 @@ static bool has_user_state(const union perf_event *event)
 	       event->header.type == PERF_RECORD_USER_DATA;
 }
 
-/* Move the round's events to @to, which is a part of the queue. */
-static int add_round(struct live_queue *queue, struct strbuf *to)
+/* Copy as much of the round to @to as the limits allow, with @queued bytes in the queue. */
+static int shrink_round(struct live_queue *queue, struct strbuf *to, size_t queued)
 {
 	size_t lose_at = queue->max_bytes + max(queue->max_bytes, MIN_RESERVE);
+	const struct strbuf *from = &queue->round->events;
 	union perf_event *last_lost = NULL;
 	struct perf_sample sample;
 	int err = 0;
 
-	for (size_t pos = 0; !err && pos < queue->round.len; ) {
-		size_t bytes = queue->taken_bytes + queue->events.len + queue->held.len;
-		union perf_event *event = (void *)queue->round.buf + pos;
+	for (size_t pos = 0; !err && pos < from->len; ) {
+		union perf_event *event = (void *)from->buf + pos;
+		size_t bytes = queued + to->len;
 
 		pos += event->header.size;
 		if (bytes < queue->max_bytes || !has_user_state(event) ||
@@ -138,29 +191,55 @@ static int add_round(struct live_queue *queue, struct strbuf *to)
 		err = add_lost(queue, to, &sample);
 		perf_sample__exit(&sample);
 	}
+	return err;
+}
 
-	queue->round.len = 0;
-	return err ?: strbuf_add(to, &finished_round, sizeof(finished_round));
+/* Add the round to the held ones. It is not copied, unless the queue is too full for it. */
+static int hold_round(struct live_queue *queue)
+{
+	struct live_round *round = queue->round, *other = empty_round(queue);
+	size_t queued;
+	int err = 0;
+
+	if (!other)
+		return -ENOMEM;
+
+	mutex_lock(&queue->lock);
+	queued = queue->bytes;
+	mutex_unlock(&queue->lock);
+
+	if (queued + round->events.len > queue->max_bytes) {
+		err = shrink_round(queue, &other->events, queued);
+		round->events.len = 0;
+		round = other;
+	} else {
+		queue->round = other;
+	}
+	round->dropped_dumps = queue->dropped_dumps;
+	list_add_tail(&round->node, &queue->held);
+
+	mutex_lock(&queue->lock);
+	queue->bytes += round->events.len;
+	mutex_unlock(&queue->lock);
+	return err;
 }
 
 /*
- * Hand over the round's events, and a PERF_RECORD_FINISHED_ROUND. With @hold, keep
- * them until the next call without it. Returns 0 or -ENOMEM.
+ * Hand over the round. With @hold, keep it back until the next call without it.
+ * Returns 0 or -ENOMEM.
  */
 int live_queue__end_round(struct live_queue *queue, bool hold)
 {
-	int err = 0;
+	int err = hold_round(queue);
+
+	if (err || hold)
+		return err;
 
 	mutex_lock(&queue->lock);
-	if (!hold && queue->held.len) {
-		err = strbuf_add(&queue->events, queue->held.buf, queue->held.len);
-		strbuf_release(&queue->held);
-	}
-	if (!err)
-		err = add_round(queue, hold ? &queue->held : &queue->events);
+	list_splice_tail_init(&queue->held, &queue->ready);
 	cond_broadcast(&queue->changed);
 	mutex_unlock(&queue->lock);
-	return err;
+	return 0;
 }
 
 /* If this returns true, the consumer is idle until the end of the next round that is not held. */
@@ -169,7 +248,7 @@ bool live_queue__is_done(struct live_queue *queue)
 	bool done;
 
 	mutex_lock(&queue->lock);
-	done = !queue->events.len && !queue->taken_bytes;
+	done = list_empty(&queue->ready) && !queue->busy;
 	mutex_unlock(&queue->lock);
 	return done;
 }
@@ -182,25 +261,27 @@ void live_queue__close(struct live_queue *queue)
 	mutex_unlock(&queue->lock);
 }
 
-/* Give back @events, and wait for the next ones. Returns false once the queue is closed. */
-bool live_queue__take(struct live_queue *queue, struct strbuf *events, bool *dropped_dumps)
+/*
+ * Wait for the next round. The previous one then no longer counts against the limit,
+ * but stays valid until it is recycled. Returns NULL once the queue is closed.
+ */
+struct live_round *live_queue__take(struct live_queue *queue)
 {
-	struct strbuf empty;
-	bool open;
+	struct live_round *round = NULL;
 
 	mutex_lock(&queue->lock);
-	events->len = 0;
-	queue->taken_bytes = 0;
+	queue->bytes -= queue->taken_bytes;
+	queue->busy = false;
 
-	while (!queue->events.len && !queue->closed)
+	while (list_empty(&queue->ready) && !queue->closed)
 		cond_wait(&queue->changed, &queue->lock);
 
-	empty = *events;
-	*events = queue->events;
-	queue->events = empty;
-	queue->taken_bytes = events->len;
-	*dropped_dumps = queue->dropped_dumps;
-	open = !queue->closed;
+	if (!queue->closed) {
+		round = list_first_entry(&queue->ready, struct live_round, node);
+		list_del(&round->node);
+		queue->taken_bytes = round->events.len;
+		queue->busy = true;
+	}
 	mutex_unlock(&queue->lock);
-	return open;
+	return round;
 }

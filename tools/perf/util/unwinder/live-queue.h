@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <linux/list.h>
 #include <linux/types.h>
 
 #include "util/mutex.h"
@@ -17,23 +18,38 @@
 struct evlist;
 union perf_event;
 
+/* The events from one pass over the ring buffers. */
+struct live_round {
+	struct list_head node;
+	struct strbuf events;
+	/* This round or an earlier one has lost stack dumps. */
+	bool dropped_dumps;
+	/* For the consumer, which gets it as 0: the time of the latest event. */
+	u64 last_time;
+};
+
 struct live_queue {
 	struct evlist *evlist;
 	size_t max_bytes;
 	/* Private to the producer: the events read from the ring buffers in this round. */
-	struct strbuf round;
+	struct live_round *round;
 	/* Earlier rounds, which the consumer is not to see yet. */
-	struct strbuf held;
+	struct list_head held;
 	union perf_event *scratch;
 	u64 nr_lost;
+	bool dropped_dumps;
 
 	/* Guards the rest, which the two threads share. */
 	struct mutex lock;
 	struct cond changed;
-	struct strbuf events;
-	/* What the consumer has taken, and is not done with. */
+	struct list_head ready;
+	/* Used rounds, kept because fresh memory costs a page fault for each page. */
+	struct list_head spare;
+	unsigned int nr_spare;
+	/* The size of the held and ready rounds, and of the one that the consumer works on. */
+	size_t bytes;
 	size_t taken_bytes;
-	bool dropped_dumps;
+	bool busy;
 	bool closed;
 };
 
@@ -47,6 +63,7 @@ bool live_queue__is_done(struct live_queue *queue);
 void live_queue__close(struct live_queue *queue);
 
 /* For the consumer. */
-bool live_queue__take(struct live_queue *queue, struct strbuf *events, bool *dropped_dumps);
+struct live_round *live_queue__take(struct live_queue *queue);
+void live_queue__recycle(struct live_queue *queue, struct live_round *round);
 
 #endif /* __PERF_UNWINDER_LIVE_QUEUE_H */

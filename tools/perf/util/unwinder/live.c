@@ -32,7 +32,6 @@
 #include "util/machine.h"
 #include "util/ordered-events.h"
 #include "util/sample.h"
-#include "util/symbol_conf.h"
 #include "util/thread.h"
 
 #define DEFAULT_MAX_QUEUED	(64 << 20)
@@ -65,6 +64,8 @@ struct live_unwinder {
 	unsigned int nr_exits;
 	unsigned int max_dsos;
 	struct ordered_events ordered;
+	/* The rounds that the ordered events point into, oldest first. */
+	struct list_head rounds;
 	struct user_join *join;
 	struct unwinder_stack stack;
 	bool dropped_dumps;
@@ -127,6 +128,18 @@ static struct thread *find_thread(struct live_unwinder *live, pid_t pid, pid_t t
 	return thread ?: machine__findnew_thread(&live->machine, pid, tid);
 }
 
+/*
+ * The unwinder has no use for data mappings. They also include the ones that it makes
+ * itself, which would keep each of its files in use for ever.
+ */
+static bool maps_user_code(const union perf_event *event, const struct perf_sample *sample)
+{
+	return (event->header.type == PERF_RECORD_MMAP ||
+		event->header.type == PERF_RECORD_MMAP2) &&
+	       sample->cpumode == PERF_RECORD_MISC_USER &&
+	       !(event->header.misc & PERF_RECORD_MISC_MMAP_DATA);
+}
+
 static void track_task(struct live_unwinder *live, union perf_event *event,
 		       struct perf_sample *sample)
 {
@@ -135,9 +148,7 @@ static void track_task(struct live_unwinder *live, union perf_event *event,
 	if (type == PERF_RECORD_EXIT)
 		retire_thread(live, event->fork.pid, event->fork.tid);
 
-	if (type == PERF_RECORD_FORK || type == PERF_RECORD_COMM ||
-	    ((type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
-	     sample->cpumode == PERF_RECORD_MISC_USER))
+	if (type == PERF_RECORD_FORK || type == PERF_RECORD_COMM || maps_user_code(event, sample))
 		machine__process_event(&live->machine, event, sample);
 }
 
@@ -215,6 +226,7 @@ static int join_event(struct live_unwinder *live, union perf_event *event)
 		.deliver = deliver_joined,
 		.arg = live,
 		.max_bytes = callchain_param.join_size,
+		.stack_apart = true,
 	};
 	struct join_event in = { .event = event };
 
@@ -229,17 +241,36 @@ static int deliver_ordered(struct ordered_events *ordered, struct ordered_event 
 	return join_event(ordered->data, next->event);
 }
 
-static int take_event(struct live_unwinder *live, union perf_event *event)
+static int sort_round(struct live_unwinder *live, struct live_round *round)
 {
-	u64 time = 0;
-	int err;
+	int err = 0;
 
-	if (event->header.type == PERF_RECORD_FINISHED_ROUND)
-		return ordered_events__flush(&live->ordered, OE_FLUSH__ROUND);
+	for (size_t pos = 0; !err && pos < round->events.len; ) {
+		union perf_event *event = (void *)round->events.buf + pos;
+		u64 time = 0;
 
-	evlist__parse_sample_timestamp(live->evlist, event, &time);
-	err = ordered_events__queue(&live->ordered, event, time, /*file_offset=*/0, NULL);
-	return err == -ETIME ? join_event(live, event) : err;
+		pos += event->header.size;
+		evlist__parse_sample_timestamp(live->evlist, event, &time);
+		err = ordered_events__queue(&live->ordered, event, time, /*file_offset=*/0, NULL);
+		if (err == -ETIME)
+			err = join_event(live, event);
+		else
+			round->last_time = max(round->last_time, time);
+	}
+	return err ?: ordered_events__flush(&live->ordered, OE_FLUSH__ROUND);
+}
+
+/* Give back the rounds whose events are all older than @time. */
+static void recycle_rounds(struct live_unwinder *live, u64 time)
+{
+	struct live_round *round, *next;
+
+	list_for_each_entry_safe(round, next, &live->rounds, node) {
+		if (round->last_time < time) {
+			list_del(&round->node);
+			live_queue__recycle(&live->queue, round);
+		}
+	}
 }
 
 /* Move what has been unwound to where the main thread takes it from. */
@@ -256,22 +287,18 @@ static void hand_over(struct live_unwinder *live, int err)
 static void *unwind_events(void *arg)
 {
 	struct live_unwinder *live = arg;
-	struct strbuf events = STRBUF_INIT;
+	struct live_round *round;
 	int err = 0;
 
 	unwinder_object__survive_truncation();
 
-	while (live_queue__take(&live->queue, &events, &live->dropped_dumps)) {
-		for (size_t pos = 0; !err && pos < events.len; ) {
-			union perf_event *event = (void *)events.buf + pos;
-
-			pos += event->header.size;
-			err = take_event(live, event);
-		}
+	while ((round = live_queue__take(&live->queue))) {
+		live->dropped_dumps = round->dropped_dumps;
+		list_add_tail(&round->node, &live->rounds);
+		err = err ?: sort_round(live, round);
+		recycle_rounds(live, ordered_events__first_time(&live->ordered) ?: UINT64_MAX);
 		hand_over(live, err);
 	}
-
-	strbuf_release(&events);
 	return NULL;
 }
 
@@ -335,7 +362,7 @@ static int live_unwinder__init(struct live_unwinder *live, struct evlist *evlist
 	live->evlist = evlist__new();
 	mutex_init(&live->lock);
 	ordered_events__init(&live->ordered, deliver_ordered, live);
-	ordered_events__set_copy_on_queue(&live->ordered, true);
+	INIT_LIST_HEAD(&live->rounds);
 
 	err = live_queue__init(&live->queue, live->evlist, max_queued ?: DEFAULT_MAX_QUEUED);
 	if (machine__init(&live->machine, "", HOST_KERNEL_ID) || err || !live->evlist)
@@ -344,9 +371,6 @@ static int live_unwinder__init(struct live_unwinder *live, struct evlist *evlist
 	live->machine.env = env;
 	if (!unwinder__supports(&live->machine))
 		return -EOPNOTSUPP;
-
-	/* The unwinder loads symbols only to find a debug file, and nothing shows their names. */
-	symbol_conf.demangle = false;
 
 	evlist__for_each_entry(evlist, evsel) {
 		if (copy_event(live->evlist, evsel))
@@ -393,6 +417,7 @@ void live_unwinder__delete(struct live_unwinder *live)
 
 	user_join__delete(live->join);
 	ordered_events__free(&live->ordered);
+	recycle_rounds(live, UINT64_MAX);
 	unwinder_stack__exit(&live->stack);
 	for (int i = 0; i < MAX_EXITED; i++)
 		thread__put(live->exited[i]);

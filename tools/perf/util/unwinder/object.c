@@ -18,6 +18,7 @@
 #include <linux/zalloc.h>
 
 #include "unwinder/expression.h"
+#include "util/build-id.h"
 #include "util/dso-open.h"
 #include "util/dso.h"
 #include "util/hashmap.h"
@@ -329,18 +330,36 @@ static struct unwinder_rule *signal_rule(const struct unwinder_image *image,
 	return rule;
 }
 
-/* Loading the symbols finds the file with the debug information. */
-static void open_debug_file(struct unwinder_object *object, struct map *map)
+/* Look for a separate file with a .debug_frame, in the places where dso__load() looks. */
+static void open_debug_file(struct unwinder_object *object, struct dso *dso)
 {
-	struct dso *dso = map__dso(map);
+	static const enum dso_binary_type places[] = {
+		DSO_BINARY_TYPE__DEBUGLINK,
+		DSO_BINARY_TYPE__BUILD_ID_CACHE_DEBUGINFO,
+		DSO_BINARY_TYPE__FEDORA_DEBUGINFO,
+		DSO_BINARY_TYPE__UBUNTU_DEBUGINFO,
+		DSO_BINARY_TYPE__BUILDID_DEBUGINFO,
+		DSO_BINARY_TYPE__OPENEMBEDDED_DEBUGINFO,
+		DSO_BINARY_TYPE__MIXEDUP_UBUNTU_DEBUGINFO,
+	};
 
 	object->debug_opened = true;
-	map__load(map);
 
-	mutex_lock(dso__lock(dso));
-	if (dso__symsrc_filename(dso) && strcmp(dso__symsrc_filename(dso), dso__long_name(dso)))
-		image__open(&object->debug, open(dso__symsrc_filename(dso), O_RDONLY | O_CLOEXEC));
-	mutex_unlock(dso__lock(dso));
+	if (!dso__has_build_id(dso) && object->build_id_size > 0) {
+		struct build_id bid;
+
+		build_id__init(&bid, object->build_id, object->build_id_size);
+		dso__set_build_id(dso, &bid);
+	}
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		image__open(&object->debug, dso__open_debug_file(dso, places[i]));
+		if (image__debug_frame(&object->debug))
+			return;
+
+		image__close(&object->debug);
+		object->debug = (struct unwinder_image){};
+	}
 }
 
 /* The rule at @offset in @object, which @map maps. It lasts as long as the object. */
@@ -364,7 +383,7 @@ const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object
 	       compile_rule(image, image__debug_frame(image), arch, vaddr);
 
 	if (!rule && !object->debug_opened && !unwinder_object__is_entry_code(object, offset))
-		open_debug_file(object, map);
+		open_debug_file(object, map__dso(map));
 	if (!rule)
 		rule = compile_rule(debug, image__debug_frame(debug), arch, vaddr);
 

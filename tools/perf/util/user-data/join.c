@@ -196,10 +196,15 @@ static int deliver(struct user_join *join, struct queued_event *q)
 	struct splice_result result;
 
 	if (q->evsel) {
+		struct user_data in_event = *data;
+
+		if (join->options.stack_apart)
+			in_event.stack_size = 0;
+
 		out.event = join->scratch;
-		result = user_splice(out.event, q->in.event, &q->at, data,
+		result = user_splice(out.event, q->in.event, &q->at, &in_event,
 				     q->evsel->core.attr.sample_max_stack);
-		if (result.cut_stack) {
+		if (result.cut_stack || in_event.stack_size < data->stack_size) {
 			out.long_stack = data->stack;
 			out.long_stack_size = data->stack_size;
 		}

@@ -26,6 +26,8 @@ struct user_join_options {
 	size_t max_bytes;
 	/* Do not queue other events behind a waiting sample. */
 	bool unordered;
+	/* Do not copy a stack into its sample. join_event__complete_sample() supplies it. */
+	bool stack_apart;
 };
 
 bool user_join__needed(struct evlist *evlist);
