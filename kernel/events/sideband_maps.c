@@ -18,7 +18,7 @@
 #include "internal.h"
 #include "sideband.h"
 
-/* How many mappings to look at, and to copy, in one RCU read-side critical section. */
+/* How many mappings to look at, and to copy, in one RCU read section or under the mmap lock. */
 #define MAX_VISITED_VMAS	512
 #define MAX_COPIED_VMAS		16
 
@@ -228,7 +228,7 @@ static void take_vma(struct sideband_scan *scan, struct vm_area_struct *vma,
 		strscpy(map->name, perf_vma_name(vma));
 }
 
-/* The find functions return one of these, or a negative error. They may add to @found with any. */
+/* The find functions return one of these, or an error. Even then they may have added to @found. */
 enum { MORE, NO_MORE };
 
 static int find_under_mmap_lock(struct sideband_scan *scan, struct mm_struct *mm,

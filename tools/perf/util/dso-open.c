@@ -143,7 +143,7 @@ int dso__open_as_mapped(struct dso *dso)
 	return open_in_process(dso, DSO_BINARY_TYPE__SYSTEM_PATH_DSO, is_mapped_file);
 }
 
-/* Returns a descriptor, or -1 if the place that @type stands for has no debug file for @dso. */
+/* Returns a descriptor, or -1 if there is no matching debug file of the kind @type. */
 int dso__open_debug_file(struct dso *dso, enum dso_binary_type type)
 {
 	if (type == DSO_BINARY_TYPE__BUILD_ID_CACHE_DEBUGINFO)

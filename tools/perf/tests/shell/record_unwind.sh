@@ -169,14 +169,25 @@ test_overfull_queue_counts_its_losses() {
 }
 
 # A program that the unwinder has mapped is emptied, while samples in it are still to come.
-test_file_is_truncated() {
+# The argument is a command to run before those samples are taken.
+truncate_program() {
 	compile plain
 	cp "$programs/plain" "$dir/program"
 	# shellcheck disable=SC2016
-	unwind "${switches[@]}" -N -- sh -c '"$0"; sleep 3; kill -STOP $PPID
-		"$0" deep; : >"$0"; kill -CONT $PPID' "$dir/program"
+	unwind "${switches[@]}" -N -- sh -c '"$0"; sleep 3; eval "$1"; kill -STOP $PPID
+		"$0" deep; : >"$0"; kill -CONT $PPID' "$dir/program" "$1"
 	read_stacks --comms program
 	expect_message "samples have a stack that stops in a file that is gone.* in $dir/program\)"
+}
+
+test_file_is_truncated() {
+	truncate_program true
+}
+
+# The samples queue up behind that of a sleeping task, and are unwound as perf finishes.
+test_file_is_truncated_at_the_end() {
+	truncate_program "sleep 1000 & echo \$! >$dir/pid; sleep 1"
+	kill "$(cat "$dir/pid")"
 }
 
 # perf records itself too, and so sees the mappings that its unwinder makes.

@@ -24,7 +24,7 @@ struct live_round {
 	struct strbuf events;
 	/* This round or an earlier one has lost stack dumps. */
 	bool dropped_dumps;
-	/* For the consumer, which gets it as 0: the time of the latest event. */
+	/* The time of the latest event. It starts at 0, and is set by the consumer. */
 	u64 last_time;
 };
 
@@ -48,6 +48,7 @@ struct live_queue {
 	unsigned int nr_spare;
 	/* The size of the held and ready rounds, and of the one that the consumer works on. */
 	size_t bytes;
+	/* The size of the round that was taken last, and whether the consumer is still on it. */
 	size_t taken_bytes;
 	bool busy;
 	bool closed;

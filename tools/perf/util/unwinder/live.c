@@ -25,11 +25,14 @@
 #include "user-data/strip.h"
 #include "util/callchain.h"
 #include "util/debug.h"
+#include "util/dso.h"
 #include "util/event.h"
 #include "util/evlist.h"
 #include "util/evsel.h"
 #include "util/helper-thread.h"
 #include "util/machine.h"
+#include "util/map.h"
+#include "util/maps.h"
 #include "util/ordered-events.h"
 #include "util/sample.h"
 #include "util/thread.h"
@@ -59,6 +62,7 @@ struct live_unwinder {
 
 	/* Private to the unwinding thread. */
 	struct machine machine;
+	struct dso *no_file;
 	/* The last threads that have exited, as a ring. */
 	struct thread *exited[MAX_EXITED];
 	unsigned int nr_exits;
@@ -129,26 +133,35 @@ static struct thread *find_thread(struct live_unwinder *live, pid_t pid, pid_t t
 }
 
 /*
- * The unwinder has no use for data mappings. They also include the ones that it makes
- * itself, which would keep each of its files in use for ever.
+ * A data mapping matters only because it replaces any code that was at its address. It
+ * must not refer to its file: when perf records itself, it sees the unwinder's own
+ * mappings, and their files would then never be freed.
  */
-static bool maps_user_code(const union perf_event *event, const struct perf_sample *sample)
+static void map_data(struct live_unwinder *live, const struct perf_record_mmap *event)
 {
-	return (event->header.type == PERF_RECORD_MMAP ||
-		event->header.type == PERF_RECORD_MMAP2) &&
-	       sample->cpumode == PERF_RECORD_MISC_USER &&
-	       !(event->header.misc & PERF_RECORD_MISC_MMAP_DATA);
+	struct thread *thread = machine__findnew_thread(&live->machine, event->pid, event->tid);
+	struct map *map = map__new2(event->start, live->no_file);
+
+	if (thread && map) {
+		map__set_end(map, event->start + event->len);
+		maps__fixup_overlap_and_insert(thread__maps(thread), map);
+	}
+	map__put(map);
+	thread__put(thread);
 }
 
 static void track_task(struct live_unwinder *live, union perf_event *event,
 		       struct perf_sample *sample)
 {
 	u32 type = event->header.type;
+	bool is_user_map = (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
+			   sample->cpumode == PERF_RECORD_MISC_USER;
 
 	if (type == PERF_RECORD_EXIT)
 		retire_thread(live, event->fork.pid, event->fork.tid);
-
-	if (type == PERF_RECORD_FORK || type == PERF_RECORD_COMM || maps_user_code(event, sample))
+	else if (is_user_map && (event->header.misc & PERF_RECORD_MISC_MMAP_DATA))
+		map_data(live, &event->mmap);
+	else if (is_user_map || type == PERF_RECORD_FORK || type == PERF_RECORD_COMM)
 		machine__process_event(&live->machine, event, sample);
 }
 
@@ -290,7 +303,7 @@ static void *unwind_events(void *arg)
 	struct live_round *round;
 	int err = 0;
 
-	unwinder_object__survive_truncation();
+	unwinder_object__survive_truncation(true);
 
 	while ((round = live_queue__take(&live->queue))) {
 		live->dropped_dumps = round->dropped_dumps;
@@ -360,12 +373,14 @@ static int live_unwinder__init(struct live_unwinder *live, struct evlist *evlist
 	int err;
 
 	live->evlist = evlist__new();
+	live->no_file = dso__new("//anon");
 	mutex_init(&live->lock);
 	ordered_events__init(&live->ordered, deliver_ordered, live);
 	INIT_LIST_HEAD(&live->rounds);
 
 	err = live_queue__init(&live->queue, live->evlist, max_queued ?: DEFAULT_MAX_QUEUED);
-	if (machine__init(&live->machine, "", HOST_KERNEL_ID) || err || !live->evlist)
+	if (machine__init(&live->machine, "", HOST_KERNEL_ID) || err || !live->evlist ||
+	    !live->no_file)
 		return -ENOMEM;
 
 	live->machine.env = env;
@@ -422,6 +437,7 @@ void live_unwinder__delete(struct live_unwinder *live)
 	for (int i = 0; i < MAX_EXITED; i++)
 		thread__put(live->exited[i]);
 	machine__exit(&live->machine);
+	dso__put(live->no_file);
 	live_queue__exit(&live->queue);
 	strbuf_release(&live->unwound);
 	strbuf_release(&live->output);
@@ -509,11 +525,15 @@ int live_unwinder__flush(struct live_unwinder *live, live_unwinder__write_t writ
 	if (err)
 		return err;
 
-	/* The final flush would let the whole of the next round through unsorted. */
+	/* The remaining events are unwound by this thread. */
+	unwinder_object__survive_truncation(true);
 	err = ordered_events__flush(&live->ordered, OE_FLUSH__FINAL);
-	live->ordered.next_flush = 0;
 	if (!err && live->join)
 		err = user_join__finish(live->join);
+	unwinder_object__survive_truncation(false);
+
+	/* The final flush would let the whole of the next round through unsorted. */
+	live->ordered.next_flush = 0;
 
 	user_join__delete(live->join);
 	live->join = NULL;

@@ -184,13 +184,13 @@ static void map_zeros(int sig, siginfo_t *info, void *context __maybe_unused)
 	raise(sig);
 }
 
-/* From now on, this thread reads zeros beyond the end of a mapped file. */
-void unwinder_object__survive_truncation(void)
+/* While @survive is set, this thread reads zeros beyond the end of a mapped file. */
+void unwinder_object__survive_truncation(bool survive)
 {
 	struct sigaction action = { .sa_sigaction = map_zeros, .sa_flags = SA_SIGINFO };
 	sigset_t set;
 
-	survives_truncation = true;
+	survives_truncation = survive;
 	sigaction(SIGBUS, &action, NULL);
 	sigemptyset(&set);
 	sigaddset(&set, SIGBUS);
@@ -341,9 +341,13 @@ static void open_debug_file(struct unwinder_object *object, struct dso *dso)
 		DSO_BINARY_TYPE__BUILDID_DEBUGINFO,
 		DSO_BINARY_TYPE__OPENEMBEDDED_DEBUGINFO,
 		DSO_BINARY_TYPE__MIXEDUP_UBUNTU_DEBUGINFO,
+		/* The image may be a stripped copy from the build-id cache. */
+		DSO_BINARY_TYPE__SYSTEM_PATH_DSO,
 	};
 
 	object->debug_opened = true;
+	if (image__debug_frame(&object->image))
+		return;
 
 	if (!dso__has_build_id(dso) && object->build_id_size > 0) {
 		struct build_id bid;

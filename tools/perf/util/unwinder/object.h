@@ -70,7 +70,7 @@ static inline void unwinder_object__delete(struct unwinder_object *object __mayb
 #endif
 
 struct unwinder_object *dso__unwinder_object(struct dso *dso);
-void unwinder_object__survive_truncation(void);
+void unwinder_object__survive_truncation(bool survive);
 
 const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object,
 						  const struct unwinder_arch *arch,
