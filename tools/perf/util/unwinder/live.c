@@ -7,6 +7,7 @@
 #include "unwinder/live.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -538,5 +539,10 @@ int live_unwinder__flush(struct live_unwinder *live, live_unwinder__write_t writ
 	user_join__delete(live->join);
 	live->join = NULL;
 	hand_over(live, err);
+
+#ifdef __GLIBC__
+	/* A backlog leaves holes in the heap, which glibc would otherwise keep. */
+	malloc_trim(0);
+#endif
 	return write_output(live, write, arg);
 }
