@@ -114,6 +114,16 @@ test_python_trampolines() {
 	done
 }
 
+stops_at_data() {
+	sleeps --data -- "$programs/plain" hidden
+	expect_stacks nanosleep ';inner;hide_caller;$' 10
+}
+
+test_data_replaces_code() {
+	compile plain
+	both_ways stops_at_data
+}
+
 stops_in_generated_code() {
 	sleeps -- "$programs/plain" generated-badly
 	expect_stacks nanosleep ';inner;generated;$' 10

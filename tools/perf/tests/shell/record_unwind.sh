@@ -194,8 +194,9 @@ test_file_is_truncated_at_the_end() {
 test_files_of_past_programs_are_freed() {
 	local program recorder mapped
 
+	[ -d /sys/kernel/tracing/events/syscalls ] || skip "needs syscall tracepoints"
 	echo 'int usleep(int); int main(void) { return usleep(1000); }' |
-		cc -static -x c -o "$dir/program" -
+		cc -static -x c -o "$dir/program" - || skip "needs a static C library"
 	tee "$dir"/past.{1..500} <"$dir/program" >/dev/null
 	chmod +x "$dir"/past.*
 

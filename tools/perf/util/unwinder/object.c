@@ -23,7 +23,6 @@
 #include "util/dso.h"
 #include "util/hashmap.h"
 #include "util/held-files.h"
-#include "util/map.h"
 #include "util/symbol.h"
 
 /* The start-up code of the dynamic linker has no table, and is shorter than this. */
@@ -191,6 +190,9 @@ void unwinder_object__survive_truncation(bool survive)
 	sigset_t set;
 
 	survives_truncation = survive;
+	if (!survive)
+		return;
+
 	sigaction(SIGBUS, &action, NULL);
 	sigemptyset(&set);
 	sigaddset(&set, SIGBUS);
@@ -366,10 +368,10 @@ static void open_debug_file(struct unwinder_object *object, struct dso *dso)
 	}
 }
 
-/* The rule at @offset in @object, which @map maps. It lasts as long as the object. */
+/* The rule at @offset in @object, the file of @dso. It lasts as long as the object. */
 const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object,
 						  const struct unwinder_arch *arch,
-						  struct map *map, u64 offset)
+						  struct dso *dso, u64 offset)
 {
 	struct unwinder_image *image = &object->image, *debug = &object->debug;
 	struct unwinder_rule *rule;
@@ -378,7 +380,7 @@ const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object
 	if (hashmap__find(&object->rules, offset, &rule))
 		return rule;
 
-	if (is_written_over(object, map__dso(map)))
+	if (is_written_over(object, dso))
 		return &gone;
 
 	vaddr = image__vaddr(image, offset);
@@ -387,11 +389,11 @@ const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object
 	       compile_rule(image, image__debug_frame(image), arch, vaddr);
 
 	if (!rule && !object->debug_opened && !unwinder_object__is_entry_code(object, offset))
-		open_debug_file(object, map__dso(map));
+		open_debug_file(object, dso);
 	if (!rule)
 		rule = compile_rule(debug, image__debug_frame(debug), arch, vaddr);
 
-	if (is_written_over(object, map__dso(map))) {
+	if (is_written_over(object, dso)) {
 		free(rule);
 		return &gone;
 	}

@@ -16,7 +16,6 @@
 struct Dwarf;
 struct Elf;
 struct dso;
-struct map;
 struct unwinder_evaluator;
 struct unwinder_object;
 
@@ -74,7 +73,7 @@ void unwinder_object__survive_truncation(bool survive);
 
 const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object,
 						  const struct unwinder_arch *arch,
-						  struct map *map, u64 offset);
+						  struct dso *dso, u64 offset);
 bool unwinder_object__follows_call(struct unwinder_object *object,
 				   const struct unwinder_arch *arch, u64 offset);
 bool unwinder_object__is_entry_code(struct unwinder_object *object, u64 offset);

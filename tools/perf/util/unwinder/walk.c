@@ -215,14 +215,15 @@ static bool find_next_stack(struct walk *walk, u64 signal_frame)
 static bool is_return_address(const struct walk *walk, u64 addr, bool *certain)
 {
 	struct map *map = find_code(walk, addr - 1, /*last=*/NULL);
-	struct unwinder_object *object = map ? dso__unwinder_object(map__dso(map)) : NULL;
+	struct dso *dso = map ? map__dso(map) : NULL;
+	struct unwinder_object *object = dso ? dso__unwinder_object(dso) : NULL;
 	bool good = map;
 
 	if (object) {
 		u64 offset = file_offset(map, addr);
 
 		good = unwinder_object__follows_call(object, walk->arch, offset) ||
-		       unwinder_object__rule(object, walk->arch, map, offset - 1)->signal_frame;
+		       unwinder_object__rule(object, walk->arch, dso, offset - 1)->signal_frame;
 	}
 
 	*certain = good && object;
@@ -272,7 +273,7 @@ static bool step_by_link_register(struct walk *walk)
 	object = map ? dso__unwinder_object(map__dso(map)) : NULL;
 	offset = map ? file_offset(map, addr) : 0;
 	good = object && unwinder_object__follows_call(object, arch, offset) &&
-	       unwinder_object__rule(object, arch, map, offset - 1)->kind != RULE_NONE;
+	       unwinder_object__rule(object, arch, map__dso(map), offset - 1)->kind != RULE_NONE;
 	map__put(map);
 
 	walk->ran_out = false;
@@ -366,9 +367,9 @@ static enum stack_end step_in_generated_code(struct walk *walk)
 }
 
 static enum stack_end step_in_object(struct walk *walk, struct unwinder_object *object,
-				     struct map *map, u64 offset, bool *signal_frame)
+				     struct dso *dso, u64 offset, bool *signal_frame)
 {
-	const struct unwinder_rule *rule = unwinder_object__rule(object, walk->arch, map, offset);
+	const struct unwinder_rule *rule = unwinder_object__rule(object, walk->arch, dso, offset);
 
 	*signal_frame = rule->signal_frame;
 	switch (rule->kind) {
@@ -408,7 +409,7 @@ static enum stack_end step(struct walk *walk, struct unwinder_frame *frame)
 	object = dso__unwinder_object(map__dso(frame->map));
 	offset = file_offset(frame->map, frame->ip);
 	if (object)
-		end = step_in_object(walk, object, frame->map, offset, &signal_frame);
+		end = step_in_object(walk, object, map__dso(frame->map), offset, &signal_frame);
 	else if (is_generated(map__dso(frame->map)))
 		end = step_in_generated_code(walk);
 	else

@@ -26,7 +26,7 @@ struct join_event {
 	union perf_event *event;
 	u64 file_offset;
 	const char *file_path;
-	/* Out: the whole stack of a sample that only has room for its beginning. */
+	/* Out: the whole stack of a sample, if the event does not hold all of it. */
 	const char *long_stack;
 	u64 long_stack_size;
 	/* Out: whether a sample was deferred, and why its dump is shorter than its stack. */

@@ -32,13 +32,20 @@ static bool word__has(struct word word, char c)
 	return memchr(word.at, c, word.len);
 }
 
-/* An option or a setting is left whole, and so is a device. */
+/* A shell's operator, such as "&&", "|" or "2>&1", or a redirection with its file. */
+static bool is_operator(struct word word)
+{
+	return strspn(word.at + strspn(word.at, "0123456789"), "&|;<>");
+}
+
+/* An option or a setting is left whole, and so are a device and the syntax of a shell. */
 static struct word base_name(struct word word)
 {
 	const char *slash = word.len > 1 ? memrchr(word.at, '/', word.len - 1) : NULL;
 
 	if (!slash || *word.at == '-' || word__has(word, '=') ||
-	    strstarts(strchr(word.at, '/'), "/dev/"))
+	    strstarts(strchr(word.at, '/'), "/dev/") ||
+	    word.at + strcspn(word.at, "&|;<>(`") < slash)
 		return word;
 
 	return (struct word){ slash + 1, word.at + word.len - slash - 1 };
@@ -143,8 +150,11 @@ static void keep_operands(struct word program, char *buf)
 			append(buf, word, spare);
 			word = word_after(word);
 			append(buf, base_name(word), spare);
-		} else if (!full && is_operand(word, before)) {
+		} else if (!full && (is_operator(word) || is_operand(word, before))) {
 			full = !append(buf, base_name(word), spare);
+		} else if (!full && word.at[word.len - 1] == ';') {
+			/* The word is left out, but its command still ends here. */
+			full = !append(buf, (struct word){ ";", 1 }, spare);
 		}
 	}
 	strcat(buf, MORE);

@@ -142,6 +142,14 @@ FUNCTION(vector_leaf, 8, {
 })
 #endif
 
+/* While it sleeps, the code that has called it is data. */
+FUNCTION(hide_caller, 8, {
+	mprotect(code, 1, PROT_READ);
+	inner();
+	mprotect(code, 1, PROT_READ | PROT_EXEC);
+})
+
+FUNCTION(call_hidden, 8, code(hide_caller))
 FUNCTION(call_generated, 8, code(inner))
 FUNCTION(_PyEval_EvalFrameDefault, 8, inner())
 FUNCTION(call_python, 8, code(_PyEval_EvalFrameDefault))
@@ -212,7 +220,7 @@ int main(int argc, char **argv)
 		exec_while_disabled();
 	if (is("enable"))
 		order("enable\n");
-	if (is("generated"))
+	if (is("generated") || is("hidden"))
 		generate(with_frame_pointer, sizeof(with_frame_pointer));
 	if (is("generated-badly"))
 		generate(without, sizeof(without));
@@ -222,6 +230,8 @@ int main(int argc, char **argv)
 		generate(with_frame_pointer, sizeof(with_frame_pointer));
 	if (code)
 		what = strstr(args[1], "python") ? call_python : call_generated;
+	if (is("hidden"))
+		what = call_hidden;
 	if (is("pause"))
 		what = (void *)pause;
 	if (is("spawn"))
