@@ -56,9 +56,10 @@ before_case() {
 	mkfifo "$dir/FIFO-SECRET"
 }
 
-# record_secrets OPTION...: the environment is small, so that it is within the dump.
+# record_secrets OPTION...: the environment is small, so that it is within the dump. Randomization
+# may leave an untouched page below it, where a dump ends.
 record_secrets() {
-	wrapper=(env -i PATH="$PATH" TOKEN=ENV-SECRET)
+	wrapper=(setarch -R env -i PATH="$PATH" TOKEN=ENV-SECRET)
 	waits_record "$@" -- "$dir/holder" "$dir/FIFO-SECRET" ARG-SECRET
 }
 

@@ -261,7 +261,13 @@ test_same_as_libdw() {
 		--call-graph dwarf,32768 -- cc -O2 -c -o /dev/null "$programs/source.c"
 	read -r all same < <(awk -v RS= '
 		NR == FNR		{ ours[FNR] = $0; next }
-		/__libc_start_main/	{ all++; same += $0 == ours[FNR] }
+		/__libc_start_main/	{
+			all++
+			if ($0 == ours[FNR])
+				same++
+			else
+				print "cached:\n" ours[FNR] "\nlibdw:\n" $0 >"/dev/stderr"
+		}
 		END			{ print all + 0, same + 0 }' \
 		<(perf script -i "$dir/data" --no-inline -F tid,ip,sym --unwind-style=cached) \
 		<(perf script -i "$dir/data" --no-inline -F tid,ip,sym --unwind-style=libdw))

@@ -20,8 +20,9 @@ unwind() {
 test_no_stack_bytes_reach_the_file() {
 	local mode secret=only-in-the-environment-$RANDOM
 
+	# Randomization may leave an untouched page below the environment, where a dump ends.
 	compile plain
-	SECRET=$secret perf record -q --no-bpf-event -o "$dir/dumps" "${switches[@]}" \
+	SECRET=$secret setarch -R perf record -q --no-bpf-event -o "$dir/dumps" "${switches[@]}" \
 		--call-graph dwarf,32768 -- "$programs/plain"
 	grep -aq $secret "$dir/dumps" || fail "a dump should have the environment"
 

@@ -79,6 +79,16 @@ test_ping_pong() {
 	done
 }
 
+# The steps use this clock too, so any offset that perf measures is an error.
+test_clocks_of_steps_and_samples() {
+	local error
+
+	waits_record -k CLOCK_MONOTONIC -- true
+	error=$(perf report -D -i "$dir/data" |
+		awk '$2 == "clock" { n++; sum += $9 - $7 } END { if (n) print int(sum / n) }')
+	expect_between "the offset in ns" "$error" -2000 2000
+}
+
 test_barrier() {
 	waits_record -- perf test -w waits slack 25
 	fold_chains path

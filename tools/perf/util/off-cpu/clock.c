@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include <internal/lib.h>
+#include <linux/kernel.h>
 #include <linux/perf_event.h>
 #include <linux/ring_buffer.h>
 
@@ -65,10 +66,23 @@ void perf_clock__close(struct perf_clock *clock)
 	clock->ring = NULL;
 }
 
+/* The time of the last record, which has to have been written after @old_head. */
+static int last_time(struct perf_clock *clock, u64 old_head, u64 *ns)
+{
+	u64 head = ring_buffer_read_head(clock->ring);
+
+	if (head == old_head)
+		return -ENOMEM;
+
+	/* The record ends with its time. */
+	*ns = *(u64 *)((void *)clock->ring + page_size + (head - sizeof(*ns)) % page_size);
+	return 0;
+}
+
 /* Returns 0 or a negative error. */
 int perf_clock__read(struct perf_clock *clock, u64 *ns)
 {
-	u64 old_head = ring_buffer_read_head(clock->ring), head;
+	u64 old_head = ring_buffer_read_head(clock->ring);
 	void *page;
 
 	if (ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0))
@@ -79,12 +93,35 @@ int perf_clock__read(struct perf_clock *clock, u64 *ns)
 		munmap(page, page_size);
 
 	ioctl(clock->fd, PERF_EVENT_IOC_DISABLE, 0);
+	return last_time(clock, old_head, ns);
+}
 
-	head = ring_buffer_read_head(clock->ring);
-	if (head == old_head)
-		return -ENOMEM;
+/* One mapping makes the kernel write to both rings, with no system call in between. */
+static int read_offset(struct perf_clock *from, struct perf_clock *to, s64 *offset)
+{
+	u64 old_head = ring_buffer_read_head(from->ring), from_ns = 0, to_ns = 0;
+	int err;
 
-	/* The record ends with its time. */
-	*ns = *(u64 *)((void *)clock->ring + page_size + (head - sizeof(*ns)) % page_size);
-	return 0;
+	if (ioctl(from->fd, PERF_EVENT_IOC_ENABLE, 0))
+		return -errno;
+
+	err = perf_clock__read(to, &to_ns) ?: last_time(from, old_head, &from_ns);
+	ioctl(from->fd, PERF_EVENT_IOC_DISABLE, 0);
+
+	*offset = to_ns - from_ns;
+	return err;
+}
+
+/* Measure how far @to is ahead of @from. Returns 0 or a negative error. */
+int perf_clock__offset(struct perf_clock *from, struct perf_clock *to, s64 *offset)
+{
+	s64 a = 0, b = 0, c = 0, low, high;
+	int err = read_offset(from, to, &a) ?: read_offset(from, to, &b) ?:
+		  read_offset(from, to, &c);
+
+	/* An interrupt may come between the two records, so take the median. */
+	low = min(a, b);
+	high = max(a, b);
+	*offset = clamp(c, low, high);
+	return err;
 }

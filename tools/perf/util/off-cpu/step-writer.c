@@ -91,14 +91,14 @@ void off_cpu_step_writer__start_span(struct off_cpu_step_writer *writer, u64 sta
 static int add_clock(struct off_cpu_step_writer *writer)
 {
 	__u64 now;
-	u64 offset;
+	s64 offset;
 	int err = off_cpu_window__read_clock(writer->window, &now);
 
 	if (err || now < writer->next_clock)
 		return err;
 
 	writer->next_clock = now + NSEC_PER_SEC;
-	return off_cpu_window__clock_offset(writer->window, &offset) ?:
+	return off_cpu_window__step_offset(writer->window, &offset) ?:
 	       add_own_step(writer, OFF_CPU_STEP_CLOCK, now, now + offset);
 }
 

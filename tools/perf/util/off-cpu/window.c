@@ -30,6 +30,9 @@ int off_cpu_window__init(struct off_cpu_window *window, const struct record_opts
 {
 	int err = perf_clock__open(&window->sched_clock, /*use_clockid=*/false, /*clockid=*/0);
 
+	if (!err && opts->off_cpu_wakers)
+		err = perf_clock__open(&window->step_clock, /*use_clockid=*/true, CLOCK_MONOTONIC);
+
 	if (err || !opts->use_clockid)
 		return err;
 
@@ -40,6 +43,7 @@ void off_cpu_window__exit(struct off_cpu_window *window)
 {
 	perf_clock__close(&window->sched_clock);
 	perf_clock__close(&window->event_clock);
+	perf_clock__close(&window->step_clock);
 }
 
 /* Read BPF's clock. Returns 0 or a negative error. */
@@ -53,6 +57,11 @@ int off_cpu_window__read_clock(struct off_cpu_window *window, __u64 *time)
 	return err;
 }
 
+static struct perf_clock *clock_of_events(struct off_cpu_window *window)
+{
+	return window->event_clock.ring ? &window->event_clock : &window->sched_clock;
+}
+
 /*
  * Measure the offset from BPF's clock to the events' clock. It errs towards earlier
  * times, so that a sample is not sorted after its task's exec or exit. Returns 0 or a
@@ -60,8 +69,7 @@ int off_cpu_window__read_clock(struct off_cpu_window *window, __u64 *time)
  */
 int off_cpu_window__clock_offset(struct off_cpu_window *window, u64 *offset)
 {
-	struct perf_clock *clock = window->event_clock.ring ? &window->event_clock :
-							      &window->sched_clock;
+	struct perf_clock *clock = clock_of_events(window);
 
 	/* perf may be preempted between the two readings. */
 	for (int try = 0; try < CLOCK_TRIES; try++) {
@@ -76,6 +84,15 @@ int off_cpu_window__clock_offset(struct off_cpu_window *window, u64 *offset)
 			*offset = time - bpf_time;
 	}
 	return 0;
+}
+
+/*
+ * The same offset, as exactly as it can be measured. A thread may run for only microseconds
+ * at a time, and a reader has to tell which of its samples fall within a step.
+ */
+int off_cpu_window__step_offset(struct off_cpu_window *window, s64 *offset)
+{
+	return perf_clock__offset(&window->step_clock, clock_of_events(window), offset);
 }
 
 /* Call this once the event is enabled. Returns 0 or a negative error. */

@@ -27,6 +27,8 @@ struct off_cpu_window {
 	struct perf_clock sched_clock;
 	/* Used only if the events have another clock than the scheduler's. */
 	struct perf_clock event_clock;
+	/* The same as BPF's clock. Used only if steps are recorded. */
+	struct perf_clock step_clock;
 	unsigned int tasks_written;
 };
 
@@ -35,6 +37,7 @@ void off_cpu_window__exit(struct off_cpu_window *window);
 
 int off_cpu_window__read_clock(struct off_cpu_window *window, __u64 *time);
 int off_cpu_window__clock_offset(struct off_cpu_window *window, u64 *offset);
+int off_cpu_window__step_offset(struct off_cpu_window *window, s64 *offset);
 
 int off_cpu_window__start(struct off_cpu_window *window);
 int off_cpu_window__drain(struct off_cpu_window *window);
