@@ -603,6 +603,7 @@ static int test__commands(struct test_suite *test __maybe_unused, int subtest __
 		{ "sh -c cd " DIR "a; ls " DIR "b >/tmp/list", "sh -c cd a; ls b >/tmp/list" },
 		{ "sh -c set -e; gcc -I" DIR " -I" DIR " a.c -c && ls",
 		  "sh -c set ; gcc a.c && ls ..." },
+		{ "/opt/R&D" DIR "server " DIR "a.conf", "server " DIR "a.conf" },
 		{ "make -f " DIR "Makefile.build O=" DIR " obj=lib",
 		  "make Makefile.build obj=lib ..." },
 		{ "python3 -u " DIR "train.py --data=" DIR "set --epochs 10",

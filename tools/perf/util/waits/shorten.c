@@ -38,14 +38,13 @@ static bool is_operator(struct word word)
 	return strspn(word.at + strspn(word.at, "0123456789"), "&|;<>");
 }
 
-/* An option or a setting is left whole, and so are a device and the syntax of a shell. */
+/* An option or a setting is left whole, and so are a device and a redirection. */
 static struct word base_name(struct word word)
 {
 	const char *slash = word.len > 1 ? memrchr(word.at, '/', word.len - 1) : NULL;
 
 	if (!slash || *word.at == '-' || word__has(word, '=') ||
-	    strstarts(strchr(word.at, '/'), "/dev/") ||
-	    word.at + strcspn(word.at, "&|;<>(`") < slash)
+	    strstarts(strchr(word.at, '/'), "/dev/") || is_operator(word))
 		return word;
 
 	return (struct word){ slash + 1, word.at + word.len - slash - 1 };
