@@ -94,7 +94,7 @@ test_loss_is_counted() {
 
 	need_sample_per_sleep
 	# shellcheck disable=SC2016
-	record -m 1 -- sh -c 'kill -STOP $PPID; "$@"; kill -CONT $PPID' - \
+	record -m 1 -- sh -c 'trap "kill -CONT $PPID" EXIT; kill -STOP $PPID; "$@"' - \
 		perf test -w offcpu herd 10000 100000000
 	expect_message "off-cpu: lost [0-9]+ samples, worth .* Raise --mmap-pages"
 	lost=$(missed_ms "off-cpu: lost")

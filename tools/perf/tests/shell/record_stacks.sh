@@ -253,26 +253,47 @@ test_gone_file_is_named() {
 	expect_message "samples have a stack that stops in a file that is gone.* in $dir/a\?b\)"
 }
 
+# has_unwind_table FILE OFFSET
+has_unwind_table() {
+	local start address size pc=''
+
+	while read -r _ start address _ size _; do
+		(($2 < start || $2 >= start + size)) || pc=$(printf %016x $(($2 - start + address)))
+	done < <(readelf -lW "$1" | grep -w LOAD)
+	[ -n "$pc" ] || fail "$1 has no code at $2"
+	readelf -wN -wf "$1" | awk -F 'pc=|[.][.]' -v pc="x$pc" '
+		/ FDE / && "x" $2 <= pc && pc < "x" $3	{ found = 1 }
+		END					{ exit !found }'
+}
+
+# Each run of perf has a copy of the vDSO, with a name of its own.
+unwound_by() {
+	perf script -i "$dir/data" --no-inline -F tid,ip,sym,dso,dsoff --unwind-style="$1" |
+		sed 's|/tmp/perf-vdso.so-[^+]*|[vdso]|'
+}
+
 # Wherever libdw gets to the end by itself, the cached rules have to give the same frames.
 test_same_as_libdw() {
-	local all same
+	local file offset
 
+	need readelf
 	perf record -q --no-bpf-event -o "$dir/data" -e task-clock:u -F 200 -m 16M \
 		--call-graph dwarf,32768 -- cc -O2 -c -o /dev/null "$programs/source.c"
-	read -r all same < <(awk -v RS= '
+	awk -v RS= '
 		NR == FNR		{ ours[FNR] = $0; next }
-		/__libc_start_main/	{
-			all++
-			if ($0 == ours[FNR])
-				same++
-			else
-				print "cached:\n" ours[FNR] "\nlibdw:\n" $0 >"/dev/stderr"
-		}
-		END			{ print all + 0, same + 0 }' \
-		<(perf script -i "$dir/data" --no-inline -F tid,ip,sym --unwind-style=cached) \
-		<(perf script -i "$dir/data" --no-inline -F tid,ip,sym --unwind-style=libdw))
-	expect_at_least "whole stacks" "$all" 5
-	expect "equal stacks" "$same" "$all"
+		!/__libc_start_main/	{ next }
+		$0 == ours[FNR]		{ print "same"; next }
+		{
+			print "cached:\n" ours[FNR] "\nlibdw:\n" $0 >"/dev/stderr"
+			match($0, /[^ (]*\+0x[0-9a-f]+/)
+			print substr($0, RSTART, RLENGTH)
+		}' <(unwound_by cached) <(unwound_by libdw) >"$dir/verdicts"
+	expect_at_least "equal stacks" "$(grep -cx same "$dir/verdicts")" 5
+
+	# Without a table, as in _fini(), libdw trusts the frame pointer and skips a caller.
+	while read -r file offset; do
+		! has_unwind_table "$file" "$offset" || fail "they differ at $file+$offset"
+	done < <(sed '/^same$/d; s/+0x/ 0x/' "$dir/verdicts")
 }
 
 run_cases "$@"

@@ -8,7 +8,7 @@
 switches=(-e context-switches -c 1)
 
 try_unwind() {
-	perf record --no-bpf-event -o "${output:-$dir/data}" --unwind \
+	"${wrapper[@]}" perf record --no-bpf-event -o "${output:-$dir/data}" --unwind \
 		--call-graph "${mode:-dwarf,defer}" "$@" 2>"$dir/err"
 }
 
@@ -20,10 +20,11 @@ unwind() {
 test_no_stack_bytes_reach_the_file() {
 	local mode secret=only-in-the-environment-$RANDOM
 
-	# Randomization may leave an untouched page below the environment, where a dump ends.
 	compile plain
-	SECRET=$secret setarch -R perf record -q --no-bpf-event -o "$dir/dumps" "${switches[@]}" \
-		--call-graph dwarf,32768 -- "$programs/plain"
+	# Randomization may leave an untouched page below the environment, where a dump ends.
+	wrapper=(setarch -R)
+	SECRET=$secret "${wrapper[@]}" perf record -q --no-bpf-event -o "$dir/dumps" \
+		"${switches[@]}" --call-graph dwarf,32768 -- "$programs/plain"
 	grep -aq $secret "$dir/dumps" || fail "a dump should have the environment"
 
 	for mode in dwarf,32768 dwarf,defer; do

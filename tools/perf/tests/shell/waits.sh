@@ -81,12 +81,14 @@ test_ping_pong() {
 
 # The steps use this clock too, so any offset that perf measures is an error.
 test_clocks_of_steps_and_samples() {
-	local error
+	local offset offsets
 
 	waits_record -k CLOCK_MONOTONIC -- true
-	error=$(perf report -D -i "$dir/data" |
-		awk '$2 == "clock" { n++; sum += $9 - $7 } END { if (n) print int(sum / n) }')
-	expect_between "the offset in ns" "$error" -2000 2000
+	mapfile -t offsets < <(perf report -D -i "$dir/data" | awk '$2 == "clock" { print $9 - $7 }')
+	expect_at_least "readings of the clocks" ${#offsets[@]} 2
+	for offset in "${offsets[@]}"; do
+		expect_between "the offset in ns" "$offset" -2000 2000
+	done
 }
 
 test_barrier() {
