@@ -75,6 +75,14 @@ test_caller_of_generated_code() {
 	expect_message ": 10 samples .* without unwind tables or frame pointers"
 }
 
+# With LD_BIND_NOT, each call goes through the first entry of the PLT and the dynamic linker.
+test_lazy_binding() {
+	compile lazy -Wl,-z,lazy
+	sample -e task-clock:u -c 100003 -m 16M --call-graph dwarf,defer -- \
+		env LD_BIND_NOT=1 "$programs/lazy" library
+	expect_stacks '[^;];call_library;' ';call_library;middle;outer;main;' 100
+}
+
 # The leaf's return address is in the link register, and these stacks are larger than 8 KiB.
 test_cycles() {
 	local how

@@ -31,6 +31,11 @@ struct unwinder_arch {
 	bool (*is_signal_return)(const u8 *file, size_t size, u64 offset);
 	/* The offset from the trampoline's stack pointer to the saved registers, in DWARF order. */
 	u16 signal_frame_regs;
+
+	/* The bytes that the PLT pushes for lazy binding. The link register is their last word. */
+	u8 plt_push;
+	/* The size of the instruction at @offset in @file if it changes no register, else 0. */
+	int (*nop_size)(const u8 *file, size_t size, u64 offset);
 };
 
 static inline bool unwinder_arch__has_link_register(const struct unwinder_arch *arch)

@@ -15,6 +15,9 @@
 #define BLRA		0xd63f0800
 #define BLRA_MASK	0xfefff800
 
+#define NOP		0xd503201f
+#define BTI_C		0xd503245f
+
 #define MOV_X8_RT_SIGRETURN	0xd2801168
 #define SVC_0			0xd4000001
 
@@ -44,6 +47,17 @@ static bool is_signal_return(const u8 *file, size_t size, u64 offset)
 	       get_unaligned_le32(file + at + INSN_SIZE) == SVC_0;
 }
 
+static int nop_size(const u8 *file, size_t size, u64 offset)
+{
+	u32 insn;
+
+	if (offset % INSN_SIZE || offset >= size || size - offset < INSN_SIZE)
+		return 0;
+
+	insn = get_unaligned_le32(file + offset);
+	return insn == NOP || insn == BTI_C ? INSN_SIZE : 0;
+}
+
 /* What CONFIG_ARM64_VA_BITS can be. */
 static const u8 address_bits[] = { 52, 48, 47, 42, 39, 36, 0 };
 
@@ -64,4 +78,6 @@ const struct unwinder_arch unwinder_arm64 = {
 	.address_bits = address_bits,
 	.is_signal_return = is_signal_return,
 	.signal_frame_regs = SIGNAL_FRAME_REGS,
+	.plt_push = 16,
+	.nop_size = nop_size,
 };

@@ -2,6 +2,7 @@
 #include "unwinder/object.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -247,6 +248,29 @@ static bool is_saved_in_frame(const Dwarf_Op *ops, size_t nr, s32 *offset)
 	return nr == 1 || *offset == (s64)ops[1].number;
 }
 
+/*
+ * glibc's table for _dl_runtime_resolve() leaves out what the PLT has pushed. It shows by
+ * a link register that is saved above the frame's address, in the frame of the caller.
+ */
+static void add_plt_push(struct unwinder_rule *rule, const struct unwinder_arch *arch)
+{
+	bool left_out = false;
+
+	if (!arch->plt_push || rule->signal_frame || rule->cfa_reg != arch->sp)
+		return;
+
+	for (int i = 0; i < rule->nr_saved; i++) {
+		if (rule->saved[i].reg == arch->ra)
+			left_out = rule->saved[i].offset == arch->plt_push - arch->word;
+	}
+	if (!left_out || rule->cfa_offset > INT_MAX - arch->plt_push)
+		return;
+
+	rule->cfa_offset += arch->plt_push;
+	for (int i = 0; i < rule->nr_saved; i++)
+		rule->saved[i].offset -= (u32)arch->plt_push;
+}
+
 static enum unwinder_rule_kind compile_frame(struct unwinder_rule *rule, Dwarf_Frame *frame,
 					     const struct unwinder_arch *arch)
 {
@@ -284,6 +308,7 @@ static enum unwinder_rule_kind compile_frame(struct unwinder_rule *rule, Dwarf_F
 			return RULE_COMPLEX;
 		rule->saved[rule->nr_saved++].reg = reg;
 	}
+	add_plt_push(rule, arch);
 	return RULE_SIMPLE;
 }
 
@@ -384,6 +409,10 @@ const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object
 		return &gone;
 
 	vaddr = image__vaddr(image, offset);
+	/* The table of _dl_runtime_resolve() describes its frame only after the first nop. */
+	if (arch->nop_size)
+		vaddr += arch->nop_size(image->data, image->size, offset);
+
 	rule = signal_rule(image, arch, offset) ?:
 	       compile_rule(image, object->eh_frame, arch, vaddr) ?:
 	       compile_rule(image, image__debug_frame(image), arch, vaddr);

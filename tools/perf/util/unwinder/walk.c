@@ -254,7 +254,7 @@ static bool step_by_link_register(struct walk *walk)
 {
 	const struct unwinder_arch *arch = walk->arch;
 	struct unwinder_regs *regs = &walk->regs;
-	u64 addr = strip_signature(walk, regs->value[arch->ra]), in_record;
+	u64 addr = strip_signature(walk, regs->value[arch->ra]), in_record, pushed;
 	struct unwinder_object *object;
 	struct map *map;
 	u64 offset;
@@ -275,6 +275,11 @@ static bool step_by_link_register(struct walk *walk)
 	good = object && unwinder_object__follows_call(object, arch, offset) &&
 	       unwinder_object__rule(object, arch, map__dso(map), offset - 1)->kind != RULE_NONE;
 	map__put(map);
+
+	/* The first entry of the PLT has no table, and pushes the link register. */
+	if (good && read_word(walk, regs->value[arch->sp] + arch->plt_push - arch->word, &pushed) &&
+	    pushed == regs->value[arch->ra])
+		regs->value[arch->sp] += arch->plt_push;
 
 	walk->ran_out = false;
 	if (good) {

@@ -61,6 +61,7 @@ FUNCTION(middle, PAD, what())
 FUNCTION(outer, 520, middle())
 FUNCTION(descend, 100, if (depth--) descend(); else inner())
 FUNCTION(deep, 8, depth = 299; descend())
+FUNCTION(call_library, 40, for (int i = 0; i < 30000; i++) rand())
 
 /* The second library gets the address of the first. */
 FUNCTION(plugins, 8, {
@@ -214,6 +215,8 @@ int main(int argc, char **argv)
 #ifdef __ARM_FEATURE_SVE
 	what = is("leaf") ? vector_leaf : vectors;
 #endif
+	if (is("library"))
+		what = call_library;
 	if (is("plugins"))
 		what = plugins;
 	if (is("disable"))
