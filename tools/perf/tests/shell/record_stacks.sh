@@ -277,6 +277,8 @@ test_same_as_libdw() {
 	local file offset
 
 	need readelf
+	# On arm64, glibc's wrong table for lazy binding makes libdw repeat a frame.
+	[ "$(uname -m)" != aarch64 ] || export LD_BIND_NOW=1
 	perf record -q --no-bpf-event -o "$dir/data" -e task-clock:u -F 200 -m 16M \
 		--call-graph dwarf,32768 -- cc -O2 -c -o /dev/null "$programs/source.c"
 	awk -v RS= '
