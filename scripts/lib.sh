@@ -68,6 +68,12 @@ step() {
 	die "$title failed. The log is $log. $remedy"
 }
 
+# Copy standard input, and end with the totals of its lines "PASS name" and "FAIL name".
+count_results() {
+	awk '{ print; fflush() } /^PASS / { passed++ } /^FAIL / { failed++ }
+		END { print passed + 0 " passed, " failed + 0 " failed"; exit failed || !passed }'
+}
+
 # private_apt STATE TYPE SUITES TOOL ARGS...: run apt-get or apt-cache on the "deb" or "deb-src"
 # packages of some Debian suites. It uses the machine's mirror and none of its state.
 private_apt() {

@@ -83,6 +83,32 @@ test_lazy_binding() {
 	expect_stacks '[^;];call_library;' ';call_library;middle;outer;main;' 100
 }
 
+# In the PLT, the top of the stack holds the link register, as it does after a push for lazy binding.
+test_recursion_through_the_plt() {
+	cat >"$dir/recurse.c" <<-'END'
+	int recurse(int depth)
+	{
+		char pad[40];
+
+		asm volatile("" : : "r" (pad) : "memory");
+		return depth ? recurse(depth - 1) + depth : 0;
+	}
+	END
+	cat >"$dir/main.c" <<-'END'
+	int recurse(int depth);
+
+	int main(void)
+	{
+		for (int i = 0; i < 300000; i++)
+			recurse(3);
+	}
+	END
+	cc -O1 -fomit-frame-pointer -shared -fPIC -Wl,-z,now -o "$dir/recurse.so" "$dir/recurse.c"
+	cc -Wl,-z,now -o "$dir/main" "$dir/main.c" "$dir/recurse.so"
+	sample -e task-clock:u -c 100003 -m 16M --call-graph dwarf,defer -- "$dir/main"
+	expect_stacks ';recurse;' '^;[^;]+(;recurse){0,3};main;' 100
+}
+
 # The leaf's return address is in the link register, and these stacks are larger than 8 KiB.
 test_cycles() {
 	local how

@@ -287,10 +287,13 @@ test_same_as_libdw() {
 		$0 == ours[FNR]		{ print "same"; next }
 		{
 			print "cached:\n" ours[FNR] "\nlibdw:\n" $0 >"/dev/stderr"
+			if (ours[FNR] !~ /__libc_start_main/)
+				print "cut"
 			match($0, /[^ (]*\+0x[0-9a-f]+/)
 			print substr($0, RSTART, RLENGTH)
 		}' <(unwound_by cached) <(unwound_by libdw) >"$dir/verdicts"
 	expect_at_least "equal stacks" "$(grep -cx same "$dir/verdicts")" 5
+	expect "stacks that only libdw finishes" "$(grep -cx cut "$dir/verdicts" || true)" 0
 
 	# Without a table, as in _fini(), libdw trusts the frame pointer and skips a caller.
 	while read -r file offset; do

@@ -34,6 +34,8 @@ struct unwinder_arch {
 
 	/* The bytes that the PLT pushes for lazy binding. The link register is their last word. */
 	u8 plt_push;
+	/* Whether the instruction at @offset in @file is in the PLT, after that push. */
+	bool (*follows_plt_push)(const u8 *file, size_t size, u64 offset);
 	/* The size of the instruction at @offset in @file if it changes no register, else 0. */
 	int (*nop_size)(const u8 *file, size_t size, u64 offset);
 };

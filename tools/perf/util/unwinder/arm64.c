@@ -18,6 +18,10 @@
 #define NOP		0xd503201f
 #define BTI_C		0xd503245f
 
+/* "stp x16, x30, [sp, #-16]!", and the adrp, ldr, add and br that follow it. */
+#define PLT_PUSH		0xa9bf7bf0
+#define INSNS_AFTER_PLT_PUSH	4
+
 #define MOV_X8_RT_SIGRETURN	0xd2801168
 #define SVC_0			0xd4000001
 
@@ -45,6 +49,16 @@ static bool is_signal_return(const u8 *file, size_t size, u64 offset)
 
 	return at + 2 * INSN_SIZE <= size && get_unaligned_le32(file + at) == MOV_X8_RT_SIGRETURN &&
 	       get_unaligned_le32(file + at + INSN_SIZE) == SVC_0;
+}
+
+static bool follows_plt_push(const u8 *file, size_t size, u64 offset)
+{
+	for (u64 back = INSN_SIZE; back <= INSNS_AFTER_PLT_PUSH * INSN_SIZE; back += INSN_SIZE) {
+		if (back <= offset && offset <= size &&
+		    get_unaligned_le32(file + offset - back) == PLT_PUSH)
+			return true;
+	}
+	return false;
 }
 
 static int nop_size(const u8 *file, size_t size, u64 offset)
@@ -79,5 +93,6 @@ const struct unwinder_arch unwinder_arm64 = {
 	.is_signal_return = is_signal_return,
 	.signal_frame_regs = SIGNAL_FRAME_REGS,
 	.plt_push = 16,
+	.follows_plt_push = follows_plt_push,
 	.nop_size = nop_size,
 };

@@ -442,6 +442,16 @@ bool unwinder_object__follows_call(struct unwinder_object *object,
 	       arch->ends_with_call(object->image.data + offset - size, size);
 }
 
+/* The bytes that the PLT has pushed for lazy binding, if @offset is in its first entry. */
+u8 unwinder_object__pushed_by_plt(struct unwinder_object *object,
+				  const struct unwinder_arch *arch, u64 offset)
+{
+	const struct unwinder_image *image = &object->image;
+
+	return arch->follows_plt_push && arch->follows_plt_push(image->data, image->size, offset) ?
+	       arch->plt_push : 0;
+}
+
 /* Whether @offset is in the code that a process begins with. */
 bool unwinder_object__is_entry_code(struct unwinder_object *object, u64 offset)
 {

@@ -76,6 +76,8 @@ const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object
 						  struct dso *dso, u64 offset);
 bool unwinder_object__follows_call(struct unwinder_object *object,
 				   const struct unwinder_arch *arch, u64 offset);
+u8 unwinder_object__pushed_by_plt(struct unwinder_object *object,
+				  const struct unwinder_arch *arch, u64 offset);
 bool unwinder_object__is_entry_code(struct unwinder_object *object, u64 offset);
 bool unwinder_object__is_python_evaluator(struct unwinder_object *object, u64 offset);
 

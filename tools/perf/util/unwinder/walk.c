@@ -249,12 +249,15 @@ static bool step_out_of_stub(struct walk *walk, u64 size)
 	return true;
 }
 
-/* Step out of an interrupted function that has no unwind table and has not set up a frame. */
-static bool step_by_link_register(struct walk *walk)
+/*
+ * Step out of an interrupted function that has no unwind table and has not set up a frame.
+ * It has @pushed some bytes on the stack.
+ */
+static bool step_by_link_register(struct walk *walk, u8 pushed)
 {
 	const struct unwinder_arch *arch = walk->arch;
 	struct unwinder_regs *regs = &walk->regs;
-	u64 addr = strip_signature(walk, regs->value[arch->ra]), in_record, pushed;
+	u64 addr = strip_signature(walk, regs->value[arch->ra]), in_record;
 	struct unwinder_object *object;
 	struct map *map;
 	u64 offset;
@@ -276,17 +279,23 @@ static bool step_by_link_register(struct walk *walk)
 	       unwinder_object__rule(object, arch, map__dso(map), offset - 1)->kind != RULE_NONE;
 	map__put(map);
 
-	/* The first entry of the PLT has no table, and pushes the link register. */
-	if (good && read_word(walk, regs->value[arch->sp] + arch->plt_push - arch->word, &pushed) &&
-	    pushed == regs->value[arch->ra])
-		regs->value[arch->sp] += arch->plt_push;
-
 	walk->ran_out = false;
 	if (good) {
 		take_return_address(walk);
+		regs->value[arch->sp] += pushed;
 		regs->valid &= arch->callee_saved | BIT_ULL(arch->sp) | BIT_ULL(arch->ip);
 	}
 	return good;
+}
+
+static bool step_out_of_leaf(struct walk *walk, struct unwinder_object *object, u64 offset)
+{
+	const struct unwinder_arch *arch = walk->arch;
+
+	if (!unwinder_arch__has_link_register(arch))
+		return step_out_of_stub(walk, /*size=*/0);
+
+	return step_by_link_register(walk, unwinder_object__pushed_by_plt(object, arch, offset));
 }
 
 static enum stack_end step_by_frame_pointer(struct walk *walk)
@@ -390,9 +399,7 @@ static enum stack_end step_in_object(struct walk *walk, struct unwinder_object *
 		if (unwinder_object__is_entry_code(object, offset))
 			return STACK_END__WHOLE;
 		/* An innermost frame without a table is usually a PLT entry or clone3(). */
-		if (!walk->is_caller &&
-		    (unwinder_arch__has_link_register(walk->arch) ? step_by_link_register(walk) :
-		     step_out_of_stub(walk, /*size=*/0)))
+		if (!walk->is_caller && step_out_of_leaf(walk, object, offset))
 			return STEPPED;
 		return step_by_frame_pointer(walk);
 	}
