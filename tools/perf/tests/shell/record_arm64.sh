@@ -50,7 +50,7 @@ test_signed_and_unfinished() {
 test_frame_with_vectors() {
 	need_cpu_feature sve
 	compile vectors -fno-omit-frame-pointer -march=armv8-a+sve
-	sample "${sleeps[@]}" --call-graph dwarf,defer -- "$programs/vectors"
+	sample "${sleeps[@]}" --call-graph dwarf,defer -- "$programs/vectors" vectors
 	expect_sleeps 'vectors;'
 }
 
@@ -75,12 +75,24 @@ test_caller_of_generated_code() {
 	expect_message ": 10 samples .* without unwind tables or frame pointers"
 }
 
+# expect_samples_in SYMBOL
+expect_samples_in() {
+	expect_at_least "samples in $1" "$(perf script -i "$dir/data" -G -F ip,sym |
+		awk -v symbol="$1" '$2 == symbol' | wc -l)" 5
+}
+
 # With LD_BIND_NOT, each call goes through the first entry of the PLT and the dynamic linker.
 test_lazy_binding() {
 	compile lazy -Wl,-z,lazy
 	sample -e task-clock:u -c 100003 -m 16M --call-graph dwarf,defer -- \
 		env LD_BIND_NOT=1 "$programs/lazy" library
-	expect_stacks '[^;];call_library;' ';call_library;middle;outer;main;' 100
+	expect_samples_in .plt
+
+	# From the first call to the last, any deeper stack has to go through call_library(), once.
+	sed -n '/;call_library;/,$p' "$dir/stacks" | tac | sed -n '/;call_library;/,$p' >"$dir/loop"
+	mv "$dir/loop" "$dir/stacks"
+	expect_stacks . '^(((.*;call_library)?;middle)?;outer)?;main;' 100
+	! grep ';call_library;.*call_library;' "$dir/stacks" || fail "a frame is repeated"
 }
 
 # In the PLT, the top of the stack holds the link register, as it does after a push for lazy binding.
@@ -106,6 +118,7 @@ test_recursion_through_the_plt() {
 	cc -O1 -fomit-frame-pointer -shared -fPIC -Wl,-z,now -o "$dir/recurse.so" "$dir/recurse.c"
 	cc -Wl,-z,now -o "$dir/main" "$dir/main.c" "$dir/recurse.so"
 	sample -e task-clock:u -c 100003 -m 16M --call-graph dwarf,defer -- "$dir/main"
+	expect_samples_in recurse@plt
 	expect_stacks ';recurse;' '^;[^;]+(;recurse){0,3};main;' 100
 }
 
@@ -113,7 +126,7 @@ test_recursion_through_the_plt() {
 test_cycles() {
 	local how
 
-	perf stat -e cycles true 2>&1 | grep -q '[0-9] .*cycles' || skip "needs a PMU"
+	perf stat -e cycles true 2>&1 | grep '[0-9] .*cycles' >/dev/null || skip "needs a PMU"
 	for how in dwarf,32768 dwarf,32768,defer "dwarf,32768,defer --unwind"; do
 		# shellcheck disable=SC2086
 		sample -e cycles:u -F 100 --call-graph $how -- \

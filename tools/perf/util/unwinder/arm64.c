@@ -18,9 +18,10 @@
 #define NOP		0xd503201f
 #define BTI_C		0xd503245f
 
-/* "stp x16, x30, [sp, #-16]!", and the adrp, ldr, add and br that follow it. */
+/* The first PLT entry is "stp x16, x30, [sp, #-16]!; adrp; ldr; add; br x17". */
 #define PLT_PUSH		0xa9bf7bf0
-#define INSNS_AFTER_PLT_PUSH	4
+#define PLT_JUMP		0xd61f0220
+#define PLT_JUMP_OFFSET		(4 * INSN_SIZE)
 
 #define MOV_X8_RT_SIGRETURN	0xd2801168
 #define SVC_0			0xd4000001
@@ -44,6 +45,9 @@ static bool is_signal_return(const u8 *file, size_t size, u64 offset)
 {
 	u64 at = (offset + 1) & -INSN_SIZE;
 
+	if (offset >= size)
+		return false;
+
 	if (at >= INSN_SIZE && at + INSN_SIZE <= size && get_unaligned_le32(file + at) == SVC_0)
 		at -= INSN_SIZE;
 
@@ -53,9 +57,12 @@ static bool is_signal_return(const u8 *file, size_t size, u64 offset)
 
 static bool follows_plt_push(const u8 *file, size_t size, u64 offset)
 {
-	for (u64 back = INSN_SIZE; back <= INSNS_AFTER_PLT_PUSH * INSN_SIZE; back += INSN_SIZE) {
-		if (back <= offset && offset <= size &&
-		    get_unaligned_le32(file + offset - back) == PLT_PUSH)
+	for (u64 back = INSN_SIZE; back <= PLT_JUMP_OFFSET; back += INSN_SIZE) {
+		u64 at = offset - back;
+
+		if (at < size && size - at >= PLT_JUMP_OFFSET + INSN_SIZE &&
+		    get_unaligned_le32(file + at) == PLT_PUSH &&
+		    get_unaligned_le32(file + at + PLT_JUMP_OFFSET) == PLT_JUMP)
 			return true;
 	}
 	return false;
@@ -65,6 +72,7 @@ static int nop_size(const u8 *file, size_t size, u64 offset)
 {
 	u32 insn;
 
+	/* A caller is looked up at an unaligned offset, and so keeps its own rule. */
 	if (offset % INSN_SIZE || offset >= size || size - offset < INSN_SIZE)
 		return 0;
 

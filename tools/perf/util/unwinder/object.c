@@ -249,8 +249,8 @@ static bool is_saved_in_frame(const Dwarf_Op *ops, size_t nr, s32 *offset)
 }
 
 /*
- * glibc's table for _dl_runtime_resolve() leaves out what the PLT has pushed. It shows by
- * a link register that is saved above the frame's address, in the frame of the caller.
+ * glibc's table for _dl_runtime_resolve() leaves out what the PLT has pushed. Such a
+ * rule saves the link register above the CFA, in the frame of the caller.
  */
 static void add_plt_push(struct unwinder_rule *rule, const struct unwinder_arch *arch)
 {

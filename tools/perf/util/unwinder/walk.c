@@ -251,7 +251,7 @@ static bool step_out_of_stub(struct walk *walk, u64 size)
 
 /*
  * Step out of an interrupted function that has no unwind table and has not set up a frame.
- * It has @pushed some bytes on the stack.
+ * @pushed is the number of bytes that it has pushed.
  */
 static bool step_by_link_register(struct walk *walk, u8 pushed)
 {

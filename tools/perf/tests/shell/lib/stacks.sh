@@ -213,7 +213,10 @@ int main(int argc, char **argv)
 	if (is("deep"))
 		what = deep;
 #ifdef __ARM_FEATURE_SVE
-	what = is("leaf") ? vector_leaf : vectors;
+	if (is("vectors"))
+		what = vectors;
+	if (is("leaf"))
+		what = vector_leaf;
 #endif
 	if (is("library"))
 		what = call_library;
