@@ -98,12 +98,15 @@ test_lazy_binding() {
 # In the PLT, the top of the stack holds the link register, as it does after a push for lazy binding.
 test_recursion_through_the_plt() {
 	cat >"$dir/recurse.c" <<-'END'
+	/* Another name for recurse(), as gcc does not use the PLT if it sees the recursion. */
+	int again(int depth);
+
 	int recurse(int depth)
 	{
 		char pad[40];
 
 		asm volatile("" : : "r" (pad) : "memory");
-		return depth ? recurse(depth - 1) + depth : 0;
+		return depth ? again(depth - 1) + depth : 0;
 	}
 	END
 	cat >"$dir/main.c" <<-'END'
@@ -115,11 +118,12 @@ test_recursion_through_the_plt() {
 			recurse(3);
 	}
 	END
-	cc -O1 -fomit-frame-pointer -shared -fPIC -Wl,-z,now -o "$dir/recurse.so" "$dir/recurse.c"
+	cc -O1 -fomit-frame-pointer -shared -fPIC -Wl,-z,now,--defsym=again=recurse \
+		-o "$dir/recurse.so" "$dir/recurse.c"
 	cc -Wl,-z,now -o "$dir/main" "$dir/main.c" "$dir/recurse.so"
 	sample -e task-clock:u -c 100003 -m 16M --call-graph dwarf,defer -- "$dir/main"
-	expect_samples_in recurse@plt
-	expect_stacks ';recurse;' '^;[^;]+(;recurse){0,3};main;' 100
+	expect_samples_in again@plt
+	expect_stacks ';recurse;' '^;[^;]+(;recurse){0,3};main;.*_start;$' 100
 }
 
 # The leaf's return address is in the link register, and these stacks are larger than 8 KiB.
