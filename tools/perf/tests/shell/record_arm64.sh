@@ -95,7 +95,7 @@ test_lazy_binding() {
 	! grep ';call_library;.*call_library;' "$dir/stacks" || fail "a frame is repeated"
 }
 
-# In the PLT, the top of the stack holds the link register, as it does after a push for lazy binding.
+# In the PLT, the top of the stack holds the link register, as after a push for lazy binding.
 test_recursion_through_the_plt() {
 	cat >"$dir/recurse.c" <<-'END'
 	/* Another name for recurse(), as gcc does not use the PLT if it sees the recursion. */

@@ -84,7 +84,8 @@ test_clocks_of_steps_and_samples() {
 	local offset offsets
 
 	waits_record -k CLOCK_MONOTONIC -- true
-	mapfile -t offsets < <(perf report -D -i "$dir/data" | awk '$2 == "clock" { print $9 - $7 }')
+	mapfile -t offsets < <(perf report -D -i "$dir/data" |
+		awk '$2 == "clock" { print $9 - $7 }')
 	expect_at_least "readings of the clocks" ${#offsets[@]} 2
 	for offset in "${offsets[@]}"; do
 		expect_between "the offset in ns" "$offset" -2000 2000
