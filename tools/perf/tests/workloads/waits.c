@@ -262,13 +262,18 @@ SLEEPS(job_long)
 SLEEPS(job_short)
 COMPUTES(job_last)
 
-/* The short jobs take the most time in total, but are not on the critical path. */
+/*
+ * The short jobs take the most time in total, but are not on the critical path. The jobs
+ * start one at a time, or the long one could wait for a page that a short one has locked.
+ */
 static void jobs(void)
 {
-	for (int i = 0; i < SHORT_JOBS; i++) {
+	for (int i = 0; i <= SHORT_JOBS; i++) {
 		if (i == SHORT_JOBS / 2)
 			start_process("long", job_long, 400000);
-		start_process("short", job_short, 100000);
+		else
+			start_process("short", job_short, 100000);
+		usleep(5000);
 	}
 	wait_for_children();
 	start_process("last", job_last, 200000);
