@@ -87,6 +87,7 @@ test_lazy_binding() {
 	sample -e task-clock:u -c 100003 -m 16M --call-graph dwarf,defer -- \
 		env LD_BIND_NOT=1 "$programs/lazy" library
 	expect_samples_in .plt
+	expect_stacks '[^;];call_library;' ';call_library;middle;outer;main;' 100
 
 	# From the first call to the last, any deeper stack has to go through call_library(), once.
 	sed -n '/;call_library;/,$p' "$dir/stacks" | tac | sed -n '/;call_library;/,$p' >"$dir/loop"
