@@ -74,17 +74,30 @@ count_results() {
 		END { print passed + 0 " passed, " failed + 0 " failed"; exit failed || !passed }'
 }
 
+# debian_mirror OPTION...: the first of apt's sources whose signed Release says that it is Debian's
+# main archive. A suite's name proves nothing, and the security archive has another label.
+debian_mirror() {
+	# shellcheck disable=SC2016
+	apt-get "$@" indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' 'Trusted: yes' |
+		awk '!/^cdrom:/ && !seen++'
+}
+
 # private_apt STATE TYPE SUITES TOOL ARGS...: run apt-get or apt-cache on the "deb" or "deb-src"
 # packages of some Debian suites. It uses the machine's mirror and none of its state.
 private_apt() {
 	local state=$1 type=$2 suites=$3 tool=$4 mirror suite
+	local own_lists=(-o Dir::State::Lists="$state/host" -o Dir::Cache="$state/host")
 
 	shift 4
-	# shellcheck disable=SC2016
-	mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
-		awk '$1 ~ /^(bookworm|trixie|forky|sid|(old)?stable|testing|unstable)$/ && !seen++ { print $2 }')
-	[ -n "$mirror" ] || die "apt knows no Debian mirror on this machine."
-	mkdir -p "$state/lists/partial"
+	mkdir -p "$state"/{lists,host}/partial
+	mirror=$(debian_mirror)
+	# The machine may have no lists yet, and only root can fetch those.
+	[ -n "$mirror" ] || mirror=$(debian_mirror "${own_lists[@]}")
+	if [ -z "$mirror" ]; then
+		apt-get "${own_lists[@]}" update >&2 || true
+		mirror=$(debian_mirror "${own_lists[@]}")
+	fi
+	[ -n "$mirror" ] || die "none of apt's sources is Debian's archive, or it cannot be reached. Add a mirror of it."
 	for suite in $suites; do
 		echo "$type [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
 	done >"$state/sources.list"
