@@ -72,4 +72,5 @@ help:		## this list
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
 	@echo
 	@echo "KERNEL_SRC=PATH builds on your own Linux 7.3 tarball or git tree."
+	@echo "KERNEL_MIRROR=URL takes the place of https://cdn.kernel.org/pub/linux/kernel."
 	@echo "CACHE=DIR moves the downloads and shared builds from ~/.cache/perf-waits."
