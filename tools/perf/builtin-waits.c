@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include <linux/kernel.h>
 #include <linux/string.h>
@@ -13,6 +12,8 @@
 #include "builtin.h"
 #include "util/debug.h"
 #include "util/intlist.h"
+#include "util/output-file.h"
+#include "util/path.h"
 #include "util/record.h"
 #include "util/strlist.h"
 #include "util/symbol.h"
@@ -22,6 +23,7 @@
 #include "util/waits/record.h"
 #include "util/waits/report.h"
 #include "util/waits/screen.h"
+#include "util/waits/summary.h"
 #include "util/waits/trace.h"
 
 static struct waits_input input = { .path = "perf.data" };
@@ -51,18 +53,27 @@ static const struct option reading_options[] = {
 		     symbol__config_symfs),
 	OPT_BOOLEAN(0, "inline", &symbol_conf.inline_name,
 		    "show inlined functions and source lines (default)"),
+	OPT_STRING_OPTARG_SET(0, "debuginfod", &input.debuginfod.urls, &input.debuginfod.set,
+			      "URLs", "ask debuginfod servers for missing debug information",
+			      "system"),
 	OPT_END()
 };
 
 static int print_folded(const struct waits_chains *chains)
 {
 	unsigned long long lost = chains->model->nr_lost + chains->model->nr_damaged;
+	struct waits_summary summary;
+	int err = waits_summary__init(&summary, chains);
+
+	if (!err)
+		waits_omissions__warn(&summary);
+	waits_summary__exit(&summary);
 
 	if (lost || chains->nr_broken)
 		pr_warning("%llu steps are lost or damaged, and %llu chains could not be followed, so some time is [unknown] or missing.\n",
 			   lost, (unsigned long long)chains->nr_broken);
 
-	return waits_chains__fprintf_folded(chains, stdout);
+	return err ?: waits_chains__fprintf_folded(chains, stdout);
 }
 
 static bool has_time(const struct waits_chains *chains)
@@ -146,6 +157,7 @@ static int read_and(int (*answer)(struct waits_chains *chains))
 	struct waits_model model;
 	int err;
 
+	input.omissions = PERF_OMISSIONS_NONE;
 	waits_model__init(&model);
 	waits_chains__init(&chains, &model);
 
@@ -201,12 +213,23 @@ static int waits__path(int argc, const char **argv)
 	return read_and(answer_path);
 }
 
-static bool is_input(const char *path)
+/* A timeline replaces nothing but an earlier one. */
+static bool has_other_content(const char *path)
 {
-	struct stat in, out;
+	char start[sizeof(WAITS_JSON_START) - 1];
+	size_t len;
+	FILE *fp;
 
-	return !stat(input.path, &in) && !stat(path, &out) && in.st_dev == out.st_dev &&
-	       in.st_ino == out.st_ino;
+	if (!is_regular_file(path))
+		return false;
+
+	fp = fopen(path, "r");
+	if (!fp)
+		return true;
+
+	len = fread(start, 1, sizeof(start), fp);
+	fclose(fp);
+	return len && (len < sizeof(start) || memcmp(start, WAITS_JSON_START, len));
 }
 
 static int write_timeline(struct waits_sieve *sieve, struct waits_json *json, const char *path)
@@ -223,10 +246,13 @@ static int write_timeline(struct waits_sieve *sieve, struct waits_json *json, co
 		return -ENOENT;
 	}
 
-	fp = strcmp(path, "-") ? fopen(path, "w") : stdout;
-	err = fp ? waits_trace(sieve, end, json, fp) : 0;
-	failed = !fp || fflush(fp) || ferror(fp);
-	if ((fp && fp != stdout && fclose(fp)) || failed) {
+	fp = strcmp(path, "-") ? output_file__fopen(path, /*replace=*/true) : stdout;
+	if (!fp)
+		return -EIO;
+
+	err = waits_trace(sieve, end, json, fp);
+	failed = fflush(fp) || ferror(fp);
+	if ((fp != stdout && fclose(fp)) || failed) {
 		pr_err("Failed to write %s: %m. Give -o another file.\n", path);
 		return -EIO;
 	}
@@ -263,11 +289,13 @@ static int waits__timeline(int argc, const char **argv)
 		usage_with_options(usage, options);
 	if (!output)
 		usage_with_options_msg(usage, options, "Name the file to write with -o.");
-	if (is_input(output)) {
-		pr_err("%s is the input. Give -o another file.\n", output);
-		return -EINVAL;
+	if (strcmp(output, "-") && has_other_content(output)) {
+		pr_err("%s exists, and is not a timeline. Remove it, or give -o another file.\n",
+		       output);
+		return -EEXIST;
 	}
 
+	input.omissions = verbose > 0 ? PERF_OMISSIONS_ALL : PERF_OMISSIONS_MAJOR;
 	err = waits_sieve__init(&sieve) ?: symbol__validate_sym_arguments() ?:
 	      waits_model__load(&sieve.model, &input) ?:
 	      waits_json__init(&json, &sieve.model, input.times, input.nr_times) ?:
@@ -313,6 +341,7 @@ static bool has_target(const struct waits_record *record)
 static int record_and_answer(struct waits_record *record, int argc, const char **argv)
 {
 	bool is_job = !has_target(record) && !filter.under && !filter.all && !comms, recorded;
+	const char *urls;
 	int status;
 
 	input.path = waits_record__given(record, "output") ?: input.path;
@@ -337,7 +366,11 @@ static int record_and_answer(struct waits_record *record, int argc, const char *
 	if (!argc && (status == 128 + SIGINT || status == 128 + SIGTERM))
 		status = 0;
 
-	input.no_warn = true;
+	urls = waits_record__given(record, "debuginfod");
+	if (urls)
+		input.debuginfod = (struct perf_debuginfod){ *urls ? urls : "system", true };
+
+	verbose = !!waits_record__given(record, "verbose");
 	return read_and(is_job ? answer_path : answer_report) ?: status;
 }
 
@@ -399,7 +432,13 @@ int cmd_waits(int argc, const char **argv)
 	if (argc && is_subcommand(argv[0], subcommands))
 		usage_with_options_msg(usage, options, "Put the options after \"%s\".", argv[0]);
 
-	if (argc && !strcmp(argv[0], "--")) {
+	/* A mistyped subcommand would be run as a program, and its recording replace perf.data. */
+	if (argc && strcmp(argv[0], "--")) {
+		pr_err("\"%s\" is not one of record, report, path and timeline. To profile a command, put it after \"--\".\n",
+		       argv[0]);
+		exit(129);
+	}
+	if (argc) {
 		argc--;
 		argv++;
 	}

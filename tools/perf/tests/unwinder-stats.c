@@ -31,7 +31,7 @@ static bool warns(enum stack_end end, int nr, int verbosity)
 
 	debug_set_file(file);
 	verbose = verbosity;
-	unwinder_stats__report(/*print=*/true);
+	unwinder_stats__report(/*env=*/NULL, /*least=*/0);
 	verbose = old_verbose;
 	debug_set_file(old_file);
 

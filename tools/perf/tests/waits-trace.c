@@ -24,6 +24,8 @@ static struct {
 	struct waits_sieve sieve;
 	u32 tids[MAX_THREADS], nr_steps[MAX_THREADS];
 	u8 level;
+	/* How far the clock of the samples is ahead of that of the steps, in ns. */
+	u64 lead;
 	char *json;
 	size_t nr_kept;
 } scene;
@@ -56,7 +58,7 @@ static u64 span(int thread, enum off_cpu_step_kind kind, int start, int end, u64
 
 static void sample(int thread, u64 time, struct waits_sample new)
 {
-	new.time = time;
+	new.time = time + scene.lead;
 	new.pid = scene.tids[thread];
 	new.tid = scene.tids[thread];
 	waits_model__add_sample(&scene.sieve.model, &new);
@@ -237,6 +239,60 @@ static int test__time(struct test_suite *test __maybe_unused, int subtest __mayb
 	return TEST_OK;
 }
 
+/* The number of times in the file that a viewer gets wrong, if it reads them as Perfetto does. */
+static int count_inexact(void)
+{
+	int nr = 0;
+
+	for (const char *ts = scene.json; (ts = strstr(ts, "\"ts\":"));) {
+		char *end;
+		u64 ns;
+
+		ts += strlen("\"ts\":");
+		ns = strtoull(ts, &end, 10) * NSEC_PER_USEC;
+		if (*end == '.')
+			nr += (u64)(strtod(ts, NULL) * 1000) != ns + atoi(end + 1);
+	}
+	return nr;
+}
+
+/* Draw hand_over() with the samples' clock at @start when it begins. */
+static bool draw_from(u64 start)
+{
+	struct off_cpu_step clock = { .what = OFF_CPU_STEP_CLOCK, .start = at(0), .end = start };
+
+	if (!begin(100))
+		return false;
+
+	waits_model__add_step(&scene.sieve.model, &clock);
+	scene.lead = start - at(0);
+	hand_over(/*lose_turn=*/false);
+	return draw_within(NULL);
+}
+
+static int test__late(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	const u64 day = 24ULL * 3600 * NSEC_PER_SEC;
+
+	TEST_ASSERT_VAL("no timeline", draw_from(104 * day + 380));
+	TEST_ASSERT_EQUAL("inexact times", count_inexact(), 0);
+	EXPECT_COUNT("\"join [task]\",\"ts\":8985600012000.375,\"dur\":68000.000,", 1);
+
+	/* The clock passes 2^53 ns during the recording. */
+	TEST_ASSERT_VAL("no timeline", draw_from((1ULL << 53) - 50 * NSEC_PER_MSEC));
+	TEST_ASSERT_EQUAL("inexact times", count_inexact(), 0);
+	EXPECT_COUNT("\"join [task]\",\"ts\":9007199216740,\"dur\":68000,", 1);
+
+	/* CLOCK_REALTIME */
+	TEST_ASSERT_VAL("no timeline", draw_from(20000 * day + 1380));
+	TEST_ASSERT_EQUAL("inexact times", count_inexact(), 0);
+	EXPECT_COUNT("\"join [task]\",\"ts\":1728000000012001,\"dur\":68000,", 1);
+	EXPECT_COUNT("\"tid\":102,\"name\":\"wakes\",\"ts\":1728000000080001,", 1);
+	EXPECT_COUNT("\"tid\":101,\"name\":\"wakes\",\"ts\":1728000000080002,", 1);
+	EXPECT_COUNT("\"ph\":\"X\"", 8 + 3 + 7);
+	return TEST_OK;
+}
+
 static int test__lost(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
 	TEST_ASSERT_VAL("no sieve", begin(100));
@@ -360,6 +416,7 @@ static int test__bounded(struct test_suite *test __maybe_unused, int subtest __m
 static struct test_case tests__waits_trace[] = {
 	TEST_CASE("Slices and arrows", slices),
 	TEST_CASE("A chosen time", time),
+	TEST_CASE("Late times are exact", late),
 	TEST_CASE("Lost steps are unknown", lost),
 	TEST_CASE("Sampled slices say so", sampled),
 	TEST_CASE("Pauses and reused tids", threads),

@@ -3,10 +3,8 @@
 #include "data-convert.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <linux/err.h>
@@ -28,6 +26,7 @@
 #include "off-cpu/payload.h"
 #include "off-cpu/sample.h"
 #include "off_cpu.h"
+#include "output-file.h"
 #include "pprof.h"
 #include "session.h"
 #include "srcline.h"
@@ -407,25 +406,6 @@ static struct pprof_summary summarize(struct convert_pprof *c, const struct perf
 	return summary;
 }
 
-static int open_output(const char *name, struct perf_data *input, bool force)
-{
-	struct stat in, out;
-	int fd;
-
-	if (!stat(name, &out) && !fstat(perf_data__fd(input), &in) && in.st_dev == out.st_dev &&
-	    in.st_ino == out.st_ino) {
-		pr_err("%s is the input. Give --to-pprof another name.\n", name);
-		return -1;
-	}
-
-	fd = open(name, O_CREAT | O_WRONLY | (force ? O_TRUNC : O_EXCL), 0666);
-	if (fd < 0 && errno == EEXIST)
-		pr_err("%s exists. Use --force to overwrite it.\n", name);
-	else if (fd < 0)
-		pr_err("Failed to create %s: %m\n", name);
-	return fd;
-}
-
 static int write_profile(struct convert_pprof *c, struct perf_session *session, const char *output,
 			 const struct perf_data_convert_opts *opts)
 {
@@ -440,7 +420,7 @@ static int write_profile(struct convert_pprof *c, struct perf_session *session, 
 					&c->nr_ranges) < 0)
 		return -1;
 
-	fd = open_output(output, session->data, opts->force);
+	fd = output_file__open(output, opts->force);
 	if (fd < 0)
 		return -1;
 

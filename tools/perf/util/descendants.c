@@ -222,7 +222,7 @@ int evlist__add_descendants(struct evlist *evlist)
 	if (err)
 		pr_err("Failed to list the descendants of the target: %s\n", strerror(-err));
 	else if (gathering.forbidden)
-		pr_warning("--descendants leaves out %d %s that you may not trace. Run perf as root, or with CAP_PERFMON.\n",
+		pr_warning("--descendants leaves out %d %s that you may not trace. Run perf as root.\n",
 			   gathering.forbidden, gathering.forbidden == 1 ? "process" : "processes");
 
 	intlist__delete(gathering.tids);

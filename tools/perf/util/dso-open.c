@@ -9,12 +9,71 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/utsname.h>
 #include <unistd.h>
+
+#include <linux/string.h>
+#include <linux/time64.h>
 
 #include "build-id.h"
 #include "dso.h"
+#include "env.h"
 #include "namespaces.h"
 #include "symbol.h"
+#include "time-utils.h"
+
+/* perf record reads the two clocks of its reference one after the other. */
+#define CLOCK_SLACK_NS	(10 * NSEC_PER_MSEC)
+
+/* On another host, a file is a copy that the user has put there. */
+static bool is_from_other_host(const struct perf_env *env)
+{
+	struct utsname uts;
+
+	return env->hostname && strcmp(env->hostname, "redacted") && !uname(&uts) &&
+	       strcmp(env->hostname, uts.nodename);
+}
+
+/* The file of @dso, which a record names by its inode, was mapped at @time on the events' clock. */
+void dso__note_mapping(struct dso *dso, const struct perf_env *env, u64 time)
+{
+	u64 *mapped_by = &RC_CHK_ACCESS(dso)->mapped_by;
+
+	/* perf inject --jit makes its files after the recording. */
+	if (*mapped_by || !env || strstarts(dso__short_name(dso), "jitted-") ||
+	    is_from_other_host(env))
+		return;
+
+	if (env->clock.tod_ns && time && time != -1ULL)
+		*mapped_by = env->clock.tod_ns + (time - env->clock.clockid_ns) + CLOCK_SLACK_NS;
+	else
+		*mapped_by = env->file_mtime ?: -1ULL;
+}
+
+/*
+ * For a dso without a build id. Inode numbers can only be compared on the device that was
+ * recorded, which is not the one that stat() gives on btrfs or an overlay. And they are
+ * used again, so the file must also be no newer than its first mapping.
+ */
+static bool is_later_file(struct dso *dso, const struct stat *st)
+{
+	const struct dso_id *id = dso__id(dso);
+	u64 mapped_by = RC_CHK_ACCESS(dso)->mapped_by;
+
+	if (!mapped_by || symbol_conf.symfs[0])
+		return false;
+
+	return (st->st_dev == makedev(id->maj, id->min) && st->st_ino != id->ino) ||
+	       timespec_to_ns(&st->st_ctim) > mapped_by;
+}
+
+/* Whether @dso has no build id, and another file has taken its place at @path. */
+bool dso__is_replaced(struct dso *dso, const char *path)
+{
+	struct stat st;
+
+	return !dso__has_build_id(dso) && !stat(path, &st) && is_later_file(dso, &st);
+}
 
 bool fd__has_build_id(int fd, const struct build_id *bid)
 {
@@ -57,12 +116,11 @@ static bool is_mapped_file(struct dso *dso, int fd, bool in_other_namespace)
 	if (dso__has_build_id(dso))
 		return fd__has_build_id(fd, dso__bid(dso));
 
-	/* Inode numbers can only be compared on the device that was recorded. */
-	if (id->mmap2_valid && id->ino && !fstat(fd, &st) &&
-	    st.st_dev == makedev(id->maj, id->min))
-		return st.st_ino == id->ino;
+	if (fstat(fd, &st) || is_later_file(dso, &st))
+		return false;
 
-	return !in_other_namespace;
+	return !in_other_namespace ||
+	       (st.st_dev == makedev(id->maj, id->min) && st.st_ino == id->ino);
 }
 
 static bool is_debug_file(struct dso *dso, int fd, bool in_other_namespace)

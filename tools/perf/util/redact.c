@@ -2,12 +2,17 @@
 /* Only records that are known to be harmless pass, so a new record type cannot leak data. */
 #include "util/redact.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <linux/bitops.h>
 #include <linux/kernel.h>
+#include <linux/list.h>
+#include <linux/string.h>
 #include <linux/zalloc.h>
 
 #include "off-cpu/command.h"
@@ -17,14 +22,21 @@
 #include "user-data/splice.h"
 #include "util/addr_location.h"
 #include "util/debug.h"
+#include "util/dso-open.h"
+#include "util/dso.h"
 #include "util/event.h"
 #include "util/evlist.h"
 #include "util/evsel.h"
 #include "util/header.h"
+#include "util/jitdump.h"
 #include "util/machine.h"
+#include "util/map.h"
+#include "util/maps.h"
 #include "util/sample.h"
 #include "util/session.h"
+#include "util/strlist.h"
 #include "util/thread.h"
+#include "util/util.h"
 #include "waits/pool.h"
 
 /* 2001:db8::/32, which is reserved for examples, as the first word of an address. */
@@ -36,12 +48,36 @@ struct redactor {
 	union perf_event *copy;
 	/* The IP addresses that have been replaced, as struct alias. */
 	struct waits_pool aliases;
-	u64 nr_raw_samples, nr_records, nr_stacks, nr_frames;
+	/* One copy of each path, and a struct mapped_file for it. */
+	struct waits_pool texts, files;
+	/* A struct process for each pid, and the list of struct held_command. */
+	struct waits_pool processes;
+	struct list_head commands;
+	u64 nr_raw_samples, nr_records, nr_stacks, nr_frames, nr_files, nr_commands;
 };
 
 struct alias {
 	u64 address[2];
 	u64 number;
+};
+
+struct mapped_file {
+	const char *path;
+	bool is_code;
+	/* The number in the name that replaces @path, or 0 if it has not been replaced. */
+	u64 number;
+};
+
+struct process {
+	u64 pid;
+	/* The names of its main thread and of its programs and libraries, which the output has. */
+	struct strlist *names;
+};
+
+/* Command lines are not sorted with the records that have those names, so they wait for the end. */
+struct held_command {
+	struct list_head node;
+	u64 record[];
 };
 
 /* A string in the format of the file header. */
@@ -92,6 +128,91 @@ static int redact_feature(union perf_event *event)
 		event->header.size = sizeof(event->feat) + size;
 	}
 	return feat < HEADER_LAST_FEATURE && feat != HEADER_BPF_PROG_INFO && feat != HEADER_BPF_BTF;
+}
+
+/* A position in the tracing data, which trace-event-info.c writes. */
+struct tracing_cursor {
+	u8 *at, *end;
+	bool big_endian, damaged;
+};
+
+static u8 *take_bytes(struct tracing_cursor *cursor, u64 size)
+{
+	cursor->damaged |= size > (u64)(cursor->end - cursor->at);
+	if (cursor->damaged)
+		return NULL;
+
+	cursor->at += size;
+	return cursor->at - size;
+}
+
+static u64 take_number(struct tracing_cursor *cursor, int size)
+{
+	const u8 *bytes = take_bytes(cursor, size);
+	u64 number = 0;
+
+	for (int i = 0; bytes && i < size; i++)
+		number = number << 8 | bytes[cursor->big_endian ? i : size - 1 - i];
+	return number;
+}
+
+static const char *take_string(struct tracing_cursor *cursor)
+{
+	size_t len = strnlen((char *)cursor->at, cursor->end - cursor->at);
+
+	return (char *)take_bytes(cursor, len + 1);
+}
+
+static void skip_formats(struct tracing_cursor *cursor)
+{
+	for (u32 nr = take_number(cursor, 4); nr && !cursor->damaged; nr--)
+		take_bytes(cursor, take_number(cursor, 8));
+}
+
+/*
+ * The tracing data ends with ftrace's saved_cmdlines, which names threads from all over the
+ * machine, recorded or not. Clear that in place. Returns 0, or -EINVAL after a message.
+ */
+int redact__tracing_data(void *data, size_t size)
+{
+	struct tracing_cursor cursor = { .at = data, .end = data + size };
+	const char *version;
+	u64 names_size;
+	u8 *names;
+
+	/* The magic, the version, the byte order, and the sizes of a long and of a page. */
+	take_bytes(&cursor, 10);
+	version = take_string(&cursor);
+	cursor.big_endian = take_number(&cursor, 1);
+	take_bytes(&cursor, 1 + 4);
+	if (version && strcmp(version, "0.6") < 0)
+		return 0;
+
+	/* header_page and header_event. */
+	for (int i = 0; i < 2; i++) {
+		take_string(&cursor);
+		take_bytes(&cursor, take_number(&cursor, 8));
+	}
+
+	/* The events of ftrace, and then those of each subsystem. */
+	skip_formats(&cursor);
+	for (u32 nr = take_number(&cursor, 4); nr && !cursor.damaged; nr--) {
+		take_string(&cursor);
+		skip_formats(&cursor);
+	}
+
+	/* kallsyms and printk_formats. */
+	for (int i = 0; i < 2; i++)
+		take_bytes(&cursor, take_number(&cursor, 4));
+
+	names_size = take_number(&cursor, 8);
+	names = take_bytes(&cursor, names_size);
+	if (!names) {
+		pr_err("The formats of the tracepoints are damaged or cut short. Record again.\n");
+		return -EINVAL;
+	}
+	memset(names, 0, names_size);
+	return 0;
 }
 
 /* ::, ::1, 0.0.0.0 and 127.0.0.1 are the same on every machine. */
@@ -246,10 +367,208 @@ static int redact_sample(struct redactor *redactor, union perf_event *event)
 	return err ?: 1;
 }
 
+static int note_name(struct redactor *redactor, u64 pid, const char *name)
+{
+	struct process *process = waits_pool__findnew(&redactor->processes, &pid, sizeof(pid),
+						      sizeof(*process));
+
+	if (process && !process->names)
+		process->names = strlist__new(NULL, NULL);
+
+	if (!process || !process->names || strlist__add(process->names, name) == -ENOMEM)
+		return -ENOMEM;
+	return 1;
+}
+
+/* Replace the string @name in @event, and move the sample id that follows it. */
+static int replace_name(union perf_event *event, char *name, const char *new)
+{
+	size_t old_size = PERF_ALIGN(strlen(name) + 1, sizeof(u64));
+	size_t new_size = PERF_ALIGN(strlen(new) + 1, sizeof(u64));
+	size_t rest = (char *)event + event->header.size - name;
+
+	if (rest < old_size || event->header.size - old_size + new_size > UINT16_MAX)
+		return -EFAULT;
+
+	memmove(name + new_size, name + old_size, rest - old_size);
+	memset(name, 0, new_size);
+	memcpy(name, new, strlen(new));
+	event->header.size += new_size - old_size;
+	return 1;
+}
+
+static struct mapped_file *findnew_file(struct redactor *redactor, const char *path)
+{
+	path = waits_pool__value(&redactor->texts, path, strlen(path) + 1);
+
+	return path ? waits_pool__findnew(&redactor->files, &path, sizeof(path),
+					  sizeof(struct mapped_file)) : NULL;
+}
+
+/* PROT_EXEC alone proves nothing. With READ_IMPLIES_EXEC, every readable mapping has it. */
+static bool dso__is_code(struct dso *dso, bool executable)
+{
+	union {
+		struct {
+			u8 e_ident[EI_NIDENT];
+			u16 e_type;
+		} elf;
+		u32 jitdump;
+		char pe[2];
+	} start = {};
+	ssize_t size;
+	int fd;
+
+	if (dso__has_build_id(dso))
+		return true;
+
+	fd = dso__open_as_mapped(dso);
+	if (fd < 0)
+		return false;
+
+	size = pread(fd, &start, sizeof(start), 0);
+	close(fd);
+	if (size < (ssize_t)sizeof(start.jitdump))
+		return false;
+
+	/* Core dumps and object files are ELF too. */
+	if (!memcmp(start.elf.e_ident, ELFMAG, SELFMAG))
+		return start.elf.e_type == ET_EXEC || start.elf.e_type == ET_DYN;
+
+	return executable &&
+	       (start.jitdump == JITHEADER_MAGIC || !memcmp(start.pe, "MZ", sizeof(start.pe)));
+}
+
+/* The session has just processed @event. MMAP and MMAP2 begin with the same fields. */
+static bool maps_code(struct redactor *redactor, const union perf_event *event)
+{
+	const struct perf_record_mmap *mmap = &event->mmap;
+	bool executable = !(event->header.misc & PERF_RECORD_MISC_MMAP_DATA), is_code;
+	struct thread *thread;
+	struct map *map;
+
+	if ((event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && event->mmap2.build_id_size)
+		return true;
+
+	thread = machine__find_thread(&redactor->session->machines.host, mmap->pid, mmap->tid);
+	map = thread && thread__maps(thread) ? maps__find(thread__maps(thread), mmap->start) : NULL;
+	is_code = map && map__start(map) == mmap->start && map__dso(map) &&
+		  dso__is_code(map__dso(map), executable);
+	map__put(map);
+	thread__put(thread);
+	return is_code;
+}
+
+/* A program chooses the part after the colon in "[anon:NAME]", but not "[heap]" or "[vdso]". */
+static bool is_named_by_kernel(const char *name)
+{
+	return (*name == '[' && !strchr(name, ':')) || strstarts(name, "[stack:") ||
+	       strstarts(name, "anon_inode:") || !strcmp(name, "//anon") ||
+	       !strcmp(name, "//toolong") || !strcmp(name, "//enomem");
+}
+
+/*
+ * Readers find symbols by the paths of programs and libraries, so those stay. Any other name is
+ * replaced by one that readers treat in the same way, so generated code keeps its symbols.
+ */
+static int redact_mmap(struct redactor *redactor, union perf_event *event, char *name, u32 flags)
+{
+	u8 cpumode = event->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	struct mapped_file *file;
+	char new[64];
+
+	if (cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
+	    is_named_by_kernel(name))
+		return 1;
+
+	if (*name == '[' || is_anon_memory(name) || is_no_dso_memory(name) || (flags & MAP_HUGETLB))
+		return replace_name(event, name, "//anon");
+
+	file = findnew_file(redactor, name);
+	if (!file)
+		return -ENOMEM;
+
+	file->is_code = file->is_code || maps_code(redactor, event);
+	if (file->is_code)
+		return note_name(redactor, event->mmap.pid, perf_basename(name));
+
+	file->number = file->number ?: ++redactor->nr_files;
+	scnprintf(new, sizeof(new), "%sredacted-%llu", strstarts(name, "/memfd:") ? "/memfd:" : "/",
+		  (unsigned long long)file->number);
+	return replace_name(event, name, new);
+}
+
+/* In a pipe, this may be the only sign that a file which is not here is a program. */
+static int note_build_id(struct redactor *redactor, const union perf_event *event)
+{
+	struct mapped_file *file = findnew_file(redactor, event->build_id.filename);
+
+	if (!file)
+		return -ENOMEM;
+
+	file->is_code = true;
+	return 1;
+}
+
+/* The path of a cgroup may name a user, a customer or the peer of a connection. */
+static int redact_cgroup(union perf_event *event)
+{
+	char new[64];
+
+	if (!strcmp(event->cgroup.path, "/"))
+		return 1;
+
+	scnprintf(new, sizeof(new), "/redacted-%llu", (unsigned long long)event->cgroup.id);
+	return replace_name(event, event->cgroup.path, new);
+}
+
+static int hold_command(struct redactor *redactor, const union perf_event *event)
+{
+	struct off_cpu_command command;
+	struct held_command *held;
+
+	if (off_cpu_command__parse(event, &command) != 1)
+		return -EFAULT;
+
+	held = malloc(sizeof(*held) + event->header.size);
+	if (!held)
+		return -ENOMEM;
+
+	memcpy(held->record, event, event->header.size);
+	list_add_tail(&held->node, &redactor->commands);
+	return 0;
+}
+
+/**
+ * redactor__next_held - Get a record that redactor__filter() has held back
+ * @redactor: It must have seen all the input
+ *
+ * Return: A redacted record to write, which is valid until the next call, or NULL at the end.
+ */
+union perf_event *redactor__next_held(struct redactor *redactor)
+{
+	struct held_command *held, *next;
+
+	list_for_each_entry_safe(held, next, &redactor->commands, node) {
+		union perf_event *event = (void *)held->record;
+		u64 pid = event->event_update.command.pid;
+		struct process *process = waits_pool__find(&redactor->processes, &pid, sizeof(pid));
+
+		event = memcpy(redactor->copy, event, event->header.size);
+		list_del(&held->node);
+		free(held);
+
+		if (process && off_cpu_command__redact(event, process->names) > 0)
+			return event;
+		redactor->nr_commands++;
+	}
+	return NULL;
+}
+
 static int redact_update(struct redactor *redactor, union perf_event *event)
 {
 	if (event->event_update.type == PERF_EVENT_UPDATE__OFF_CPU_COMMAND)
-		return off_cpu_command__redact(event) ?: 1;
+		return hold_command(redactor, event);
 	if (event->event_update.type < PERF_EVENT_UPDATE__OFF_CPU_COMMAND)
 		return 1;
 
@@ -260,31 +579,46 @@ static int redact_update(struct redactor *redactor, union perf_event *event)
 /**
  * redactor__filter - Redact a record that is about to be written
  * @redactor: Its session must have the maps of the record's time
- * @event: The record, which may be replaced by a copy. A sample must have been joined, and
+ * @event: The record, which is replaced by a copy. A sample must have been joined, and
  *         loses the fields PERF_SAMPLE_REGS_USER and PERF_SAMPLE_STACK_USER.
  *
- * Return: 1 to write it, 0 to leave it out, or a negative error.
+ * Return: 1 to write it, 0 if it is left out or held back, or a negative error.
  */
 int redactor__filter(struct redactor *redactor, union perf_event **event)
 {
-	switch ((*event)->header.type) {
+	union perf_event *copy = memcpy(redactor->copy, *event, (*event)->header.size);
+
+	*event = copy;
+	switch (copy->header.type) {
 	case PERF_RECORD_SAMPLE:
-		*event = memcpy(redactor->copy, *event, (*event)->header.size);
-		return redact_sample(redactor, *event);
+		return redact_sample(redactor, copy);
+	case PERF_RECORD_MMAP:
+		return redact_mmap(redactor, copy, copy->mmap.filename, /*flags=*/0);
+	case PERF_RECORD_MMAP2:
+		return redact_mmap(redactor, copy, copy->mmap2.filename, copy->mmap2.flags);
+	case PERF_RECORD_COMM:
+		if (copy->comm.pid != copy->comm.tid)
+			return 1;
+		return note_name(redactor, copy->comm.pid, copy->comm.comm);
+	case PERF_RECORD_HEADER_BUILD_ID:
+		return note_build_id(redactor, copy);
+	case PERF_RECORD_CGROUP:
+		return redact_cgroup(copy);
 	case PERF_RECORD_EVENT_UPDATE:
-		*event = memcpy(redactor->copy, *event, (*event)->header.size);
-		return redact_update(redactor, *event);
+		return redact_update(redactor, copy);
 	case PERF_RECORD_HEADER_FEATURE:
-		*event = memcpy(redactor->copy, *event, (*event)->header.size);
-		return redact_feature(*event);
+		return redact_feature(copy);
 	case PERF_RECORD_BPF_METADATA:
 		return 0;
 	case PERF_RECORD_AUXTRACE_INFO:
 		pr_err("--redact cannot look into an AUX area. Decode it with perf inject --itrace first.\n");
 		return -EINVAL;
-	case PERF_RECORD_MMAP ... PERF_RECORD_READ:
-	case PERF_RECORD_MMAP2 ... PERF_RECORD_AUX_OUTPUT_HW_ID:
-	case PERF_RECORD_HEADER_ATTR ... PERF_RECORD_ID_INDEX:
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_EXIT ... PERF_RECORD_READ:
+	case PERF_RECORD_AUX ... PERF_RECORD_BPF_EVENT:
+	case PERF_RECORD_TEXT_POKE ... PERF_RECORD_AUX_OUTPUT_HW_ID:
+	case PERF_RECORD_HEADER_ATTR ... PERF_RECORD_HEADER_TRACING_DATA:
+	case PERF_RECORD_FINISHED_ROUND ... PERF_RECORD_ID_INDEX:
 	case PERF_RECORD_THREAD_MAP ... PERF_RECORD_STAT_ROUND:
 	case PERF_RECORD_TIME_CONV:
 	case PERF_RECORD_FINISHED_INIT:
@@ -312,6 +646,10 @@ void redactor__warn(const struct redactor *redactor)
 	warn("found no frames in", redactor->nr_stacks, "stack",
 	     "before dropping the bytes. If the binaries are not here, run perf inject where they are");
 	warn("cleared", redactor->nr_frames, "frame", "outside all mappings, which may be data");
+	warn("replaced the name of", redactor->nr_files, "mapped file",
+	     "not known to be a program or library");
+	warn("left out", redactor->nr_commands, "command line",
+	     "without the name of the program. The name of the thread is used instead");
 }
 
 struct redactor *redactor__new(struct perf_session *session)
@@ -323,6 +661,10 @@ struct redactor *redactor__new(struct perf_session *session)
 
 	redactor->session = session;
 	waits_pool__init(&redactor->aliases);
+	waits_pool__init(&redactor->texts);
+	waits_pool__init(&redactor->files);
+	waits_pool__init(&redactor->processes);
+	INIT_LIST_HEAD(&redactor->commands);
 	redactor->copy = malloc(PERF_SAMPLE_MAX_SIZE);
 	if (!redactor->copy)
 		zfree(&redactor);
@@ -331,10 +673,22 @@ struct redactor *redactor__new(struct perf_session *session)
 
 void redactor__delete(struct redactor *redactor)
 {
+	struct held_command *held, *next;
+
 	if (!redactor)
 		return;
 
+	list_for_each_entry_safe(held, next, &redactor->commands, node)
+		free(held);
+	for (size_t i = 0; i < redactor->processes.nr; i++) {
+		struct process *process = redactor->processes.items[i];
+
+		strlist__delete(process->names);
+	}
+	waits_pool__exit(&redactor->processes);
 	waits_pool__exit(&redactor->aliases);
+	waits_pool__exit(&redactor->texts);
+	waits_pool__exit(&redactor->files);
 	free(redactor->copy);
 	free(redactor);
 }

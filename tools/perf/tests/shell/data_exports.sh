@@ -253,7 +253,7 @@ test_pprof_refusals() {
 		expect_message "$1"
 	}
 	refused 'exists. Use --force' "$dir/copy"
-	refused 'is the input' "$dir/data" -f
+	refused 'is a recording' "$dir/data" -f
 	refused 'No space left' /dev/full -f
 	refused 'No such file' "$dir/none/pprof"
 	refused 'one of --to-ctf' "$dir/pprof" --to-json "$dir/json"

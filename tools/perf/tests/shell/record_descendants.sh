@@ -189,7 +189,7 @@ test_child_of_another_user() {
 	chmod 777 "$dir"
 	wrapper=("${nobody[@]}")
 	must_attach -e task-clock:u --descendants -p "$target" true
-	expect_message "leaves out 1 process that you may not trace.*CAP_PERFMON"
+	expect_message "leaves out 1 process that you may not trace\. Run perf as root\.$"
 	expect_no_message "began while"
 	chown 0 "$dir/data"
 	expect "threads" "$(named_threads)" \

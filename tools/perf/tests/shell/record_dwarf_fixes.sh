@@ -56,6 +56,11 @@ test_32_bit_vdso() {
 	compile 32-bit -m32
 	sample -- "$programs/32-bit"
 	expect_stacks do_nanosleep ';__kernel_vsyscall;' 10
+
+	# The same thread has been sampled in 64-bit code, as it waited for its child.
+	sample -- sh -c 'sleep 0.05; exec "$0"' "$programs/32-bit"
+	read_stacks --unwind-style=libdw --comms 32-bit
+	expect_stacks do_nanosleep ';__kernel_vsyscall;' 10
 }
 
 test_vdso_after_aslr() {

@@ -12,16 +12,65 @@ expect_refusal() {
 	expect_message "$1"
 }
 
-test_no_privileges() {
-	need setpriv
-	wrapper=(setpriv "--bounding-set=-bpf,-perfmon,-sys_admin")
-	expect_refusal "lacks CAP_BPF and CAP_PERFMON. Run perf as root, or: setcap"
-	wrapper=(setpriv "--bounding-set=-bpf,-sys_admin")
-	expect_refusal "lacks CAP_BPF\. "
+paranoid=/proc/sys/kernel/perf_event_paranoid
+
+after_case() {
+	[ -z "${old_level:-}" ] || echo "$old_level" >$paranoid
 }
 
-# The capabilities that perf's error message asks for have to be enough.
+set_paranoid() {
+	old_level=$(cat $paranoid)
+	echo "$1" >$paranoid
+}
+
+# as_user CAPABILITIES: run perf as nobody, who may not be able to reach the one in $PATH
+as_user() {
+	need setpriv
+	chmod 777 "$dir"
+	cp "$(command -v perf)" "$dir"
+	wrapper=(setpriv --reuid 65534 --regid 65534 --clear-groups "--inh-caps=$1"
+		"--ambient-caps=$1" env "PATH=$dir:$PATH" "HOME=$dir")
+}
+
+# File capabilities on perf would serve every user, so they are never the remedy.
+test_no_privileges() {
+	set_paranoid 2
+	as_user -all
+	expect_refusal "^--off-cpu lacks CAP_BPF and CAP_PERFMON\. Run perf as root\.$"
+	expect "lines" "$(wc -l <"$dir/err")" 1
+
+	wrapper=(setpriv "--bounding-set=-bpf,-sys_admin")
+	expect_refusal "lacks CAP_BPF\. Root is confined here, so run perf outside"
+}
+
+# Debian's kernels refuse all but CAP_SYS_ADMIN at this level, and others take it for 2.
+test_paranoid_3() {
+	need_sample_per_sleep
+	set_paranoid 3
+	as_user +bpf,+perfmon,+syslog,+ipc_lock
+	if "${wrapper[@]}" perf stat -e cpu-clock true 2>/dev/null; then
+		try_record -- sleep 0.1 || fail "perf record failed: $(cat "$dir/err")"
+		chown 0 "$dir/data"
+		read_sleeps
+		expect_some 'stack ~ /^;__schedule;.*nanosleep/'
+		return
+	fi
+
+	expect_refusal "lacks CAP_SYS_ADMIN.*perf_event_paranoid is 3\. Run perf as root\.$"
+	expect "lines" "$(wc -l <"$dir/err")" 1
+
+	# To name the two capabilities here would send the user after what cannot help.
+	as_user -all
+	expect_refusal "lacks CAP_SYS_ADMIN.*perf_event_paranoid is 3\. Run perf as root\.$"
+
+	wrapper=()
+	record -- sleep 0.1
+	expect_some 'stack ~ /nanosleep/'
+}
+
+# The capabilities that the manual names have to be enough.
 test_just_the_capabilities() {
+	set_paranoid 2
 	need setpriv
 	need_sample_per_sleep
 	wrapper=(setpriv "--bounding-set=-all,+bpf,+perfmon,+syslog,+ipc_lock")

@@ -46,11 +46,21 @@ start_objects() {
 	wait_until all_asleep
 }
 
+# if_join_has_tid THEN ELSE: up to glibc 2.42, pthread_join() waits on the thread's tid
+if_join_has_tid() {
+	if { getconf GNU_LIBC_VERSION; echo glibc 2.42; } | sort -CV; then
+		echo "$1"
+	else
+		echo "$2"
+	fi
+}
+
 # Each line has a thread, its object, and the extra text that an unfinished wait has.
 expected_objects() {
-	local holder locker v
+	local holder joined locker v
 
 	holder=$(tid_of holder)
+	joined=$(tid_of joined_state)
 	locker=$(tid_of locker)
 	cat <<-EOF
 	bss|mutex objects_pool+0x10000|, owner $holder
@@ -65,7 +75,8 @@ expected_objects() {
 	fake|futex objects_fake|
 	library|futex getdate_err|
 	uncached|futex $(told uncached)|
-	join|exit of thread $holder|, owner $holder
+	join|exit of thread$(if_join_has_tid " $holder|" "| $holder"), owner $holder
+	join_state|exit of thread| $joined, owner $joined
 	child|child $locker|
 	flock|file lock $dir/o/lock|, owner $locker
 	flock_too|file lock $dir/o/lock|, owner $locker
@@ -109,6 +120,7 @@ check_objects() {
 	cat >"$dir/more" <<-EOF
 	shared|mutex $(told shared), owner $(tid_of holder)
 	forked|mutex objects_data
+	join_forked|exit of thread $(tid_of joined_forked), owner $(tid_of joined_forked)
 	EOF
 	attach --off-cpu-wakers -p "$(processes | xargs | tr ' ' ,)"
 	enable_for 0.1

@@ -103,6 +103,21 @@ test_generated_code() {
 	both_ways whole 'generated;call_generated;' "$programs/plain" generated
 }
 
+through_named_memory() {
+	sleeps --synth-source=proc -p "$1" -- sleep 0.5
+	expect_sleeps 'generated;call_generated;generated;call_named;'
+}
+
+test_generated_code_in_named_memory() {
+	need_x86
+	compile plain
+	"$programs/plain" named >>"$dir/out" &
+	wait_until grep -qs nanosleep /proc/$!/wchan
+	grep -qF '[anon_shmem:jit]' /proc/$!/maps ||
+		skip "needs Linux 6.2 with CONFIG_ANON_VMA_NAME"
+	both_ways through_named_memory $!
+}
+
 test_python_trampolines() {
 	local kind
 
@@ -269,7 +284,7 @@ has_unwind_table() {
 # Each run of perf has a copy of the vDSO, with a name of its own.
 unwound_by() {
 	perf script -i "$dir/data" --no-inline -F tid,ip,sym,dso,dsoff --unwind-style="$1" |
-		sed 's|/tmp/perf-vdso.so-[^+]*|[vdso]|'
+		sed 's|/proc/[0-9]*/fd/[^+]*|[vdso]|'
 }
 
 # Wherever libdw gets to the end by itself, the cached rules have to give the same frames.

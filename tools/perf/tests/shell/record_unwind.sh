@@ -157,6 +157,78 @@ test_full_queue_keeps_the_samples() {
 	done
 }
 
+# A burst fills the queue. Later, ten samples have no dump as their stack's page is not there yet.
+test_full_queue_is_not_blamed_for_ever() {
+	cc -O1 -x c -o "$dir/faults" - <<-'EOF'
+	#include <signal.h>
+	#include <stdlib.h>
+	#include <unistd.h>
+
+	__attribute__((noinline)) void fresh_page(int nr)
+	{
+		volatile char *top = alloca(nr << 16);
+
+		*top = 0;
+	}
+
+	int main(void)
+	{
+		volatile char *heap = malloc(500 << 12);
+
+		kill(getppid(), SIGSTOP);
+		for (int i = 0; i < 500; i++)
+			heap[i << 12] = 1;
+		kill(getppid(), SIGCONT);
+		sleep(3);
+		for (int nr = 1; nr <= 10; nr++)
+			fresh_page(nr);
+	}
+	EOF
+	printf '[record]\nunwind-queue-size = 2000000\n' >"$dir/config"
+	PERF_CONFIG=$dir/config mode=dwarf unwind -e page-faults:u -c 1 -m 8M -- "$dir/faults"
+	read_stacks
+	expect_message "could not keep up"
+	expect_message ": 1[0-9] samples .* could not read"
+}
+
+# The threads are preempted and sleep in exit(), after their EXIT records.
+test_threads_that_die_at_once() {
+	[ -d /sys/kernel/tracing/events/mmap_lock ] || skip "needs the mmap_lock tracepoints"
+	cc -O1 -x c -pthread -o "$dir/dying" - <<-'EOF'
+	#include <pthread.h>
+	#include <sched.h>
+	#include <unistd.h>
+
+	void *idle(void *arg)
+	{
+		return pause() ? arg : NULL;
+	}
+
+	void *start(void *arg)
+	{
+		pthread_t thread;
+
+		usleep(100000);
+		for (int i = 0; i < 600; i++)
+			pthread_create(&thread, NULL, idle, NULL);
+		_exit(0);
+	}
+
+	int main(void)
+	{
+		pthread_t thread;
+
+		pthread_create(&thread, NULL, start, NULL);
+		pthread_exit(NULL);
+	}
+	EOF
+	mode=dwarf unwind -a -m 32M -e mmap_lock:mmap_lock_start_locking \
+		--filter 'comm == "dying" && write == 0' -- "$dir/dying"
+	read_stacks
+	expect_no_message "is gone|was not recorded"
+	expect_at_least "stacks in exit" "$(grep -c ';do_exit;' "$dir/stacks")" 600
+}
+
 # perf is stopped, so that it gets all of the samples in one round.
 test_overfull_queue_counts_its_losses() {
 	printf '[record]\nunwind-queue-size = 1\n' >"$dir/config"
@@ -175,6 +247,9 @@ test_overfull_queue_counts_its_losses() {
 truncate_program() {
 	compile plain
 	cp "$programs/plain" "$dir/program"
+	# perf would make a copy of a file on any other mount than its own.
+	cd "$dir" || exit
+	sleep 0.1
 	# shellcheck disable=SC2016
 	unwind "${switches[@]}" -N -- sh -c '"$0"; sleep 3; eval "$1"; kill -STOP $PPID
 		"$0" deep; : >"$0"; kill -CONT $PPID' "$dir/program" "$1"
@@ -201,6 +276,10 @@ test_files_of_past_programs_are_freed() {
 		cc -static -x c -o "$dir/program" - || skip "needs a static C library"
 	tee "$dir"/past.{1..500} <"$dir/program" >/dev/null
 	chmod +x "$dir"/past.*
+	echo 'int usleep(int); int main(void) { return usleep(2000); }' |
+		cc -static -x c -o "$dir/last" -
+	cp "$(type -P true)" "$dir/other"
+	cd "$dir" || exit
 
 	perf record -q --no-bpf-event -N -o "$dir/data" --unwind --call-graph dwarf,1024 -a \
 		-e syscalls:sys_enter_clock_nanosleep -m 8M -- \
@@ -211,12 +290,20 @@ test_files_of_past_programs_are_freed() {
 		"$program"
 	done
 
-	wait_until grep -q '/past\.500$' /proc/$recorder/maps
-	mapped=$(grep -c '/past\.' /proc/$recorder/maps)
+	# A process is kept for five seconds. Files are freed in batches, as new ones are mapped.
+	wait_until grep -q '/past\.' /proc/$recorder/maps
+	sleep 6
+	for program in "$dir"/other.{1..200}; do
+		ln "$dir/other" "$program"
+		"$program"
+	done
+	"$dir/last"
+
+	wait_until grep -q '/last$' /proc/$recorder/maps
+	mapped=$(grep -c '/past\.' /proc/$recorder/maps || true)
 	touch "$dir/stop"
 	wait $recorder
-	# Those of the last 256 threads are kept, and the others are freed in batches.
-	expect_between "mapped programs" "$mapped" 1 360
+	expect "mapped programs" "$mapped" 0
 }
 
 test_cut_stacks_are_counted_in_the_file() {
@@ -240,6 +327,14 @@ test_refusals() {
 	refused "does not work with --overwrite" --overwrite
 	refused "does not work with overwritten" -e task-clock/overwrite/
 	refused "does not work with --user-regs" --user-regs=ax
+	refused 'no value but "auto"' --unwind=yes
+}
+
+test_auto() {
+	unwind --unwind=auto -e task-clock/overwrite/ -- true
+	expect "dumps" "$(perf evlist -v -i "$dir/data" | grep -c '^task-clock.*STACK_USER')" 1
+	unwind --unwind=auto -e task-clock -- true
+	expect "dumps" "$(perf evlist -v -i "$dir/data" | grep -c STACK_USER || true)" 0
 }
 
 run_cases "$@"

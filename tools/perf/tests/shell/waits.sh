@@ -63,7 +63,7 @@ test_ping_pong() {
 	local own slack thread
 
 	wrapper=(taskset -c 0)
-	waits_record -- perf test -w waits pingpong 10000
+	waits_record --summary=all -- perf test -w waits pingpong 10000
 	expect_message "sampled [0-9]+ of [0-9]+ sleeps"
 
 	fold_chains path
@@ -142,6 +142,7 @@ test_answer_into_a_pipe() {
 	perf waits --folded --no-bpf-event -N -- sleep 0.2 2>err | cat >chains ||
 		fail "perf waits failed: $(cat err)"
 	expect_at_least "the sleep" "$(blamed 'waiter ~ /^sleep;/ && cause == "timer"')" 190000000
+	expect "messages" "$(cat err)" ""
 }
 
 test_time_before_the_recording() {

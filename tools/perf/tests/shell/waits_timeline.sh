@@ -54,7 +54,12 @@ test_three_parts() {
 	expect_message "Set TMPDIR"
 	! perf waits timeline -i "$dir/data" -o "$dir/data" 2>"$dir/err" ||
 		fail "it replaced its input"
-	expect_message "is the input"
+	expect_message "is not a timeline"
+
+	echo precious >"$dir/notes"
+	! perf waits timeline -f -i "$dir/data" -o "$dir/notes" 2>"$dir/err" ||
+		fail "it replaced a file of the user's"
+	expect "that file" "$(cat "$dir/notes")" precious
 }
 
 test_path_and_arrows() {

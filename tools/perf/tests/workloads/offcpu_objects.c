@@ -295,6 +295,51 @@ static pthread_t start_futexes(void)
 	return start("join", wait_thread, (void *)holder, false);
 }
 
+/* Join as glibc 2.43 does, with any glibc: the word that the kernel clears is not a tid. */
+static __thread int join_state = 2;
+static sem_t state_is_set, state_was_cleared;
+static int *joined_state;
+
+static void *exit_by_state(void *name)
+{
+	prctl(PR_SET_NAME, name);
+	syscall(__NR_set_tid_address, &join_state);
+	joined_state = &join_state;
+	sem_post(&state_is_set);
+	take_mutex(&objects_pool.lock);
+	return NULL;
+}
+
+static void join_by_state(void *name)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, exit_by_state, name);
+	sem_wait(&state_is_set);
+	syscall(SYS_futex, joined_state, FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, join_state, NULL,
+		NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+/* The C library cannot join this thread. */
+static void *run_state_joiner(void *name)
+{
+	prctl(PR_SET_NAME, "join_state");
+	syscall(__NR_set_tid_address, &join_state);
+	join_by_state(name);
+	sem_post(&state_was_cleared);
+	return NULL;
+}
+
+static void start_joins_by_state(void)
+{
+	pthread_t thread;
+
+	sem_init(&state_is_set, 0, 0);
+	sem_init(&state_was_cleared, 0, 0);
+	start_process("join_forked", join_by_state, (void *)"joined_forked", /*may_block=*/true);
+	pthread_create(&thread, NULL, run_state_joiner, (void *)"joined_state");
+}
+
 /* The futex's page is truncated away, so reading it would fault. Zeros are a valid mutex. */
 static void start_uncached(void)
 {
@@ -446,6 +491,7 @@ static int offcpu_objects(int argc, const char **argv)
 
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = ignore }, NULL);
 	last = start_futexes();
+	start_joins_by_state();
 	start_uncached();
 	start_file_locks();
 	start_sockets();
@@ -453,6 +499,7 @@ static int offcpu_objects(int argc, const char **argv)
 	say("ready\n");
 
 	pthread_join(last, NULL);
+	sem_wait(&state_was_cleared);
 	pthread_mutex_unlock(&objects_orphan);
 	pthread_cond_signal(&objects_cond);
 	for (struct waiter *waiter = waiters; waiter->name; waiter++) {

@@ -8,10 +8,12 @@
 #include <linux/kernel.h>
 #include <perf/event.h>
 
+#include "util/strlist.h"
 #include "util/utf8.h"
 
 #define WORDS_OFFSET	offsetof(struct perf_record_event_update, command.words)
 #define CUT_MARK	"[...]"
+#define MAX_COMM_BYTES	15
 
 /* A newer perf may record a longer line than this one has room for. */
 #define MAX_BYTES	(OFF_CPU_COMMAND_SIZE - 2 * sizeof(CUT_MARK))
@@ -65,68 +67,69 @@ int off_cpu_command__parse(const union perf_event *event, struct off_cpu_command
 	return 1;
 }
 
-static u8 byte_at(const __u64 *words, size_t at)
+/* How much of @name is the word at @text, or 0 if that word is something else. */
+static size_t match_name(const char *text, const char *name)
 {
-	return words[at / sizeof(*words)] >> (at % sizeof(*words) * 8);
+	size_t len = 0;
+
+	while (name[len] && name[len] == text[len])
+		len++;
+
+	/* A title such as "sshd: user@pts/0" has a colon after the name. */
+	if (!name[len] && (!text[len] || text[len] == ' ' || text[len] == ':'))
+		return len;
+
+	/* The kernel cuts the name of a thread short. A directory is not the program. */
+	return len >= MAX_COMM_BYTES && text[len + strcspn(text + len, " /")] != '/' ? len : 0;
+}
+
+/* Find the first word in @text that is one of @names, and return its length or 0. */
+static size_t find_program(const char *text, struct strlist *names, const char **program)
+{
+	size_t len = 0;
+
+	for (const char *at = text; *at && !len; at++) {
+		struct str_node *name;
+
+		if (at > text && at[-1] != ' ' && at[-1] != '/')
+			continue;
+
+		*program = at;
+		strlist__for_each_entry(name, names)
+			len = max(len, match_name(at, name->s));
+	}
+	return len;
 }
 
 /*
- * Find the name of the program in @text, the parsed form of @line, and return its length. A
- * directory may have spaces in its name, and a process title has spaces between its arguments.
- * Where that leaves doubt, the length is 0.
+ * Cut the command line in @event down to the name of the program. A process can write anything
+ * over its arguments, so no word is safe because of its place. Only text from @names is kept.
+ *
+ * @event must be in a buffer of PERF_SAMPLE_MAX_SIZE bytes. Returns 1, or 0 if the line has
+ * none of @names and must be left out, or -EFAULT if it is damaged.
  */
-static size_t find_program(const struct perf_record_event_update_command *line, const char *text,
-			   const char **name)
-{
-	u64 before_cut = line->omitted ? line->cut_at : line->size;
-	size_t known = min_t(u64, before_cut, MAX_BYTES);
-	size_t first = 0, word = strcspn(text, " ");
-	const char *slash;
-	bool has_arguments;
-
-	while (first < known && byte_at(line->words, first))
-		first++;
-	has_arguments = first + 1 < known && byte_at(line->words, first + 1);
-
-	/* A title such as "sshd: user@pts/0". */
-	if (word && word < first && text[word - 1] == ':' && !memchr(text, '/', word))
-		first = word;
-
-	slash = memrchr(text, '/', min(first, strlen(text)));
-	*name = slash ? slash + 1 : text;
-	if ((first == known && line->omitted) || (*name > text + word && !has_arguments))
-		return 0;
-
-	return min(strcspn(*name, " "), (size_t)(text + first - *name));
-}
-
-/*
- * Cut the command line in @event down to the name of the program, without its directory.
- * Returns 0, or -EFAULT if it is damaged.
- */
-int off_cpu_command__redact(union perf_event *event)
+int off_cpu_command__redact(union perf_event *event, struct strlist *names)
 {
 	struct perf_record_event_update_command *line = &event->event_update.command;
 	struct off_cpu_command command;
 	const char *name;
 	size_t len;
-	bool more;
 
 	if (off_cpu_command__parse(event, &command) != 1)
 		return -EFAULT;
 
-	len = find_program(line, command.text, &name);
-	more = name[len] || line->omitted;
+	len = find_program(command.text, names, &name);
+	if (!len)
+		return 0;
 
-	/* The NUL after the name stays, if there was one. */
-	line->omitted = more;
-	line->size = min_t(u64, len + 1, line->size);
+	line->omitted = name[len] || line->omitted;
+	line->size = len + 1;
 	line->cut_at = line->size;
 	event->header.size = WORDS_OFFSET + round_up(line->size, sizeof(u64));
 	memset(line->words, 0, event->header.size - WORDS_OFFSET);
 	for (size_t at = 0; at < len; at++)
 		line->words[at / sizeof(u64)] |= (u64)(u8)name[at] << (at % sizeof(u64) * 8);
-	return 0;
+	return 1;
 }
 
 /* For a dump of the raw trace. */

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <linux/types.h>
 
+struct strlist;
 union perf_event;
 
 #define OFF_CPU_COMMAND_SIZE	4096
@@ -22,7 +23,7 @@ struct off_cpu_command {
 };
 
 int off_cpu_command__parse(const union perf_event *event, struct off_cpu_command *command);
-int off_cpu_command__redact(union perf_event *event);
+int off_cpu_command__redact(union perf_event *event, struct strlist *names);
 size_t off_cpu_command__fprintf_event(const union perf_event *event, FILE *fp);
 
 #endif /* __PERF_OFF_CPU_COMMAND_H */

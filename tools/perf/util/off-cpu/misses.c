@@ -170,21 +170,30 @@ static char *break_lines(char *text)
 	return text;
 }
 
-/* Print a line for each kind of miss that has occurred. */
-void off_cpu_misses__print(const struct off_cpu_misses *misses)
+/* Whether the count of @kind says nothing of how many samples it concerns. */
+bool off_cpu_miss__is_unbounded(int kind)
+{
+	return kind == OFF_CPU_MISS_TASK || kind == OFF_CPU_MISS_WRAPPED_RING ||
+	       kind == OFF_CPU_NR_MISSES;
+}
+
+/* Print a line for each kind of miss that has occurred, to @least samples or more. */
+void off_cpu_misses__print(const struct off_cpu_misses *misses, u64 least)
 {
 	u64 skipped = misses->of[OFF_CPU_MISS_SKIPPED].count;
 	char lines[(OFF_CPU_NR_MISSES + 1) * MAX_SENTENCE];
 	int len = 0;
 
 	/* Skipping sleeps is the budget's job, so this is not a warning. */
-	if (skipped)
+	if (skipped && !least)
 		pr_info("off-cpu: sampled %llu of %llu sleeps, so the split of a thread's time among its stacks is an estimate. Raise --off-cpu-rate to sample more.\n",
 			(unsigned long long)since(misses->sleeps, skipped),
 			(unsigned long long)misses->sleeps);
 
-	for (int kind = OFF_CPU_MISS_SKIPPED + 1; kind <= OFF_CPU_NR_MISSES; kind++)
-		len += describe(misses, kind, lines + len, MAX_SENTENCE);
+	for (int kind = OFF_CPU_MISS_SKIPPED + 1; kind <= OFF_CPU_NR_MISSES; kind++) {
+		if (off_cpu_miss__is_unbounded(kind) ? least != ~0ULL : misses->of[kind].count >= least)
+			len += describe(misses, kind, lines + len, MAX_SENTENCE);
+	}
 
 	/* The TUI would show pr_warning() on its bottom line, and for a moment only. */
 	if (len && use_browser > 0)

@@ -66,7 +66,8 @@ struct off_cpu_misses {
 };
 
 void off_cpu_misses__subtract(struct off_cpu_misses *misses, const struct off_cpu_misses *earlier);
-void off_cpu_misses__print(const struct off_cpu_misses *misses);
+bool off_cpu_miss__is_unbounded(int kind);
+void off_cpu_misses__print(const struct off_cpu_misses *misses, u64 least);
 
 /* The counts are stored in a PERF_RECORD_EVENT_UPDATE. The last one in a file has its totals. */
 union perf_event *off_cpu_misses__new_event(const struct off_cpu_misses *misses, u64 id);

@@ -429,8 +429,11 @@ void off_cpu__end_file(struct off_cpu *off_cpu)
 	memset(&off_cpu->written_misses, 0, sizeof(off_cpu->written_misses));
 }
 
-int off_cpu__finish(struct off_cpu *off_cpu)
+int off_cpu__finish(struct off_cpu *off_cpu, enum perf_omissions omissions)
 {
+	const struct off_cpu_misses *misses;
+	u64 sampled;
+
 	/* Nothing was recorded if the events could not be opened. */
 	if (!off_cpu || !off_cpu->evsel)
 		return 0;
@@ -440,7 +443,9 @@ int off_cpu__finish(struct off_cpu *off_cpu)
 		off_cpu->failed = true;
 
 	off_cpu__end_file(off_cpu);
-	off_cpu_misses__print(&off_cpu->earlier_misses);
+	misses = &off_cpu->earlier_misses;
+	sampled = misses->sleeps - min(misses->sleeps, misses->of[OFF_CPU_MISS_SKIPPED].count);
+	off_cpu_misses__print(misses, perf_omissions__least(omissions, sampled));
 	return off_cpu->failed ? -1 : 0;
 }
 

@@ -12,6 +12,8 @@
 #include <sys/types.h>
 #include <linux/compiler.h>
 
+#include "util/tool.h"
+
 struct evlist;
 struct off_cpu;
 struct perf_mmap;
@@ -31,6 +33,9 @@ struct off_cpu_writer {
 };
 
 #ifdef HAVE_BPF_SKEL
+
+/* Call this before probing the kernel, as a refused probe looks like a missing feature. */
+int off_cpu__check_privileges(void);
 
 /* Add the off-CPU event to @evlist, and load a recorder. Returns NULL if that fails. */
 struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
@@ -71,7 +76,7 @@ void off_cpu__end_file(struct off_cpu *off_cpu);
 struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu);
 
 /* Once the events are disabled: write what is left, and say what was missed. */
-int off_cpu__finish(struct off_cpu *off_cpu);
+int off_cpu__finish(struct off_cpu *off_cpu, enum perf_omissions omissions);
 
 void off_cpu__delete(struct off_cpu *off_cpu);
 
@@ -84,6 +89,7 @@ static inline struct off_cpu *off_cpu__new(struct evlist *evlist __maybe_unused,
 	return NULL;
 }
 
+static inline int off_cpu__check_privileges(void) { return 0; }
 static inline int off_cpu__prepare(struct off_cpu *off_cpu __maybe_unused) { return 0; }
 static inline int off_cpu__enable(struct off_cpu *off_cpu __maybe_unused,
 				  struct evlist *formats __maybe_unused) { return 0; }
@@ -93,7 +99,8 @@ static inline void off_cpu__see_overwrite_ring(struct off_cpu *off_cpu __maybe_u
 					       struct perf_mmap *ring __maybe_unused) { }
 static inline bool off_cpu__drain(struct off_cpu *off_cpu __maybe_unused) { return false; }
 static inline void off_cpu__end_file(struct off_cpu *off_cpu __maybe_unused) { }
-static inline int off_cpu__finish(struct off_cpu *off_cpu __maybe_unused) { return 0; }
+static inline int off_cpu__finish(struct off_cpu *off_cpu __maybe_unused,
+				  enum perf_omissions omissions __maybe_unused) { return 0; }
 static inline void off_cpu__delete(struct off_cpu *off_cpu __maybe_unused) { }
 
 static inline struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu __maybe_unused)

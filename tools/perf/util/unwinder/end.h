@@ -30,6 +30,9 @@ enum stack_end {
 	/* perf record --unwind could not use the dump. */
 	STACK_END__OTHER_ARCH,
 
+	/* The first frame is in no known mapping. */
+	STACK_END__NO_MAP,
+
 	STACK_END__NR
 };
 

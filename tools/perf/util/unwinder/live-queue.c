@@ -177,7 +177,7 @@ static int shrink_round(struct live_queue *queue, struct strbuf *to, size_t queu
 			continue;
 		}
 
-		queue->dropped_dumps = true;
+		queue->dropped_until = max(queue->dropped_until, sample.time);
 		if (bytes < lose_at) {
 			err = add_without_dump(queue, to, event, &sample);
 		} else if (event->header.type == PERF_RECORD_SAMPLE) {
@@ -215,7 +215,7 @@ static int hold_round(struct live_queue *queue)
 	} else {
 		queue->round = other;
 	}
-	round->dropped_dumps = queue->dropped_dumps;
+	round->dropped_until = queue->dropped_until;
 	list_add_tail(&round->node, &queue->held);
 
 	mutex_lock(&queue->lock);

@@ -22,8 +22,8 @@ union perf_event;
 struct live_round {
 	struct list_head node;
 	struct strbuf events;
-	/* This round or an earlier one has lost stack dumps. */
-	bool dropped_dumps;
+	/* The time of the last stack dump that this round or an earlier one has lost, or 0. */
+	u64 dropped_until;
 	/* The time of the latest event. It starts at 0, and is set by the consumer. */
 	u64 last_time;
 };
@@ -37,7 +37,7 @@ struct live_queue {
 	struct list_head held;
 	union perf_event *scratch;
 	u64 nr_lost;
-	bool dropped_dumps;
+	u64 dropped_until;
 
 	/* Guards the rest, which the two threads share. */
 	struct mutex lock;

@@ -19,6 +19,7 @@
 
 #include "off-cpu/publish.h"
 #include "unwinder/live-queue.h"
+#include "unwinder/live-tasks.h"
 #include "unwinder/object.h"
 #include "unwinder/stats.h"
 #include "unwinder/walk.h"
@@ -26,14 +27,10 @@
 #include "user-data/strip.h"
 #include "util/callchain.h"
 #include "util/debug.h"
-#include "util/dso.h"
 #include "util/event.h"
 #include "util/evlist.h"
 #include "util/evsel.h"
 #include "util/helper-thread.h"
-#include "util/machine.h"
-#include "util/map.h"
-#include "util/maps.h"
 #include "util/ordered-events.h"
 #include "util/sample.h"
 #include "util/thread.h"
@@ -44,11 +41,6 @@
 #define MAX_FRAMES		6000
 
 #define FLUSH_POLL_US		2000
-
-#define MAX_EXITED		256
-
-/* At least this many new files are mapped between two searches for the unmapped ones. */
-#define MIN_NEW_DSOS		64U
 
 #define DUMP_TYPES		(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
@@ -62,18 +54,13 @@ struct live_unwinder {
 	bool fed;
 
 	/* Private to the unwinding thread. */
-	struct machine machine;
-	struct dso *no_file;
-	/* The last threads that have exited, as a ring. */
-	struct thread *exited[MAX_EXITED];
-	unsigned int nr_exits;
-	unsigned int max_dsos;
+	struct live_tasks tasks;
 	struct ordered_events ordered;
 	/* The rounds that the ordered events point into, oldest first. */
 	struct list_head rounds;
 	struct user_join *join;
 	struct unwinder_stack stack;
-	bool dropped_dumps;
+	u64 dropped_until;
 	struct strbuf unwound;
 	u64 frames[1 + MAX_FRAMES + STACK_END__NR];
 	u64 events[3][PERF_SAMPLE_MAX_SIZE / sizeof(u64)];
@@ -92,85 +79,12 @@ static bool has_dump(const struct evsel *evsel)
 	return (evsel->core.attr.sample_type & needed) == needed;
 }
 
-/* Each dso keeps its file mapped and its unwind rules cached, and a recording may last for days. */
-static void forget_unmapped_files(struct live_unwinder *live)
-{
-	unsigned int kept;
-
-	if (live->machine.dsos.cnt < live->max_dsos)
-		return;
-
-	kept = dsos__drop_unused(&live->machine.dsos);
-	live->max_dsos = kept + max(kept / 4, MIN_NEW_DSOS);
-}
-
-/* A thread still has its user stack for a moment after its EXIT record, and can be sampled. */
-static void retire_thread(struct live_unwinder *live, pid_t pid, pid_t tid)
-{
-	struct thread *thread = machine__find_thread(&live->machine, pid, tid);
-	struct thread **slot = &live->exited[live->nr_exits % MAX_EXITED];
-
-	if (!thread)
-		return;
-
-	machine__remove_thread(&live->machine, thread);
-	thread__put(*slot);
-	*slot = thread;
-	live->nr_exits++;
-	forget_unmapped_files(live);
-}
-
-static struct thread *find_thread(struct live_unwinder *live, pid_t pid, pid_t tid)
-{
-	struct thread *thread = machine__find_thread(&live->machine, pid, tid);
-
-	for (unsigned int i = 1; !thread && i <= MAX_EXITED; i++) {
-		struct thread *exited = live->exited[(live->nr_exits - i) % MAX_EXITED];
-
-		if (exited && thread__tid(exited) == tid && thread__pid(exited) == pid)
-			thread = thread__get(exited);
-	}
-	return thread ?: machine__findnew_thread(&live->machine, pid, tid);
-}
-
-/*
- * A data mapping matters only because it replaces any code that was at its address. It
- * must not refer to its file: when perf records itself, it sees the unwinder's own
- * mappings, and their files would then never be freed.
- */
-static void map_data(struct live_unwinder *live, const struct perf_record_mmap *event)
-{
-	struct thread *thread = machine__findnew_thread(&live->machine, event->pid, event->tid);
-	struct map *map = map__new2(event->start, live->no_file);
-
-	if (thread && map) {
-		map__set_end(map, event->start + event->len);
-		maps__fixup_overlap_and_insert(thread__maps(thread), map);
-	}
-	map__put(map);
-	thread__put(thread);
-}
-
-static void track_task(struct live_unwinder *live, union perf_event *event,
-		       struct perf_sample *sample)
-{
-	u32 type = event->header.type;
-	bool is_user_map = (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
-			   sample->cpumode == PERF_RECORD_MISC_USER;
-
-	if (type == PERF_RECORD_EXIT)
-		retire_thread(live, event->fork.pid, event->fork.tid);
-	else if (is_user_map && (event->header.misc & PERF_RECORD_MISC_MMAP_DATA))
-		map_data(live, &event->mmap);
-	else if (is_user_map || type == PERF_RECORD_FORK || type == PERF_RECORD_COMM)
-		machine__process_event(&live->machine, event, sample);
-}
-
 /* Fill in @frames from the dump of @sample, and mark the callchain if it is incomplete. */
 static int unwind(struct live_unwinder *live, struct perf_sample *sample,
 		  struct ip_callchain *frames)
 {
-	struct thread *thread = find_thread(live, sample->pid, sample->tid);
+	struct thread *thread = machine__findnew_thread(&live->tasks.machine, sample->pid,
+							sample->pid);
 	int nr = thread ? unwinder__walk(&live->stack, thread, sample, MAX_FRAMES) : -ENOMEM;
 	enum stack_end end = live->stack.end;
 
@@ -188,7 +102,7 @@ static int unwind(struct live_unwinder *live, struct perf_sample *sample,
 	/* Without registers it is a kernel thread, unless its user data never came. */
 	if (!nr && end != STACK_END__OTHER_ARCH)
 		end = sample->user_stack.end;
-	else if (nr && end && !sample->user_stack.size && live->dropped_dumps)
+	else if (nr && end && !sample->user_stack.size && sample->time <= live->dropped_until)
 		end = STACK_END__NO_ROOM;
 
 	ip_callchain__mark_end(frames, end);
@@ -209,7 +123,7 @@ static int deliver_joined(void *arg, const struct join_event *joined)
 		return err;
 
 	join_event__complete_sample(joined, &sample);
-	track_task(live, event, &sample);
+	live_tasks__track(&live->tasks, event, &sample);
 
 	/* The evlist keeps the evsel alive after perf_sample__exit(). */
 	evsel = event->header.type == PERF_RECORD_SAMPLE ? sample.evsel : NULL;
@@ -307,9 +221,11 @@ static void *unwind_events(void *arg)
 	unwinder_object__survive_truncation(true);
 
 	while ((round = live_queue__take(&live->queue))) {
-		live->dropped_dumps = round->dropped_dumps;
+		live->dropped_until = round->dropped_until;
 		list_add_tail(&round->node, &live->rounds);
+		dsos__release_unwinder_objects(&live->tasks.machine.dsos);
 		err = err ?: sort_round(live, round);
+		dsos__release_unwinder_objects(&live->tasks.machine.dsos);
 		recycle_rounds(live, ordered_events__first_time(&live->ordered) ?: UINT64_MAX);
 		hand_over(live, err);
 	}
@@ -374,19 +290,13 @@ static int live_unwinder__init(struct live_unwinder *live, struct evlist *evlist
 	int err;
 
 	live->evlist = evlist__new();
-	live->no_file = dso__new("//anon");
 	mutex_init(&live->lock);
 	ordered_events__init(&live->ordered, deliver_ordered, live);
 	INIT_LIST_HEAD(&live->rounds);
 
 	err = live_queue__init(&live->queue, live->evlist, max_queued ?: DEFAULT_MAX_QUEUED);
-	if (machine__init(&live->machine, "", HOST_KERNEL_ID) || err || !live->evlist ||
-	    !live->no_file)
+	if (live_tasks__init(&live->tasks, env) || err || !live->evlist)
 		return -ENOMEM;
-
-	live->machine.env = env;
-	if (!unwinder__supports(&live->machine))
-		return -EOPNOTSUPP;
 
 	evlist__for_each_entry(evlist, evsel) {
 		if (copy_event(live->evlist, evsel))
@@ -397,6 +307,13 @@ static int live_unwinder__init(struct live_unwinder *live, struct evlist *evlist
 	err = helper_thread__start(&live->thread, unwind_events, live);
 	live->has_thread = !err;
 	return err;
+}
+
+bool live_unwinder__supported(void)
+{
+	struct machine host = {};
+
+	return unwinder__supports(&host);
 }
 
 /*
@@ -414,10 +331,7 @@ struct live_unwinder *live_unwinder__new(struct evlist *evlist, struct perf_env 
 		return live;
 	}
 
-	if (err == -EOPNOTSUPP)
-		pr_err("--unwind needs x86 or arm64, and libdw 0.188. Record without it, and use perf inject --convert-callchain.\n");
-	else
-		pr_err("Failed to start the unwinder: %s\n", strerror(-err));
+	pr_err("Failed to start the unwinder: %s\n", strerror(-err));
 	live_unwinder__delete(live);
 	return NULL;
 }
@@ -435,10 +349,7 @@ void live_unwinder__delete(struct live_unwinder *live)
 	ordered_events__free(&live->ordered);
 	recycle_rounds(live, UINT64_MAX);
 	unwinder_stack__exit(&live->stack);
-	for (int i = 0; i < MAX_EXITED; i++)
-		thread__put(live->exited[i]);
-	machine__exit(&live->machine);
-	dso__put(live->no_file);
+	live_tasks__exit(&live->tasks);
 	live_queue__exit(&live->queue);
 	strbuf_release(&live->unwound);
 	strbuf_release(&live->output);
@@ -463,7 +374,7 @@ void live_unwinder__describe(struct live_unwinder *live, union perf_event *event
 
 	perf_sample__init(&sample, /*all=*/true);
 	sample.cpumode = event->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	track_task(live, event, &sample);
+	live_tasks__track(&live->tasks, event, &sample);
 	perf_sample__exit(&sample);
 }
 

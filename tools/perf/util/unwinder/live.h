@@ -21,6 +21,7 @@ typedef int (*live_unwinder__write_t)(void *arg, void *events, size_t size, bool
 
 #ifdef HAVE_LIBDW_SUPPORT
 
+bool live_unwinder__supported(void);
 struct live_unwinder *live_unwinder__new(struct evlist *evlist, struct perf_env *env,
 					 size_t max_queued);
 void live_unwinder__delete(struct live_unwinder *live);
@@ -33,6 +34,8 @@ int live_unwinder__flush(struct live_unwinder *live, live_unwinder__write_t writ
 			 int (*drain)(void *arg), void *arg);
 
 #else
+
+static inline bool live_unwinder__supported(void) { return false; }
 
 static inline struct live_unwinder *live_unwinder__new(struct evlist *evlist __maybe_unused,
 						       struct perf_env *env __maybe_unused,

@@ -22,9 +22,11 @@
 #include "util/build-id.h"
 #include "util/dso-open.h"
 #include "util/dso.h"
+#include "util/dsos.h"
 #include "util/hashmap.h"
 #include "util/held-files.h"
 #include "util/symbol.h"
+#include "util/vdso.h"
 
 /* The start-up code of the dynamic linker has no table, and is shorter than this. */
 #define ENTRY_CODE_SIZE		128
@@ -44,12 +46,18 @@ struct unwinder_object {
 	bool debug_opened;
 	/* From an offset to its struct unwinder_rule. */
 	struct hashmap rules;
-	/* held_files__count() when the file was looked for. */
-	int nr_held;
+	/* What held_files__open() was given and gave. The dso may get a build id later. */
+	struct dso_id held_id;
+	unsigned int held_version;
+	/* It has mapped a file that the workload may want to delete or unmount. */
+	bool in_the_way;
 	/* CPython's _PyEval_EvalFrameDefault(), or zeros. */
 	GElf_Sym python_evaluator;
 	bool python_looked_up;
 };
+
+/* How many objects are in the way. A process unwinds in one thread at a time. */
+static unsigned int nr_in_the_way;
 
 static const struct unwinder_rule no_rule = { .kind = RULE_NONE };
 static const struct unwinder_rule gone = { .kind = RULE_GONE };
@@ -141,19 +149,31 @@ static bool offset_equal(long a, long b, void *ctx __maybe_unused)
 	return a == b;
 }
 
+static void set_in_the_way(struct unwinder_object *object)
+{
+	nr_in_the_way += !object->in_the_way;
+	object->in_the_way = true;
+}
+
 static struct unwinder_object *unwinder_object__new(struct dso *dso)
 {
 	struct unwinder_object *object = zalloc(sizeof(*object));
+	int fd;
 
 	if (!object)
 		return NULL;
 
 	hashmap__init(&object->rules, offset_hash, offset_equal, /*ctx=*/NULL);
 	elf_version(EV_CURRENT);
-	object->nr_held = held_files__count();
-	image__open(&object->image, dso__open_as_mapped(dso));
-	if (!object->image.data)
-		image__open(&object->image, held_files__open(dso__bid(dso)));
+	object->held_id = *dso__id(dso);
+	fd = held_files__open(&object->held_id, &object->held_version);
+	if (fd < 0) {
+		fd = dso__open_as_mapped(dso);
+		if (fd >= 0 && !dso__is_vdso(dso) && !held_files__may_keep(fd))
+			set_in_the_way(object);
+	}
+
+	image__open(&object->image, fd);
 	if (object->image.elf) {
 		object->eh_frame = dwarf_getcfi_elf(object->image.elf);
 		object->build_id_size = dwelf_elf_gnu_build_id(object->image.elf,
@@ -216,7 +236,35 @@ void unwinder_object__delete(struct unwinder_object *object)
 	dwarf_cfi_end(object->eh_frame);
 	image__close(&object->debug);
 	image__close(&object->image);
+	nr_in_the_way -= object->in_the_way;
 	free(object);
+}
+
+static bool is_outdated(const struct unwinder_object *object)
+{
+	return object->held_version != held_files__version(&object->held_id);
+}
+
+static int release_object(struct dso *dso, void *arg __maybe_unused)
+{
+	struct unwinder_object **object = &RC_CHK_ACCESS(dso)->unwinder_object;
+
+	if (*object && ((*object)->in_the_way || is_outdated(*object))) {
+		unwinder_object__delete(*object);
+		*object = NULL;
+	}
+	return 0;
+}
+
+/* While recording, call this between samples, so that no file stays mapped longer than it may. */
+void dsos__release_unwinder_objects(struct dsos *dsos)
+{
+	static unsigned int seen_version;
+	unsigned int version = held_files__last_version();
+
+	if (nr_in_the_way || version != seen_version)
+		dsos__for_each_dso(dsos, release_object, /*data=*/NULL);
+	seen_version = version;
 }
 
 /* Returns NULL if the file of @dso is not available. Only one thread may unwind through a dso. */
@@ -225,11 +273,8 @@ struct unwinder_object *dso__unwinder_object(struct dso *dso)
 	struct unwinder_object **object = &RC_CHK_ACCESS(dso)->unwinder_object;
 
 	/* A file that vanished with one process may have been found through another since. */
-	if (*object && !(*object)->image.elf && dso__has_build_id(dso) &&
-	    (*object)->nr_held != held_files__count()) {
-		unwinder_object__delete(*object);
-		*object = NULL;
-	}
+	if (*object && !(*object)->image.elf && (dso__has_build_id(dso) || dso__id(dso)->ino))
+		release_object(dso, /*arg=*/NULL);
 
 	if (!*object)
 		*object = unwinder_object__new(dso);
@@ -384,9 +429,15 @@ static void open_debug_file(struct unwinder_object *object, struct dso *dso)
 	}
 
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		image__open(&object->debug, dso__open_debug_file(dso, places[i]));
-		if (image__debug_frame(&object->debug))
+		int fd = dso__open_debug_file(dso, places[i]);
+		bool may_keep = fd < 0 || held_files__may_keep(fd);
+
+		image__open(&object->debug, fd);
+		if (image__debug_frame(&object->debug)) {
+			if (!may_keep)
+				set_in_the_way(object);
 			return;
+		}
 
 		image__close(&object->debug);
 		object->debug = (struct unwinder_image){};

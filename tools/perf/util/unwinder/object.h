@@ -16,6 +16,7 @@
 struct Dwarf;
 struct Elf;
 struct dso;
+struct dsos;
 struct unwinder_evaluator;
 struct unwinder_object;
 
@@ -69,6 +70,7 @@ static inline void unwinder_object__delete(struct unwinder_object *object __mayb
 #endif
 
 struct unwinder_object *dso__unwinder_object(struct dso *dso);
+void dsos__release_unwinder_objects(struct dsos *dsos);
 void unwinder_object__survive_truncation(bool survive);
 
 const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object,

@@ -3,12 +3,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 #include <linux/err.h>
 #include <linux/kernel.h>
 
+#include "user-data/config.h"
 #include "util/debug.h"
 #include "util/dso.h"
+#include "util/env.h"
 #include "util/event.h"
 #include "util/hashmap.h"
 #include "util/map.h"
@@ -24,6 +27,8 @@
 static const struct {
 	const char *what;
 	const char *remedy;
+	/* It takes the place of @remedy on a kernel that cannot defer. */
+	const char *undeferred;
 } messages[STACK_END__NR] = {
 	[STACK_END__NO_FILE] = {
 		"a stack that stops in a file that is gone or has changed",
@@ -43,15 +48,18 @@ static const struct {
 	},
 	[STACK_END__OTHER_STACK] = {
 		"a stack that stops at a signal because its handler ran on another stack",
-		"Record with --call-graph dwarf,defer, on a kernel that can dump both",
+		"Record with --call-graph dwarf,defer, which dumps both",
+		"Only a kernel with CONFIG_PERF_USER_DATA can dump both",
 	},
 	[STACK_END__DUMP_SIZE] = {
 		"a stack that was cut at the dump size",
 		"Record with a larger SIZE in --call-graph dwarf,SIZE,defer",
+		"Record with --call-graph dwarf,65528. More takes a kernel with CONFIG_PERF_USER_DATA",
 	},
 	[STACK_END__DUMP_FAULT] = {
 		"a stack that was cut at a page that the kernel could not read",
 		"Record with --call-graph dwarf,defer, and keep stacks out of memory that userfaultfd or FUSE supplies",
+		"Only a kernel with CONFIG_PERF_USER_DATA can bring such a page in",
 	},
 	[STACK_END__DUMP_LOSS] = {
 		"a stack that was cut because part of it was lost",
@@ -85,6 +93,10 @@ static const struct {
 		"no user stack because --unwind does not support 32-bit Arm programs",
 		"Record without --unwind, or give perf waits --no-unwind",
 	},
+	[STACK_END__NO_MAP] = {
+		"a stack that stops in code whose mapping was not recorded",
+		"Record with -a if it is a set-uid program's, or else with a larger --mmap-pages",
+	},
 };
 
 /* A process reads one session at a time, and unwinds in one thread. */
@@ -95,7 +107,10 @@ static struct {
 	/* A reader may unwind a sample several times in a row. */
 	u64 last_time, last_offset;
 	u32 last_tid;
+	enum stack_end last_end;
 	bool used;
+	/* The stacks were unwound while recording. */
+	bool marked;
 	/* All samples whose callchains were resolved, and the time of the last. */
 	u64 nr_resolved, last_resolved;
 } stats;
@@ -134,16 +149,22 @@ static void count_object(struct hashmap **objects, const char *name)
 		free(copy);
 }
 
+static bool is_last(const struct perf_sample *sample)
+{
+	return stats.used && sample->time == stats.last_time &&
+	       sample->file_offset == stats.last_offset && sample->tid == stats.last_tid;
+}
+
 /* The stack of @sample has ended for this reason, with its last frame in the map @last. */
 void unwinder_stats__count(const struct perf_sample *sample, enum stack_end end, struct map *last)
 {
-	bool repeated = stats.used && sample->time == stats.last_time &&
-			sample->file_offset == stats.last_offset && sample->tid == stats.last_tid;
+	bool repeated = is_last(sample);
 
 	stats.used = true;
 	stats.last_time = sample->time;
 	stats.last_offset = sample->file_offset;
 	stats.last_tid = sample->tid;
+	stats.last_end = end;
 	if (repeated || end == STACK_END__WHOLE)
 		return;
 
@@ -151,6 +172,44 @@ void unwinder_stats__count(const struct perf_sample *sample, enum stack_end end,
 	if (end < ARRAY_SIZE(stats.objects))
 		count_object(&stats.objects[end],
 			     last ? dso__long_name(map__dso(last)) : "[unknown]");
+}
+
+/* Why the stack of @sample ends. Call this right after its callchain was resolved. */
+enum stack_end unwinder_stats__end_of(const struct perf_sample *sample)
+{
+	if (is_last(sample))
+		return stats.last_end;
+
+	/* Without its user data, a sample is not unwound at all. */
+	return sample->user_stack.end >= STACK_END__NO_ROOM ? sample->user_stack.end :
+							      STACK_END__WHOLE;
+}
+
+/* What a sample with such a stack "has". */
+const char *stack_end__describe(enum stack_end end)
+{
+	return messages[end].what;
+}
+
+/* Only the running kernel can be asked. */
+static bool could_defer(struct perf_env *env)
+{
+	struct utsname uts;
+
+	if (env && env->os_release && (uname(&uts) || strcmp(env->os_release, uts.release)))
+		return false;
+
+	return perf_can_defer_user_data();
+}
+
+/* What helps on the machine of @env, given whether the stacks were @unwound while recording. */
+const char *stack_end__remedy(enum stack_end end, struct perf_env *env, bool unwound)
+{
+	if (end == STACK_END__NO_FILE && unwound)
+		return "Keep that file for a second after it has run, and give $TMPDIR ten times its size";
+
+	return messages[end].undeferred && !could_defer(env) ? messages[end].undeferred :
+							       messages[end].remedy;
 }
 
 /* Take the object with the most samples out of @objects, and add it to @list. */
@@ -202,8 +261,11 @@ static bool is_usual(enum stack_end end)
 	return end == STACK_END__BAD_FRAME && stats.samples[end] < stats.nr_resolved / 1000;
 }
 
-/* Print one line for each cause, and reset the counts. Returns whether any stack was unwound. */
-bool unwinder_stats__report(bool print)
+/*
+ * Print one line for each cause that concerns @least samples or more, and reset the counts.
+ * Returns whether any stack was unwound.
+ */
+bool unwinder_stats__report(struct perf_env *env, u64 least)
 {
 	bool used = stats.used;
 
@@ -212,12 +274,12 @@ bool unwinder_stats__report(bool print)
 
 		if (end < ARRAY_SIZE(stats.objects) && stats.objects[end])
 			name_objects(&list, stats.objects[end]);
-		if (print && stats.samples[end] && (verbose > 0 || !is_usual(end)))
+		if (stats.samples[end] >= (least ?: 1) && (verbose > 0 || !is_usual(end)))
 			pr_warning("unwinding: %llu %s %s%.*s. %s.\n",
 				   (unsigned long long)stats.samples[end],
 				   stats.samples[end] == 1 ? "sample has" : "samples have",
 				   messages[end].what, (int)list.len, list.buf,
-				   messages[end].remedy);
+				   stack_end__remedy(end, env, stats.marked));
 		strbuf_release(&list);
 	}
 
@@ -253,6 +315,7 @@ void unwinder_stats__count_marked(struct thread *thread, const struct perf_sampl
 		return;
 
 	last = markers < nr ? maps__find(thread__maps(thread), chain->ips[nr - 1 - markers]) : NULL;
+	stats.marked = true;
 	unwinder_stats__count(sample, markers - 1, last);
 	map__put(last);
 }

@@ -4,16 +4,22 @@
 #define __PERF_UNWINDER_STATS_H
 
 #include <stdbool.h>
+#include <linux/types.h>
 
 #include "unwinder/end.h"
 
 struct ip_callchain;
 struct map;
+struct perf_env;
 struct perf_sample;
 struct thread;
 
 void unwinder_stats__count(const struct perf_sample *sample, enum stack_end end, struct map *last);
-bool unwinder_stats__report(bool print);
+enum stack_end unwinder_stats__end_of(const struct perf_sample *sample);
+bool unwinder_stats__report(struct perf_env *env, u64 least);
+
+const char *stack_end__describe(enum stack_end end);
+const char *stack_end__remedy(enum stack_end end, struct perf_env *env, bool unwound);
 
 void ip_callchain__mark_end(struct ip_callchain *user_frames, enum stack_end end);
 void unwinder_stats__count_marked(struct thread *thread, const struct perf_sample *sample);

@@ -415,7 +415,7 @@ static enum stack_end step(struct walk *walk, struct unwinder_frame *frame)
 	enum stack_end end;
 
 	if (!frame->map)
-		return STACK_END__NO_FILE;
+		return STACK_END__NO_MAP;
 
 	walk->ran_out = false;
 	object = dso__unwinder_object(map__dso(frame->map));

@@ -41,9 +41,9 @@ static int try_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned l
 
 /*
  * Probe with a dump size that only this feature allows, in case another kernel uses the
- * same attribute bits for something else.
+ * same attribute bits for something else. Returns 0 or the errno.
  */
-static bool kernel_lacks_user_data(bool throttle_stack)
+static int probe_user_data(bool throttle_stack)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -56,7 +56,18 @@ static bool kernel_lacks_user_data(bool throttle_stack)
 		.sample_type = PERF_SAMPLE_STACK_USER | PERF_SAMPLE_USER_DATA_ID,
 		.sample_stack_user = PERF_USER_DATA_MAX_STACK,
 	};
-	int err = try_open(&attr, /*pid=*/0, /*cpu=*/-1, PERF_FLAG_FD_CLOEXEC);
+
+	return try_open(&attr, /*pid=*/0, /*cpu=*/-1, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool perf_can_defer_user_data(void)
+{
+	return !probe_user_data(/*throttle_stack=*/false);
+}
+
+static bool kernel_lacks_user_data(bool throttle_stack)
+{
+	int err = probe_user_data(throttle_stack);
 
 	/* The real events will explain a lack of permission. */
 	return err && err != EACCES && err != EPERM;

@@ -10,6 +10,7 @@ struct evlist;
 struct evsel;
 struct record_opts;
 
+bool perf_can_defer_user_data(void);
 void record_opts__config_user_data(struct record_opts *opts, struct callchain_param *callchain);
 void record_opts__size_user_data_rings(struct record_opts *opts, struct evlist *evlist,
 				       const struct callchain_param *callchain);

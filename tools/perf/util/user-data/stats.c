@@ -85,11 +85,14 @@ static bool is_short_dump(enum user_join_mishap mishap)
 	       mishap == USER_JOIN__CUT_BY_LOSS || mishap == USER_JOIN__NOT_DEFERRED;
 }
 
-/* If the stacks were @unwound, the unwinder has said which of the short dumps lacked frames. */
-void user_join_stats__warn(const struct user_join_stats *stats, bool unwound)
+/*
+ * Warn of what has happened to @least samples or more. If the stacks were @unwound, the
+ * unwinder has said which of the short dumps lacked frames.
+ */
+void user_join_stats__warn(const struct user_join_stats *stats, bool unwound, u64 least)
 {
 	for (int i = 0; i < USER_JOIN__NR_MISHAPS; i++) {
-		if (stats->samples[i] && !(unwound && is_short_dump(i)))
+		if (stats->samples[i] >= (least ?: 1) && !(unwound && is_short_dump(i)))
 			say(i, stats->samples[i]);
 	}
 }

@@ -35,6 +35,6 @@ enum stack_end user_data__dump_end(const struct user_data *data, const struct ev
 
 void user_join_stats__count_joined(struct user_join_stats *stats, enum stack_end dump_end);
 void user_join_stats__count_inline(struct user_join_stats *stats, const struct perf_sample *sample);
-void user_join_stats__warn(const struct user_join_stats *stats, bool unwound);
+void user_join_stats__warn(const struct user_join_stats *stats, bool unwound, u64 least);
 
 #endif /* __PERF_USER_DATA_STATS_H */

@@ -83,6 +83,7 @@ const struct waits_actor *waits_actor__of(struct waits_model *model,
 	struct waits_actor actor = {
 		.comm = waits_thread__comm(thread, time),
 		.command = waits_thread__command(thread, time),
+		.unsampled = thread->unsampled_from && time >= thread->unsampled_from,
 	};
 
 	if (actor.command)

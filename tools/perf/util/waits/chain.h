@@ -46,6 +46,8 @@ struct waits_actor {
 	/* Its command line, and the nearest different one of an ancestor. Either may be NULL. */
 	const char *command;
 	const char *starter;
+	/* Whether the thread is past its unsampled_from. It is wide, to leave no padding. */
+	unsigned long unsampled;
 };
 
 /* What one thread was doing. It is kept in the pool, so threads that do the same share it. */

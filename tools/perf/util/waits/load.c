@@ -13,6 +13,7 @@
 #include "off-cpu/command.h"
 #include "off-cpu/object.h"
 #include "off-cpu/sample.h"
+#include "unwinder/stats.h"
 #include "util/callchain.h"
 #include "util/data.h"
 #include "util/debug.h"
@@ -21,6 +22,7 @@
 #include "util/evsel.h"
 #include "util/header.h"
 #include "util/machine.h"
+#include "util/rlimit.h"
 #include "util/sample.h"
 #include "util/session.h"
 #include "util/symbol.h"
@@ -373,6 +375,18 @@ static int parse_times(struct waits_input *input, const struct waits_model *mode
 	return input->times ? 0 : -ENOMEM;
 }
 
+static void note_omissions(struct waits_omissions *omissions, struct perf_session *session)
+{
+	const struct events_stats *stats = evlist__stats(session->evlist);
+	bool unwound = !(__evlist__combined_sample_type(session->evlist) & PERF_SAMPLE_STACK_USER);
+
+	omissions->misses = session->off_cpu_misses;
+	omissions->nr_samples = stats->nr_events[PERF_RECORD_SAMPLE];
+	omissions->nr_lost_records = stats->total_lost;
+	for (int end = STACK_END__WHOLE + 1; end < STACK_END__NR; end++)
+		omissions->remedies[end] = stack_end__remedy(end, perf_session__env(session), unwound);
+}
+
 static int read_session(struct loader *loader, struct perf_session *session,
 			struct waits_input *input)
 {
@@ -391,9 +405,13 @@ static int read_session(struct loader *loader, struct perf_session *session,
 		return err;
 	}
 
+	note_omissions(&model->omissions, session);
 	model->nr_lost = session->off_cpu_misses.of[OFF_CPU_MISS_STEP].count;
 	err = waits_model__finish(model);
-	if (err == -ENODATA)
+	if (err == -ENODATA && model->nr_steps)
+		pr_err("No thread was recorded in %s. Choose a target that has some.\n",
+		       input->path);
+	else if (err == -ENODATA)
 		pr_err("%s does not say who waited for whom. Record with perf waits record.\n",
 		       input->path);
 
@@ -409,15 +427,23 @@ int waits_model__load(struct waits_model *model, struct waits_input *input)
 		.force = input->force,
 	};
 	struct loader loader = { .model = model };
+	enum rlimit_action nofile = NO_CHANGE;
 	struct perf_session *session;
 	int err;
+
+	/* Otherwise libdw sends build ids to $DEBUGINFOD_URLS, and waits in silence. */
+	perf_debuginfod_setup(&input->debuginfod);
+
+	/* Each file with debug information stays open. */
+	rlimit__increase_nofile(&nofile);
 
 	symbol_conf.use_callchain = true;
 	/* A thread can wait after its EXIT record. */
 	symbol_conf.keep_exited_threads = true;
 	callchain_param.order = ORDER_CALLEE;
 	init_tool(&loader.tool);
-	loader.tool.no_warn = input->no_warn;
+	loader.tool.omissions = input->omissions;
+	symbol_conf.quiet_if_replaced = input->omissions == PERF_OMISSIONS_NONE;
 
 	session = perf_session__new(&data, &loader.tool);
 	if (IS_ERR(session))

@@ -5,14 +5,18 @@
 
 #include <stdbool.h>
 
+#include "util/tool.h"
+#include "util/util.h"
+
 struct waits_model;
 struct waits_span;
 
 struct waits_input {
 	const char *path;
 	bool force;
-	/* Do not repeat the warnings that perf record has just printed. */
-	bool no_warn;
+	struct perf_debuginfod debuginfod;
+	/* What to warn of while reading. An answer weighs the omissions itself. */
+	enum perf_omissions omissions;
 	/* As for perf report --time, or NULL. */
 	const char *time;
 

@@ -10,6 +10,7 @@
 #define __PERF_WAITS_MODEL_H
 
 #include "off-cpu/steps.h"
+#include "waits/omissions.h"
 #include "waits/pool.h"
 #include "waits/stack.h"
 #include "waits/ticks.h"
@@ -92,6 +93,8 @@ struct waits_thread {
 	u32 nr_calls;
 	/* Each is 0 if it is not in the recording. */
 	u64 birth, exit;
+	/* From when it has waits but no perf events, as after a set-uid exec, or 0. */
+	u64 unsampled_from;
 	/* The earliest and the latest time in the thread's steps. */
 	u64 first, last;
 	struct waits_thread *parent;
@@ -119,6 +122,7 @@ struct waits_model {
 	u64 sample_ns;
 	/* The numbers of lost steps and of invalid ones. The caller may set nr_lost beforehand. */
 	u64 nr_lost, nr_damaged;
+	struct waits_omissions omissions;
 
 	/*
 	 * Optional hooks, called for each step and sample that is added. They return 0 if the

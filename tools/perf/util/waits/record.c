@@ -11,17 +11,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <dwarf-regs.h>
 #include <linux/kernel.h>
 #include <linux/string.h>
 #include <subcmd/parse-options.h>
 
+#include "user-data/config.h"
 #include "util/debug.h"
+#include "util/initial-state.h"
 #include "util/util.h"
-
-#ifdef HAVE_LIBDW_SUPPORT
-#include "unwinder/expression.h"
-#endif
 
 #define MAX_DEFAULTS	16
 
@@ -127,37 +124,6 @@ static bool is_negated(const struct waits_record *record, const char *negation)
 	return false;
 }
 
-static bool has_unwinder(void)
-{
-#ifdef HAVE_LIBDW_SUPPORT
-	return (EM_HOST == EM_X86_64 || EM_HOST == EM_386 || EM_HOST == EM_AARCH64) &&
-	       unwinder_evaluator__supported();
-#else
-	return false;
-#endif
-}
-
-/* Without --unwind the file is larger, but says the same. */
-static bool can_unwind(const struct waits_record *record)
-{
-	static const char * const conflicts[] = {
-		"threads", "aio", "overwrite", "tail-synthesize", "user-regs", "snapshot",
-		"aux-sample",
-	};
-	const char *call_graph = waits_record__given(record, "call-graph");
-
-	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++) {
-		if (waits_record__given(record, conflicts[i]))
-			return false;
-	}
-
-	if (call_graph ? strncasecmp(call_graph, "dwarf", strlen("dwarf")) :
-			 is_negated(record, "--no-call-graph"))
-		return false;
-
-	return has_unwinder();
-}
-
 static void add(struct waits_record *record, const char *arg)
 {
 	record->argv[record->argc++] = arg;
@@ -170,21 +136,30 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 	if (!record->argv || record->failed)
 		return -ENOMEM;
 
+	initial_state__restore_path();
+
 	add(record, "record");
 	add(record, "--off-cpu");
 	add(record, "--off-cpu-wakers");
 	add(record, "--off-cpu-preempt");
+	add(record, "--unwind=auto");
+	if (record->needs_file)
+		add(record, "--summary=none");
+	else if (!waits_record__given(record, "verbose"))
+		add(record, "--summary=major");
 
-	if (!waits_record__given(record, "event") && !waits_record__given(record, "pfm-events"))
+	if (!waits_record__given(record, "event") && !waits_record__given(record, "pfm-events")) {
 		add(record, "--event=cpu-clock");
+		/* With it the file says when a program ran, to be compared with its file's time. */
+		add(record, "--clockid=monotonic");
+	}
 	if (!waits_record__given(record, "freq") && !waits_record__given(record, "count"))
 		add(record, FREQUENCY);
 	if (!waits_record__given(record, "call-graph") && !is_negated(record, "--no-call-graph"))
-		add(record, "--call-graph=dwarf,defer");
+		add(record, perf_can_defer_user_data() ? "--call-graph=dwarf,defer" :
+							 "--call-graph=dwarf");
 	if (record->needs_file && !waits_record__given(record, "output"))
 		add(record, "--output=perf.data");
-	if (can_unwind(record))
-		add(record, "--unwind");
 	if (waits_record__given(record, "pid") && !waits_record__given(record, "no-inherit"))
 		add(record, "--descendants");
 	if (waits_record__given(record, "cgroup"))

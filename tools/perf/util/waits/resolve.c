@@ -10,6 +10,7 @@
 #include <linux/string.h>
 #include <linux/zalloc.h>
 
+#include "unwinder/stats.h"
 #include "util/addr_location.h"
 #include "util/callchain.h"
 #include "util/dso.h"
@@ -32,11 +33,18 @@ void waits_resolver__exit(struct waits_resolver *resolver)
 	zfree(&resolver->frames);
 }
 
+static void set_flaw(struct waits_resolver *resolver, struct waits_frame *frame, int flaw,
+		     const struct dso *dso)
+{
+	frame->flaw = flaw;
+	frame->flawed_file = dso ? waits_pool__text(resolver->pool, dso__long_name(dso)) : NULL;
+}
+
 /* Returns false for an address that is in no mapping, as that may be no frame at all. */
 static bool name_frame(struct waits_resolver *resolver, struct waits_frame *frame,
 		       struct map *map, const struct symbol *sym, const char *line)
 {
-	const struct dso *dso = map ? map__dso(map) : NULL;
+	struct dso *dso = map ? map__dso(map) : NULL;
 	const char *name = sym && *sym->name ? sym->name : NULL, *file;
 	char nameless[NAME_MAX + 3];
 
@@ -48,6 +56,11 @@ static bool name_frame(struct waits_resolver *resolver, struct waits_frame *fram
 	frame->line = line && !strstarts(line, "??") && strchr(line, ':') ? line : NULL;
 	if (!name)
 		scnprintf(nameless, sizeof(nameless), *file == '[' ? "%s" : "[%s]", file);
+
+	frame->flaw = WAITS_FLAW_NONE;
+	frame->flawed_file = NULL;
+	if (!name && *dso__load_errno(dso) == DSO_LOAD_ERRNO__REPLACED)
+		set_flaw(resolver, frame, WAITS_FLAW_REPLACED, dso);
 
 	frame->name = waits_pool__text(resolver->pool, name ?: nameless);
 	return frame->name;
@@ -73,6 +86,8 @@ const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
 	struct waits_frame *end = resolver->frames + WAITS_MAX_FRAMES, *first = end;
 	struct callchain_cursor *cursor = get_tls_callchain_cursor();
 	struct callchain_cursor_node *node;
+	const struct dso *outermost = NULL;
+	enum stack_end cut;
 
 	if (!sample->callchain)
 		return stack_of_ip(resolver, thread, sample);
@@ -83,10 +98,17 @@ const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
 	/* The cursor has the innermost frame first, but the stack needs it last. */
 	callchain_cursor_commit(cursor);
 	while (first > resolver->frames && (node = callchain_cursor_current(cursor))) {
-		if (name_frame(resolver, first - 1, node->ms.map, node->ms.sym, node->srcline))
+		if (name_frame(resolver, first - 1, node->ms.map, node->ms.sym, node->srcline)) {
+			outermost = map__dso(node->ms.map);
 			first--;
+		}
 		callchain_cursor_advance(cursor);
 	}
+
+	cut = unwinder_stats__end_of(sample);
+	if (cut && first < end && !first->flaw)
+		set_flaw(resolver, first, cut, cut <= STACK_END__BAD_FRAME ? outermost : NULL);
+
 	return waits_stack__findnew(resolver->pool, first, end - first);
 }
 

@@ -241,6 +241,30 @@ static void borrow_sleeps(struct waits_thread *thread)
 	}
 }
 
+static u64 last_time(const struct waits_thread *thread, enum waits_sample_kind kind)
+{
+	struct waits_samples samples = thread->samples[kind];
+
+	return samples.nr ? samples.at[samples.nr - 1].time : 0;
+}
+
+/*
+ * A set-uid exec closes a thread's events with an EXIT record. BPF still records its command
+ * line, but no COMM record follows. The tasks that it starts have no events at all.
+ */
+static u64 unsampled_from(const struct waits_thread *thread)
+{
+	const struct waits_thread *parent = thread->parent;
+	u64 closed = last_time(thread, WAITS_SAMPLE_EXIT);
+
+	if (closed > last_time(thread, WAITS_SAMPLE_COMM) &&
+	    closed < last_time(thread, WAITS_SAMPLE_COMMAND))
+		return closed;
+
+	return parent && parent->unsampled_from && parent->unsampled_from < thread->birth ?
+	       thread->birth : 0;
+}
+
 int waits_model__attach_samples(struct waits_model *model)
 {
 	settle_tenures(model);
@@ -256,12 +280,15 @@ int waits_model__attach_samples(struct waits_model *model)
 			samples->at = sample;
 		if (sample->kind == WAITS_SAMPLE_SLEEP)
 			attach_sleep(model, sample);
-		if (sample->kind == WAITS_SAMPLE_EXIT && !sample->thread->exit)
-			sample->thread->exit = max(sample->thread->last, sample->time);
 	}
 
 	for (size_t i = 0; i < model->nr_threads; i++) {
 		struct waits_thread *thread = &model->threads[i];
+
+		/* A parent has a lower serial than its child, so it comes first. */
+		thread->unsampled_from = unsampled_from(thread);
+		if (!thread->exit && !thread->unsampled_from && thread->samples[WAITS_SAMPLE_EXIT].nr)
+			thread->exit = max(thread->last, thread->samples[WAITS_SAMPLE_EXIT].at->time);
 
 		if (thread->pid == thread->tid)
 			thread->leader = thread;

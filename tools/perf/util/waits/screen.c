@@ -283,10 +283,13 @@ static void print_doubts(struct screen *screen)
 	const struct waits_summary *summary = &screen->summary;
 	unsigned long long lost = screen->model->nr_lost + screen->model->nr_damaged;
 	unsigned long long broken = summary->chains->nr_broken;
+	double omitted = waits_omissions__share(summary);
 
 	fprintf(screen->fp, "%.1f%% is unexplained, %.1f%% is estimated, and %.1f%% has no stack.",
 		share(screen, summary->cause_ns[WAITS_CAUSE_UNKNOWN]),
 		share(screen, summary->estimated_ns), share(screen, summary->stackless_ns));
+	if (omitted)
+		fprintf(screen->fp, " Up to %.1f%% is incomplete; see -v.", max(omitted, 0.1));
 	if (lost)
 		fprintf(screen->fp, " %llu step%s lost or damaged.", lost,
 			lost == 1 ? " is" : "s are");
@@ -317,8 +320,13 @@ static int print_idle(struct screen *screen, const struct waits_chains *idle)
 
 static int screen__init(struct screen *screen, FILE *fp, const struct waits_chains *chains)
 {
+	int err;
+
 	*screen = (struct screen){ .fp = fp, .model = chains->model, .lines_left = ENTRY_LINES };
-	return waits_summary__init(&screen->summary, chains) ?: print_deadlocks(screen);
+	err = waits_summary__init(&screen->summary, chains);
+	if (!err)
+		waits_omissions__warn(&screen->summary);
+	return err ?: print_deadlocks(screen);
 }
 
 static u64 recorded_ns(const struct waits_model *model, const struct waits_filter *filter)

@@ -2,7 +2,6 @@
 #include "waits/spool.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,40 +11,27 @@
 #include <linux/zalloc.h>
 
 #include "util/debug.h"
+#include "util/temp-file.h"
 
 #define BLOCK_ITEMS	256
-
-/* /tmp is often in memory, so it comes last. */
-static const char *directory(void)
-{
-	const char *name = getenv("TMPDIR");
-
-	if (name && *name)
-		return name;
-
-	return access("/var/tmp", W_OK) ? "/tmp" : "/var/tmp";
-}
 
 static int fail(struct waits_spool *spool)
 {
 	spool->err = -errno ?: -EIO;
 	pr_err("Failed to keep a temporary file in %s: %m. Set TMPDIR to another directory.\n",
-	       directory());
+	       temp_file__directory());
 	return spool->err;
 }
 
 int waits_spool__init(struct waits_spool *spool, size_t item_size)
 {
-	char path[PATH_MAX];
-
 	*spool = (struct waits_spool){ .fd = -1, .item_size = item_size };
 	spool->block = calloc(BLOCK_ITEMS, item_size);
 	if (!spool->block)
 		return -ENOMEM;
 
-	scnprintf(path, sizeof(path), "%s/perf-waits-XXXXXX", directory());
-	spool->fd = mkstemp(path);
-	return spool->fd < 0 || unlink(path) ? fail(spool) : 0;
+	spool->fd = temp_file__open();
+	return spool->fd < 0 ? fail(spool) : 0;
 }
 
 /* @spool may also be all zeros. */

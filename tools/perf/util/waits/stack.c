@@ -162,8 +162,13 @@ const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
 		.in_kernel = frames[0].code == WAITS_CODE_KERNEL,
 		.nr = nr,
 	};
-	for (u32 i = 0; i < nr; i++)
+	for (u32 i = 0; i < nr; i++) {
 		stack->names[i] = frames[i].name;
+		if (!stack->flaw) {
+			stack->flaw = frames[i].flaw;
+			stack->flawed_file = frames[i].flawed_file;
+		}
+	}
 
 	size = sizeof(*stack) + nr * sizeof(stack->names[0]);
 	return waits_pool__findnew(pool, stack, size, size);

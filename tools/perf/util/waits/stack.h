@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <linux/types.h>
 
+#include "unwinder/end.h"
+
 struct waits_pool;
 
 #define WAITS_MAX_FRAMES	1024
@@ -22,11 +24,24 @@ enum waits_code {
 	WAITS_CODE_GENERATED,
 };
 
+/* Why a stack lacks frames or names. The values between these are those of enum stack_end. */
+enum waits_flaw {
+	WAITS_FLAW_NONE = STACK_END__WHOLE,
+	/* Another file is now at the path of one that has no build id. */
+	WAITS_FLAW_REPLACED = STACK_END__NR,
+	/* The kernel has closed the thread's events. */
+	WAITS_FLAW_UNSAMPLED,
+	WAITS_NR_FLAWS
+};
+
 struct waits_frame {
 	const char *name;
 	/* As "file:line", or NULL. */
 	const char *line;
 	enum waits_code code;
+	/* An enum waits_flaw that this frame gives its stack, and the file to blame, or NULL. */
+	u8 flaw;
+	const char *flawed_file;
 };
 
 /* What a sleep was for, as far as that decides whether it was idle. */
@@ -50,13 +65,17 @@ struct waits_stack {
 	const char *call;
 	/* The caller of @function, if that is the program's own code too. */
 	const char *caller;
+	/* As in the outermost frame that has a flaw. */
+	const char *flawed_file;
+	u32 flaw;
 	/* The number of frames from the outermost one to @function, inclusive. */
 	u16 depth;
 	/* An enum waits_need, guessed from the names of @function and its callees. */
 	u8 need;
 	/* The stack has no user frames. */
 	bool in_kernel;
-	u32 nr;
+	/* It is wide, so that there is no padding for the pool to compare. */
+	u64 nr;
 	/* The outermost comes first. */
 	const char *names[];
 };

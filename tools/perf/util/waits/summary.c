@@ -112,6 +112,27 @@ static void add_culprit(struct waits_summary *summary, const struct waits_group 
 		    culprit);
 }
 
+/* A chain counts once, for the flaw that is nearest to its end. */
+static void add_flaw(struct waits_summary *summary, const struct waits_chain *chain)
+{
+	for (const struct waits_chain *link = chain; link; link = link->key.before) {
+		const struct waits_hop *hop = link->key.hop;
+		u32 flaw = hop->actor->unsampled ? WAITS_FLAW_UNSAMPLED :
+			   hop->stack ? hop->stack->flaw : WAITS_FLAW_NONE;
+		struct waits_flaw_total *total = &summary->flaws[flaw];
+
+		if (!flaw)
+			continue;
+
+		total->ns += chain->ns;
+		if (chain->ns > total->longest_ns) {
+			total->longest_ns = chain->ns;
+			total->hop = hop;
+		}
+		return;
+	}
+}
+
 static void add_chain(struct waits_summary *summary, const struct waits_chain *chain)
 {
 	const struct waits_chain *root = waits_chain__root(chain);
@@ -130,6 +151,7 @@ static void add_chain(struct waits_summary *summary, const struct waits_chain *c
 	if (chain->key.cause != WAITS_CAUSE_UNKNOWN && !last->stack &&
 	    last->doing != WAITS_DOING_START)
 		summary->stackless_ns += chain->ns;
+	add_flaw(summary, chain);
 
 	add_culprit(summary, add(summary, waiter_of(summary, root), chain, root), chain, true);
 	add_culprit(summary, &summary->culprits, chain, false);

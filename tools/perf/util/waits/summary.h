@@ -44,6 +44,11 @@ struct waits_summary {
 
 	u64 cause_ns[WAITS_NR_CAUSES];
 	u64 estimated_ns, stackless_ns;
+	/* For each enum waits_flaw: the time of its chains, and the hop of the longest one. */
+	struct waits_flaw_total {
+		u64 ns, longest_ns;
+		const struct waits_hop *hop;
+	} flaws[WAITS_NR_FLAWS];
 };
 
 int waits_summary__init(struct waits_summary *summary, const struct waits_chains *chains);

@@ -14,8 +14,14 @@
 /*
  * Viewers add microseconds in floating point, and drop a slice that then seems to overlap
  * the one before. Eighths of a microsecond are exact both in binary and in decimal.
+ *
+ * Perfetto multiplies them into nanoseconds in a double too, which is exact only up to 2^53 ns,
+ * or 104 days. It does not do that to a number without a fraction. So a file that goes beyond
+ * that time has whole microseconds, which a double holds for 285 years.
  */
-#define GRAIN_NS	125
+#define FINE_GRAIN_NS	125
+#define FINE_LIMIT_NS	((1ULL << 53) - NSEC_PER_USEC)
+
 #define MAX_NAME	512
 
 static int span_cmp(const void *a, const void *b)
@@ -30,6 +36,7 @@ int waits_json__init(struct waits_json *json, const struct waits_model *model,
 		     const struct waits_span *times, int nr_times)
 {
 	static const struct waits_span always = { 0, WAITS_END_OF_TIME };
+	u64 end;
 
 	if (!nr_times) {
 		times = &always;
@@ -54,6 +61,8 @@ int waits_json__init(struct waits_json *json, const struct waits_model *model,
 	}
 
 	qsort(json->shown, json->nr_shown, sizeof(*json->shown), span_cmp);
+	end = waits_model__event_time(model, json->shown[json->nr_shown - 1].end);
+	json->grain = end < FINE_LIMIT_NS ? FINE_GRAIN_NS : NSEC_PER_USEC;
 	return 0;
 }
 
@@ -82,13 +91,14 @@ static size_t shown_after(const struct waits_json *json, u64 time)
 static u64 file_time(const struct waits_json *json, u64 time)
 {
 	time = waits_model__event_time(json->model, time);
-	return time - time % GRAIN_NS;
+	return time - time % json->grain;
 }
 
 static void put_time(struct waits_json *json, const char *key, u64 ns)
 {
-	fprintf(json->fp, ",\"%s\":%llu.%03u", key, (unsigned long long)(ns / NSEC_PER_USEC),
-		(unsigned int)(ns % NSEC_PER_USEC));
+	fprintf(json->fp, ",\"%s\":%llu", key, (unsigned long long)(ns / NSEC_PER_USEC));
+	if (json->grain < NSEC_PER_USEC)
+		fprintf(json->fp, ".%03u", (unsigned int)(ns % NSEC_PER_USEC));
 }
 
 static void begin_event(struct waits_json *json, char phase, const struct waits_track *track,
@@ -210,22 +220,22 @@ void waits_json__slice(struct waits_json *json, struct waits_track *track, struc
 	}
 }
 
-/* An arrow lasts GRAIN_NS, and each of its ends must lie inside a slice. */
+/* An arrow lasts one grain, and each of its ends must lie inside a slice. */
 static bool shows_instant(const struct waits_json *json, u64 time)
 {
-	size_t i = shown_after(json, time + 3 * GRAIN_NS);
+	size_t i = shown_after(json, time + 3 * json->grain);
 
-	return i < json->nr_shown && json->shown[i].start + 2 * GRAIN_NS < time;
+	return i < json->nr_shown && json->shown[i].start + 2 * json->grain < time;
 }
 
-/* The shortest slice from which an arrow can start at @time. */
+/* A slice from which an arrow can start at @time. It is too short to overlap another in part. */
 void waits_json__instant(struct waits_json *json, struct waits_track *track, u64 time,
 			 const struct waits_slice *slice)
 {
 	u64 at = file_time(json, time);
 
 	if (shows_instant(json, time))
-		put_slice(json, track, at - GRAIN_NS, at + GRAIN_NS, slice);
+		put_slice(json, track, at, at + json->grain, slice);
 }
 
 /* A slice of @to begins at @time. The arrow ends just inside it, where no viewer can miss it. */
@@ -240,7 +250,7 @@ void waits_json__arrow(struct waits_json *json, const struct waits_track *from,
 	id = ++json->nr_arrows;
 	begin_event(json, 's', from, name, file_time(json, time));
 	fprintf(json->fp, ",\"cat\":\"wake\",\"id\":%llu}", id);
-	begin_event(json, 'f', to, name, file_time(json, time) + GRAIN_NS);
+	begin_event(json, 'f', to, name, file_time(json, time) + json->grain);
 	fprintf(json->fp, ",\"cat\":\"wake\",\"id\":%llu,\"bp\":\"e\"}", id);
 }
 
@@ -254,7 +264,7 @@ void waits_json__put_first(struct waits_json *json, const struct waits_track *tr
 void waits_json__begin(struct waits_json *json, FILE *fp)
 {
 	json->fp = fp;
-	fputs("{\"traceEvents\":[", fp);
+	fputs(WAITS_JSON_START, fp);
 }
 
 void waits_json__end(struct waits_json *json)

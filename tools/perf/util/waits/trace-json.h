@@ -10,6 +10,8 @@
 
 #include "waits/model.h"
 
+#define WAITS_JSON_START	"{\"traceEvents\":["
+
 struct waits_track {
 	/* The ids of the track in the viewer. */
 	u32 pid, tid;
@@ -38,6 +40,8 @@ struct waits_json {
 	/* The periods to write. They are sorted, and do not overlap. */
 	struct waits_span *shown;
 	size_t nr_shown;
+	/* Every time in the file is a multiple of this many nanoseconds. */
+	u64 grain;
 	u64 nr_events, nr_slices, nr_sampled, nr_arrows;
 };
 

@@ -19,11 +19,17 @@ cat >"$programs/source.c" <<'END'
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
+
+#ifndef PR_SET_VMA
+#define PR_SET_VMA 0x53564d41
+#define PR_SET_VMA_ANON_NAME 0
+#endif
 
 #ifndef PAD
 #define PAD 200
@@ -106,22 +112,34 @@ static const char without[] = "\x55\x48\x8d\x6c\x24\xc0\xff\xd7\x5d\xc3";
 /* sub $8,%rsp; call *%rdi; add $8,%rsp; ret */
 static const char like_python[] = "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3";
 #endif
-static void (*code)(void (*)(void));
+static void (*code)(void (*)(void)), (*outer_code)(void (*)(void));
+static int sharing = MAP_PRIVATE;
 
 static void generate(const char *bytes, size_t size)
 {
 	char path[64];
 	FILE *map;
 
-	code = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
-		    -1, 0);
+	code = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, sharing | MAP_ANONYMOUS, -1, 0);
 	memcpy(code, bytes, size);
 	__builtin___clear_cache((char *)code, (char *)code + size);
 	sprintf(path, "/tmp/perf-%d.map", getpid());
-	map = fopen(path, "w");
+	map = fopen(path, outer_code ? "a" : "w");
 	fprintf(map, "%lx %zx generated\n", (long)code, size);
 	fclose(map);
 	puts(path);
+}
+
+/* Once in private memory, and once in shared memory. */
+static void generate_with_names(void)
+{
+	generate(with_frame_pointer, sizeof(with_frame_pointer));
+	outer_code = code;
+	sharing = MAP_SHARED;
+	generate(with_frame_pointer, sizeof(with_frame_pointer));
+	fflush(stdout);
+	prctl(PR_SET_VMA, PR_SET_VMA_ANON_NAME, outer_code, 1, "jit");
+	prctl(PR_SET_VMA, PR_SET_VMA_ANON_NAME, code, 1, "jit");
 }
 
 #ifdef __ARM_FEATURE_SVE
@@ -152,6 +170,7 @@ FUNCTION(hide_caller, 8, {
 
 FUNCTION(call_hidden, 8, code(hide_caller))
 FUNCTION(call_generated, 8, code(inner))
+FUNCTION(call_named, 8, outer_code(call_generated))
 FUNCTION(_PyEval_EvalFrameDefault, 8, inner())
 FUNCTION(call_python, 8, code(_PyEval_EvalFrameDefault))
 
@@ -236,6 +255,11 @@ int main(int argc, char **argv)
 		generate(with_frame_pointer, sizeof(with_frame_pointer));
 	if (code)
 		what = strstr(args[1], "python") ? call_python : call_generated;
+	if (is("named")) {
+		generate_with_names();
+		what = call_named;
+		args[1] = "forever";
+	}
 	if (is("hidden"))
 		what = call_hidden;
 	if (is("pause"))

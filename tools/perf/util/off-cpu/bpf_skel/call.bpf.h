@@ -61,7 +61,7 @@ struct call {
 			struct glibc_cond cond;
 		};
 	};
-	/* If the futex is a thread's tid: what its descriptor's mark should be, and is. */
+	/* If the futex is in a thread's descriptor: what its mark should be, and is. */
 	__u64 expected_mark, mark;
 	__u32 own_tid;
 	union {
@@ -85,6 +85,9 @@ struct call {
 			void *wanted;
 			bool found;
 		} fds;
+		struct {
+			void *head, *at, *found;
+		} threads;
 	};
 	/* A path is built backwards from the middle. The second half is slack for the verifier. */
 	char text[2 * NAME_SIZE];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* The system calls of arm64. See object.bpf.h. */
+/* The system calls of arm64. See call_arch.bpf.h. */
 #ifndef __PERF_OFF_CPU_CALL_ARM64_BPF_H
 #define __PERF_OFF_CPU_CALL_ARM64_BPF_H
 
@@ -8,6 +8,9 @@
 
 /* From the list entry in a pthread_mutex_t to its futex. */
 #define GLIBC_ROBUST_FUTEX_OFFSET	(-32)
+
+/* From the thread pointer to detach_state in musl's thread descriptor. */
+#define MUSL_STATE_OFFSET		(-160)
 
 /* Newer kernels have moved robust_list into the member futex. */
 struct task_struct___robust {
@@ -91,6 +94,12 @@ static __always_inline __u64 descriptor_mark_address(struct task_struct *task)
 static __always_inline __u64 descriptor_mark(__u64 address)
 {
 	return GLIBC_ROBUST_FUTEX_OFFSET;
+}
+
+static __always_inline __u64 musl_join_futex(struct task_struct *thread)
+{
+	return BPF_CORE_READ((struct task_struct___aarch64 *)thread, thread.uw.tp_value) +
+	       MUSL_STATE_OFFSET;
 }
 
 #endif /* __PERF_OFF_CPU_CALL_ARM64_BPF_H */

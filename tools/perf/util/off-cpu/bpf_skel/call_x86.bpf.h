@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* The system calls of x86-64. See object.bpf.h. */
+/* The system calls of x86-64. See call_arch.bpf.h. */
 #ifndef __PERF_OFF_CPU_CALL_X86_BPF_H
 #define __PERF_OFF_CPU_CALL_X86_BPF_H
 
@@ -10,6 +10,9 @@
 #define NO_RESULT_YET	(-38)
 
 #define TS_COMPAT	0x0002
+
+/* From the thread pointer to detach_state in musl's thread descriptor. */
+#define MUSL_STATE_OFFSET	56
 
 struct thread_info___call {
 	__u32 status;
@@ -92,6 +95,12 @@ static __always_inline __u64 descriptor_mark_address(struct task_struct *task)
 static __always_inline __u64 descriptor_mark(__u64 address)
 {
 	return address;
+}
+
+static __always_inline __u64 musl_join_futex(struct task_struct *thread)
+{
+	return BPF_CORE_READ((struct task_struct___x86_64 *)thread, thread.fsbase) +
+	       MUSL_STATE_OFFSET;
 }
 
 #endif /* __PERF_OFF_CPU_CALL_X86_BPF_H */

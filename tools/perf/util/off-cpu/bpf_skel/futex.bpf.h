@@ -32,6 +32,15 @@
 #define MUTEX_SHARED		0x080
 #define MUTEX_ELISION_MASK	0x300
 
+/*
+ * pthread_join() waits for the kernel to clear a word in the thread's descriptor. Up to glibc
+ * 2.42 that word is the tid. Since then it is a state, and this is the highest.
+ */
+#define MAX_JOIN_STATE		3
+
+/* musl waits on a state too, but the exiting thread clears it. This is its value until then. */
+#define MUSL_JOINABLE		2
+
 #define COND_SHARED		1
 #define COND_WREFS_SHIFT	3
 #define COND_MAX_GROUP		0x20000000
@@ -132,7 +141,7 @@ static __always_inline __u64 find_condvar(const struct call *call)
 	return 0;
 }
 
-/* A thread descriptor has a known mark, at the same offset from the tid in every thread. */
+/* A thread descriptor has a known mark, at the same offset from the futex in every thread. */
 static inline bool is_join(const struct call *call)
 {
 	return call->expected_mark && call->mark == call->expected_mark;
@@ -142,6 +151,10 @@ static inline bool is_join(const struct call *call)
 static __always_inline __u32 joined_tid(const struct call *call)
 {
 	struct upid *upid = own_upid(call->task, /*initial=*/false);
+
+	/* In a pid namespace, the waiter's tid can equal its state by chance. */
+	if (futex_value(call) <= MAX_JOIN_STATE)
+		return 0;
 
 	return call->own_tid == BPF_CORE_READ(upid, nr) ? futex_value(call) : 0;
 }

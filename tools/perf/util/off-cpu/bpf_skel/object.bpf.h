@@ -10,27 +10,12 @@
 #ifndef __PERF_OFF_CPU_OBJECT_BPF_H
 #define __PERF_OFF_CPU_OBJECT_BPF_H
 
-#include "call.bpf.h"
+#include "call_arch.bpf.h"
 #include "file.bpf.h"
 #include "futex.bpf.h"
 #include "memory.bpf.h"
 #include "owner.bpf.h"
 #include "user_stack.bpf.h"
-
-/*
- * An architecture provides read_call(), which sets kind and args, or leaves CALL_OTHER.
- * Its descriptor_mark_address() finds a word by which a thread's descriptor can be
- * recognized, and its descriptor_mark() returns the value of that word at any address.
- */
-#ifdef __TARGET_ARCH_x86
-#include "call_x86.bpf.h"
-#elif defined(__TARGET_ARCH_arm64)
-#include "call_arm64.bpf.h"
-#else
-static inline void read_call(struct task_struct *task, struct call *call) { }
-static inline __u64 descriptor_mark_address(struct task_struct *task) { return 0; }
-static inline __u64 descriptor_mark(__u64 address) { return 0; }
-#endif
 
 #define F_SETLKW	7
 #define F_OFD_SETLKW	38
@@ -73,24 +58,32 @@ static __always_inline bool fetch(struct call *call, struct task_struct *other, 
 	fetch(call, task, is_other, __to, sizeof(*__to), addr, written);	\
 })
 
+/* Whether an offset, which may be negative, can lead from one part of a descriptor to another. */
+static __always_inline bool fits_descriptor(__u64 offset)
+{
+	return offset + MAX_DESCRIPTOR_SIZE < 2 * MAX_DESCRIPTOR_SIZE;
+}
+
 static __always_inline void fetch_futex(struct call *call, struct task_struct *task, bool is_other)
 {
 	__u64 addr = call->args[0], end = (addr & -sizeof(__u64)) + sizeof(__u64);
 	__u64 tid_at = (__u64)peek(task, clear_child_tid);
 	__u64 offset = tid_at - descriptor_mark_address(task);
+	/* glibc has the kernel clear a word of the thread's descriptor, and musl a global lock. */
+	bool may_be_glibc = !tid_at || fits_descriptor(tid_at - read_thread_pointer(task));
 
 	/* A PI futex need not be in a mutex, and can be the last word of a mapping. */
 	if (is_pi_lock(call))
 		FETCH(call->mutex.lock, addr, /*written=*/true);
-	else if (may_be_lock(call))
+	else if (may_be_lock(call) && may_be_glibc)
 		call->has_mutex = FETCH(call->mutex, addr, /*written=*/true);
 
 	if (may_be_condvar(call) &&
 	    FETCH(call->cond, end - sizeof(call->cond), /*written=*/false))
 		FETCH(call->before_cond, end - sizeof(call->old_cond), /*written=*/false);
 
-	/* The tid may be before or after the mark. */
-	if (futex_is_shared(call) && offset + MAX_DESCRIPTOR_SIZE < 2 * MAX_DESCRIPTOR_SIZE) {
+	/* In a static program, musl's lock can be that close to the main thread's descriptor. */
+	if (futex_is_shared(call) && fits_descriptor(offset) && addr != tid_at) {
 		call->expected_mark = descriptor_mark(addr - offset);
 		FETCH(call->mark, addr - offset, /*written=*/false);
 		FETCH(call->own_tid, tid_at, /*written=*/false);

@@ -273,6 +273,10 @@ int BPF_PROG(on_exec)
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
+	/* A task that has never left its CPU has no storage yet, and needs it for its last step. */
+	if (records_wakers && window.enabled)
+		target_waits(task, bpf_get_smp_processor_id());
+
 	spill_remainders(task, /*last=*/true);
 	return 0;
 }

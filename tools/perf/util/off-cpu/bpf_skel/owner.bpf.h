@@ -6,11 +6,13 @@
 #ifndef __PERF_OFF_CPU_OWNER_BPF_H
 #define __PERF_OFF_CPU_OWNER_BPF_H
 
+#include "call_arch.bpf.h"
 #include "file.bpf.h"
 #include "futex.bpf.h"
 
 #define MAX_LOCK_STEPS	65536
 #define MAX_HOLDER_FDS	4096
+#define MAX_THREADS	65536
 
 struct wait_queue_head___lock {
 	struct list_head___peek head;
@@ -61,38 +63,108 @@ static __always_inline int lock_pid(void *lock)
 	return pid;
 }
 
+static __always_inline bool may_be_join(const struct call *call)
+{
+	struct task_struct *task = call->task;
+
+	if (call->object.kind == OFF_CPU_OBJECT_JOIN)
+		return true;
+	if (call->object.kind != OFF_CPU_OBJECT_FUTEX)
+		return false;
+
+	/* This is how musl waits. */
+	if (!futex_is_shared(call))
+		return futex_cmd(call) == FUTEX_WAIT && futex_value(call) == MUSL_JOINABLE &&
+		       !(call->args[0] % sizeof(__u64));
+
+	/*
+	 * After a fork(), glibc 2.43 has the kernel clear the main thread's tid, not its state.
+	 * is_join() then has the wrong offset, and misses the joins of that thread.
+	 */
+	return BPF_CORE_READ(task, group_leader) == task;
+}
+
+static long check_thread(__u32 index, struct call **arg)
+{
+	struct call *call = *arg;
+	struct task_struct *task = call->task;
+	void *node = (void *)read_word((__u64)call->threads.at);
+	struct task_struct *thread =
+		node - bpf_core_field_offset(struct task_struct___peek, thread_node);
+	__u64 futex;
+
+	call->threads.at = node;
+	if (!node || thread == task)
+		return 1;
+	if (node == call->threads.head)
+		return 0;
+
+	futex = (__u64)peek(thread, clear_child_tid);
+	if (futex && !futex_is_shared(call)) {
+		/* musl has the kernel clear the same lock for all threads. */
+		if (futex != (__u64)peek(task, clear_child_tid))
+			return 1;
+		futex = musl_join_futex(thread);
+	}
+	if (futex != call->args[0])
+		return 0;
+
+	call->threads.found = thread;
+	return 1;
+}
+
+/*
+ * The value of the futex need not be a tid, so look for the thread whose exit will wake it.
+ * Start after the waiter, where the threads that it has created are.
+ */
+__noinline int find_joined_thread(struct call *call)
+{
+	struct task_struct *task, *thread;
+	struct call *arg = call;
+
+	if (!records_names || !call || !may_be_join(call))
+		return 0;
+
+	task = call->task;
+	call->threads.head = (void *)peek(task, signal) +
+			     bpf_core_field_offset(struct signal_struct___peek, thread_head);
+	call->threads.at = (void *)task +
+			   bpf_core_field_offset(struct task_struct___peek, thread_node);
+	call->threads.found = NULL;
+	bpf_loop(MAX_THREADS, check_thread, &arg, 0);
+
+	/* The list is not locked, so the walk can stray. */
+	thread = call->threads.found;
+	if (!is_live_thread(thread) || BPF_CORE_READ(thread, mm) != BPF_CORE_READ(task, mm))
+		return 0;
+
+	call->object.kind = OFF_CPU_OBJECT_JOIN;
+	call->object.owner = peek_visible_tid(thread);
+	call->object.values[OFF_CPU_JOINED_TID] = call->object.owner;
+	return 0;
+}
+
 __noinline int find_futex_owner(struct call *call)
 {
 	struct task_struct *task, *owner;
-	bool any_process;
 	__u32 tid;
 
 	if (!records_names || !call)
 		return 0;
 
 	task = call->task;
-	any_process = futex_is_shared(call);
-	if (call->object.kind == OFF_CPU_OBJECT_JOIN) {
-		tid = joined_tid(call);
-		any_process = false;
-	} else if (call->object.kind == OFF_CPU_OBJECT_MUTEX &&
-		   !(call->mutex.kind & MUTEX_ROBUST)) {
+	if (call->object.kind == OFF_CPU_OBJECT_MUTEX && !(call->mutex.kind & MUTEX_ROBUST))
 		tid = call->mutex.lock ? call->mutex.owner : 0;
-	} else if (call->object.kind == OFF_CPU_OBJECT_MUTEX || is_pi_lock(call)) {
+	else if (call->object.kind == OFF_CPU_OBJECT_MUTEX || is_pi_lock(call))
 		tid = call->mutex.lock & FUTEX_TID_MASK;
-	} else {
-		return 0;
-	}
+	else
+		return find_joined_thread(call);
 
 	owner = tid ? find_task(task, tid, /*initial=*/false) : NULL;
 	if (!is_live_thread(owner))
 		return 0;
 
-	if (call->object.kind == OFF_CPU_OBJECT_JOIN &&
-	    (__u64)peek(owner, clear_child_tid) != call->args[0])
-		return 0;
-
-	if (any_process || BPF_CORE_READ(owner, mm) == BPF_CORE_READ(task, mm))
+	if (futex_is_shared(call) || BPF_CORE_READ(owner, mm) == BPF_CORE_READ(task, mm))
 		call->object.owner = peek_visible_tid(owner);
 	return 0;
 }

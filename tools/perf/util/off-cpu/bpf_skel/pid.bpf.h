@@ -37,11 +37,12 @@ struct pid___peek {
 
 struct signal_struct___peek {
 	int nr_threads;
+	struct list_head___peek thread_head;
 } __attribute__((preserve_access_index));
 
 struct task_struct___peek {
 	struct hlist_node___peek pid_links[1];
-	struct list_head___peek children, sibling;
+	struct list_head___peek children, sibling, thread_node;
 	struct signal_struct___peek *signal;
 	void *files;
 	void *fs;
