@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
 .PHONY: all demo install deb apply mail test test-quick test-debug test-builds test-regressions
-.PHONY: test-stock test-arm64 test-machines test-programs test-viewers test-release lint bench refresh check-series clean help
+.PHONY: test-slow test-stock test-arm64 test-machines test-programs test-viewers test-release lint bench refresh check-series clean help
 .NOTPARALLEL:
 
 all:		## build the patched kernel, perf and the kselftests
@@ -31,6 +31,9 @@ test-quick:	## the main cases of each feature, and the lint of the patches that 
 test-debug:	## the tests on a kernel with KASAN, lockdep and more, with longer stress and fuzzing
 	@KERNEL=debug PERF_TEST_SECONDS=60 PERF_TEST_INPUTS=50000 PERF_TEST_KILLS=10 \
 		PERF_TEST_THREADS=500 FUZZ_INPUTS=1000000 scripts/test $(T)
+
+test-slow:	## the long repeats that "test" leaves out, and the mails of the whole series
+	@scripts/test slow
 
 test-stock:	## the main tests on unpatched Linux 7.3.8, which takes a second build of the kernel
 	@KERNEL=stock scripts/test $(T)

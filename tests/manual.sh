@@ -79,6 +79,27 @@ test_readme() {
 	follow README.md 5
 }
 
+# The last column of the README's table of features, and what each command has to show.
+test_five_features() {
+	local commands i
+	local shows=('PERF_RECORD_MMAP2 1/1: .*/bash' '^a stats:' 'PERF_RECORD_USER_DATA' 'DEFERRED CALLCHAIN'
+		'%.* [0-9]+:sleep')
+
+	# shellcheck disable=SC2016
+	mapfile -t commands < <(sed -n 's/^|.*patches.*| `\(perf record [^`]*\)`[^|]*|$/\1/p' "$top/README.md")
+	expect "the features" ${#commands[@]} 5
+
+	cd "$dir" || exit
+	export HOME=$dir
+	for i in "${!commands[@]}"; do
+		eval "{ ${commands[i]}; }" >"said.$i" 2>&1 </dev/null || fail "it failed: $(cat "said.$i")"
+		grep -aE -m 1 -- "${shows[i]}" "said.$i" || fail "${commands[i]}: $(head -c 4000 "said.$i")"
+	done
+	expect "counts of the two events" \
+		"$(sed -n '/^[ab] stats:/{n;p}' said.1 | uniq -c | awk '{ print $1 }')" 2
+	expect "children" "$(grep -oE '[0-9]+:sleep' said.4 | sort -u | wc -l)" 2
+}
+
 test_guide() {
 	follow Documentation/admin-guide/perf-off-cpu.rst 17
 }

@@ -30,7 +30,7 @@ static void check_misses(struct input *in)
 
 	if (!off_cpu_misses__parse(&misses, event)) {
 		debug_set_file(null);
-		off_cpu_misses__print(&misses);
+		off_cpu_misses__print(&misses, /*least=*/0);
 
 		/* What this perf knows of them can be written and read again. */
 		again = off_cpu_misses__new_event(&misses, OFF_CPU_FRAMES);

@@ -46,7 +46,7 @@ static bool folded;
 
 static const struct option reading_options[] = {
 	OPT_BOOLEAN('f', "force", &input.force, "don't complain, do it"),
-	OPT_INCR('v', "verbose", &verbose, "be more verbose"),
+	OPT_INCR('v', "verbose", &input.verbose, "list all that was lost or cut; twice, to debug"),
 	OPT_STRING('k', "vmlinux", &symbol_conf.vmlinux_name, "file", "vmlinux pathname"),
 	OPT_STRING(0, "kallsyms", &symbol_conf.kallsyms_name, "file", "kallsyms pathname"),
 	OPT_CALLBACK(0, "symfs", NULL, "directory", "look for files with symbols in this directory",
@@ -295,7 +295,7 @@ static int waits__timeline(int argc, const char **argv)
 		return -EEXIST;
 	}
 
-	input.omissions = verbose > 0 ? PERF_OMISSIONS_ALL : PERF_OMISSIONS_MAJOR;
+	input.omissions = input.verbose > 0 ? PERF_OMISSIONS_ALL : PERF_OMISSIONS_MAJOR;
 	err = waits_sieve__init(&sieve) ?: symbol__validate_sym_arguments() ?:
 	      waits_model__load(&sieve.model, &input) ?:
 	      waits_json__init(&json, &sieve.model, input.times, input.nr_times) ?:
@@ -370,7 +370,7 @@ static int record_and_answer(struct waits_record *record, int argc, const char *
 	if (urls)
 		input.debuginfod = (struct perf_debuginfod){ *urls ? urls : "system", true };
 
-	verbose = !!waits_record__given(record, "verbose");
+	input.verbose = !!waits_record__given(record, "verbose");
 	return read_and(is_job ? answer_path : answer_report) ?: status;
 }
 

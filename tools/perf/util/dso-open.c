@@ -51,9 +51,9 @@ void dso__note_mapping(struct dso *dso, const struct perf_env *env, u64 time)
 }
 
 /*
- * For a dso without a build id. Inode numbers can only be compared on the device that was
- * recorded, which is not the one that stat() gives on btrfs or an overlay. And they are
- * used again, so the file must also be no newer than its first mapping.
+ * For a dso without a build id. On btrfs and overlays, stat() gives another device than
+ * the record has, and may add high bits to the inode number. That number is used again,
+ * so the file must also be no newer than its first mapping.
  */
 static bool is_later_file(struct dso *dso, const struct stat *st)
 {
@@ -63,8 +63,7 @@ static bool is_later_file(struct dso *dso, const struct stat *st)
 	if (!mapped_by || symbol_conf.symfs[0])
 		return false;
 
-	return (st->st_dev == makedev(id->maj, id->min) && st->st_ino != id->ino) ||
-	       timespec_to_ns(&st->st_ctim) > mapped_by;
+	return (u32)st->st_ino != (u32)id->ino || timespec_to_ns(&st->st_ctim) > mapped_by;
 }
 
 /* Whether @dso has no build id, and another file has taken its place at @path. */

@@ -26,6 +26,14 @@
 #define OPEN_TREE_CLONE	1
 #endif
 
+#ifndef FUSE_SUPER_MAGIC
+#define FUSE_SUPER_MAGIC	0x65735546
+#endif
+#ifndef CIFS_SUPER_MAGIC
+#define CIFS_SUPER_MAGIC	0xff534d42
+#define SMB2_SUPER_MAGIC	0xfe534d42
+#endif
+
 /* perf keeps the mounts of these busy in any case. */
 static const char * const own_paths[] = { "/", ".", "/usr", "/proc/self/exe" };
 static int own_mounts[ARRAY_SIZE(own_paths)];
@@ -89,6 +97,25 @@ static bool is_container_root(int mount, pid_t pid)
 	return mount && readlink(path, root, sizeof(root)) == 1 && mount == mount_at(path);
 }
 
+/* These only rename a file that is deleted while it is open, so its directory cannot be removed. */
+static bool keeps_deleted_name(int fd)
+{
+	struct statfs fs;
+
+	if (fstatfs(fd, &fs) || (fs.f_flags & ST_RDONLY))
+		return false;
+
+	switch ((u32)fs.f_type) {
+	case NFS_SUPER_MAGIC:
+	case FUSE_SUPER_MAGIC:
+	case CIFS_SUPER_MAGIC:
+	case SMB2_SUPER_MAGIC:
+		return true;
+	default:
+		return false;
+	}
+}
+
 /* What it would do to keep @fd open. @pid is a process that maps the file, or 0. */
 enum file_pin file_pin__judge(int fd, pid_t pid)
 {
@@ -96,7 +123,8 @@ enum file_pin file_pin__judge(int fd, pid_t pid)
 	struct stat st;
 
 	/* A workload that makes a program may well delete it, and expect the room back at once. */
-	if (fstat(fd, &st) || !st.st_nlink || timespec_to_ns(&st.st_ctim) >= start_time)
+	if (fstat(fd, &st) || !st.st_nlink || timespec_to_ns(&st.st_ctim) >= start_time ||
+	    keeps_deleted_name(fd))
 		return FILE_PIN__HARMFUL;
 	if (is_own_mount(mount))
 		return FILE_PIN__HARMLESS;

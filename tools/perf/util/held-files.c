@@ -216,7 +216,7 @@ static bool make_room(u64 size)
 /* Hold @file by a copy of @fd, or not at all. */
 static void hold_copy(struct held_file *file, int fd, u64 size)
 {
-	int copy = make_room(size) && (fds_left || file->fd >= 0) ? temp_file__copy(fd) : -1;
+	int copy = make_room(size) && (fds_left || file->fd >= 0) ? temp_file__copy(fd, size) : -1;
 
 	/* The file may have been written over meanwhile. */
 	if (copy >= 0 && file->key.bid.size && !fd__has_build_id(copy, &file->key.bid)) {
@@ -415,6 +415,22 @@ int held_files__open(const struct dso_id *id, unsigned int *version)
 		return -1;
 	}
 	return fd;
+}
+
+/* Returns a descriptor for a private copy of the file with @id, or -1. */
+int held_files__copy(const struct dso_id *id)
+{
+	unsigned int version;
+	int fd = held_files__open(id, &version), copy = -1;
+	struct stat st;
+
+	if (fd < 0)
+		return -1;
+
+	if (!fstat(fd, &st) && st.st_size <= MAX_COPY_SIZE)
+		copy = temp_file__copy(fd, st.st_size);
+	close(fd);
+	return copy;
 }
 
 unsigned int held_files__version(const struct dso_id *id)

@@ -16,6 +16,7 @@ void held_files__stop(void);
 
 void held_files__add(const union perf_event *event);
 int held_files__open(const struct dso_id *id, unsigned int *version);
+int held_files__copy(const struct dso_id *id);
 unsigned int held_files__version(const struct dso_id *id);
 unsigned int held_files__last_version(void);
 bool held_files__may_keep(int fd);

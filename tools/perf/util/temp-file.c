@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <linux/kernel.h>
@@ -35,13 +34,12 @@ int temp_file__open(void)
 	return fd;
 }
 
-/* Returns a descriptor for a copy of the file @from, or -1. */
-int temp_file__copy(int from)
+/* Returns a descriptor for a copy of the first @size bytes of the file @from, or -1. */
+int temp_file__copy(int from, u64 size)
 {
-	struct stat st;
-	int fd = fstat(from, &st) ? -1 : temp_file__open();
+	int fd = temp_file__open();
 
-	if (fd >= 0 && copyfile_offset(from, /*off_in=*/0, fd, /*off_out=*/0, st.st_size)) {
+	if (fd >= 0 && copyfile_offset(from, /*off_in=*/0, fd, /*off_out=*/0, size)) {
 		close(fd);
 		return -1;
 	}

@@ -3,8 +3,10 @@
 #ifndef __PERF_TEMP_FILE_H
 #define __PERF_TEMP_FILE_H
 
+#include <linux/types.h>
+
 const char *temp_file__directory(void);
 int temp_file__open(void);
-int temp_file__copy(int from);
+int temp_file__copy(int from, u64 size);
 
 #endif /* __PERF_TEMP_FILE_H */

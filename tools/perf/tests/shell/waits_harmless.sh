@@ -168,18 +168,20 @@ test_job_that_never_waits() {
 	expect_percent "its running" "$(blamed 'cause == "cpu"')" "$(blamed 1)" 99 100
 }
 
-# One program is removed and another is written over. The third stays as it is.
+# a is removed, b is written over, and d is followed by one with a build id. c stays as it is.
 test_replaced_programs() {
 	compile first -Wl,--build-id=none
 	compile second -Wl,--build-id=none
+	compile plain
 	# shellcheck disable=SC2016
 	waits -- sh -c 'cp "$0" a; ./a 300; rm a; cp "$1" a; ./a 100
-		cp "$0" b; ./b 300; cp "$1" b; cp "$0" c; ./c 200' \
-		"$programs/first" "$programs/second"
-	expect_message "^[56][0-9.]+% of the time has functions without names, as $dir/[ab] has changed"
+		cp "$0" b; ./b 300; cp "$1" b; cp "$0" c; ./c 200
+		cp "$0" d; ./d 300; rm d; cp "$2" d; ./d 100' "$programs"/{first,second,plain}
+	expect_message "^6[0-9.]+% of the time has functions without names, as $dir/[abd] has"
 
 	fold_chains path
 	expect_between "the successor" "$(slept_in second)" 95 110
+	expect_between "the one with a build id" "$(slept_in plain)" 95 110
 	expect_between "the one that is still there" "$(slept_in first)" 195 210
 
 	perf script -i data -F comm,ip,sym --comms b 2>err >frames
@@ -197,12 +199,13 @@ test_small_omissions_are_summed_up() {
 
 	answer path -v
 	expect_message "^0\.[2-9]% of the time has .* without unwind tables .*$programs/bare"
+	expect_between "lines of -v" "$(grep -c . err)" 1 5
 	answer report --all --comm bare
 	expect_message "^[0-9]{2,3}\.[0-9]% of the time has .* without unwind tables"
 }
 
 test_advice_suits_the_kernel() {
-	waits -N -- perf test -w deep_stack spin 100 50 10000
+	waits -N -- perf test -w deep_stack sleep 2000 400 1000
 	expect_message "cut at the dump size"
 	expect "messages" "$(grep -c . err)" 1
 
@@ -218,6 +221,7 @@ test_full_path_of_a_cgroup() {
 	make_cgroup
 	in_cgroup inner sleep 100 &
 	wait_until grep -qs nanosleep /proc/$!/wchan
+	# shellcheck disable=SC2154
 	waits -N --all -G "$cgroup/inner" -- sleep 0.2
 	expect "the answer" "$(named_first '1 thread waited')" "1 thread waited"
 }
@@ -230,6 +234,9 @@ test_signal_leaves_no_file() {
 	! setsid -w perf record -q --no-bpf-event -N -o data -e cs --unwind --call-graph dwarf -- \
 		sh -c 'for i in 1 2 3 4 5; do sleep 0.2; done; kill -HUP 0' || fail "perf survived"
 	expect "temporary files" "$(find /tmp /var/tmp -maxdepth 1 -name 'perf-*')" "$before"
+
+	perf record -q --no-bpf-event --no-buildid-mmap --buildid-all -o data -e cs -- true
+	expect "the mode of the cached vDSO" "$(stat -c %a .debug/*vdso*/*/vdso)" 600
 }
 
 test_closed_streams() {
@@ -291,10 +298,10 @@ test_files_are_private_and_stay() {
 		! perf "${@:2}" 2>err || fail "exit status 0 for ${*:2}"
 		expect_message "$1"
 		expect "lines" "$(grep -c . err)" 1
-		cmp data copy && cmp data data.old && cmp data perf.data
+		cmp copy data && cmp copy data.old && cmp copy perf.data
 	}
-	cp data data.old
-	cp data perf.data
+	cp copy data.old
+	cp copy perf.data
 	refused "is not a timeline" waits timeline -i data -o copy
 	refused "is a recording" data convert -f -i data --to-json copy
 	refused "would replace the input" inject -i data -o ./data

@@ -191,7 +191,8 @@ void off_cpu_misses__print(const struct off_cpu_misses *misses, u64 least)
 			(unsigned long long)misses->sleeps);
 
 	for (int kind = OFF_CPU_MISS_SKIPPED + 1; kind <= OFF_CPU_NR_MISSES; kind++) {
-		if (off_cpu_miss__is_unbounded(kind) ? least != ~0ULL : misses->of[kind].count >= least)
+		if (off_cpu_miss__is_unbounded(kind) ? least != ~0ULL :
+						       misses->of[kind].count >= least)
 			len += describe(misses, kind, lines + len, MAX_SENTENCE);
 	}
 

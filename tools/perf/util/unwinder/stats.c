@@ -206,7 +206,7 @@ static bool could_defer(struct perf_env *env)
 const char *stack_end__remedy(enum stack_end end, struct perf_env *env, bool unwound)
 {
 	if (end == STACK_END__NO_FILE && unwound)
-		return "Keep that file for a second after it has run, and give $TMPDIR ten times its size";
+		return "Keep it for a second after it has run, and leave room in $TMPDIR";
 
 	return messages[end].undeferred && !could_defer(env) ? messages[end].undeferred :
 							       messages[end].remedy;

@@ -378,13 +378,14 @@ static int parse_times(struct waits_input *input, const struct waits_model *mode
 static void note_omissions(struct waits_omissions *omissions, struct perf_session *session)
 {
 	const struct events_stats *stats = evlist__stats(session->evlist);
+	struct perf_env *env = perf_session__env(session);
 	bool unwound = !(__evlist__combined_sample_type(session->evlist) & PERF_SAMPLE_STACK_USER);
 
 	omissions->misses = session->off_cpu_misses;
 	omissions->nr_samples = stats->nr_events[PERF_RECORD_SAMPLE];
 	omissions->nr_lost_records = stats->total_lost;
 	for (int end = STACK_END__WHOLE + 1; end < STACK_END__NR; end++)
-		omissions->remedies[end] = stack_end__remedy(end, perf_session__env(session), unwound);
+		omissions->remedies[end] = stack_end__remedy(end, env, unwound);
 }
 
 static int read_session(struct loader *loader, struct perf_session *session,
@@ -430,6 +431,9 @@ int waits_model__load(struct waits_model *model, struct waits_input *input)
 	enum rlimit_action nofile = NO_CHANGE;
 	struct perf_session *session;
 	int err;
+
+	verbose += max(input->verbose - 1, 0);
+	model->omissions.list_all = input->verbose > 0;
 
 	/* Otherwise libdw sends build ids to $DEBUGINFOD_URLS, and waits in silence. */
 	perf_debuginfod_setup(&input->debuginfod);

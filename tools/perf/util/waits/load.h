@@ -15,6 +15,8 @@ struct waits_input {
 	const char *path;
 	bool force;
 	struct perf_debuginfod debuginfod;
+	/* 1 lists all omissions. perf's thousands of debug messages start at 2. */
+	int verbose;
 	/* What to warn of while reading. An answer weighs the omissions itself. */
 	enum perf_omissions omissions;
 	/* As for perf report --time, or NULL. */

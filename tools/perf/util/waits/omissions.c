@@ -66,16 +66,16 @@ double waits_omissions__share(const struct waits_summary *summary)
 	return min(share, 100.0);
 }
 
-static bool is_told(double share)
+static bool is_told(const struct waits_omissions *omissions, double share)
 {
-	return share >= MIN_SHARE || (share && verbose > 0);
+	return share >= MIN_SHARE || (share && omissions->list_all);
 }
 
 static void warn_of_flaw(const struct waits_summary *summary, int flaw)
 {
 	const struct waits_hop *hop = summary->flaws[flaw].hop;
 	const char *file = hop->stack ? hop->stack->flawed_file : NULL;
-	double share = flaw_share(summary, flaw);
+	double share = max(flaw_share(summary, flaw), WAITS_LEAST_SHARE);
 	char name[WAITS_LABEL_SIZE];
 
 	if (flaw == WAITS_FLAW_UNSAMPLED)
@@ -85,9 +85,9 @@ static void warn_of_flaw(const struct waits_summary *summary, int flaw)
 		pr_warning("%.1f%% of the time has functions without names, as %s has changed since it ran. Link it with --build-id.\n",
 			   share, file);
 	else
-		pr_warning("%.1f%% of the time has %s%s%s%s. %s.\n", share, stack_end__describe(flaw),
-			   file ? " (such as " : "", file ?: "", file ? ")" : "",
-			   omissions_of(summary)->remedies[flaw] ?: "Record it again");
+		pr_warning("%.1f%% of the time has %s%s%s%s. %s.\n", share,
+			   stack_end__describe(flaw), file ? " (such as " : "", file ?: "",
+			   file ? ")" : "", omissions_of(summary)->remedies[flaw]);
 }
 
 /* Print a line for each omission that matters, or with -v for all. */
@@ -97,16 +97,16 @@ void waits_omissions__warn(const struct waits_summary *summary)
 	struct off_cpu_misses misses = omissions->misses;
 
 	for (int flaw = WAITS_FLAW_NONE + 1; flaw < WAITS_NR_FLAWS; flaw++) {
-		if (is_told(flaw_share(summary, flaw)))
+		if (is_told(omissions, flaw_share(summary, flaw)))
 			warn_of_flaw(summary, flaw);
 	}
 
-	if (is_told(lost_share(summary)))
+	if (is_told(omissions, lost_share(summary)))
 		pr_warning("%.1f%% of the samples were lost for lack of room in a ring. Raise --mmap-pages.\n",
-			   lost_share(summary));
+			   max(lost_share(summary), WAITS_LEAST_SHARE));
 
-	for (int kind = 0; verbose <= 0 && kind < OFF_CPU_NR_MISSES; kind++) {
-		if (!off_cpu_miss__is_unbounded(kind) && !is_told(miss_share(summary, kind)))
+	for (int kind = 0; !omissions->list_all && kind < OFF_CPU_NR_MISSES; kind++) {
+		if (!off_cpu_miss__is_unbounded(kind) && miss_share(summary, kind) < MIN_SHARE)
 			misses.of[kind] = (struct off_cpu_miss_total){};
 	}
 	off_cpu_misses__print(&misses, /*least=*/0);

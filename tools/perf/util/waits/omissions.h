@@ -8,12 +8,17 @@
 
 struct waits_summary;
 
+/* A smaller percentage would be printed as 0.0. */
+#define WAITS_LEAST_SHARE	0.1
+
 /* What the file says, apart from its stacks. */
 struct waits_omissions {
 	struct off_cpu_misses misses;
 	u64 nr_samples, nr_lost_records;
 	/* For each enum stack_end. */
 	const char *remedies[STACK_END__NR];
+	/* Warn of the small ones too. */
+	bool list_all;
 };
 
 double waits_omissions__share(const struct waits_summary *summary);

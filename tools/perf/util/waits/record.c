@@ -151,7 +151,8 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 	if (!waits_record__given(record, "event") && !waits_record__given(record, "pfm-events")) {
 		add(record, "--event=cpu-clock");
 		/* With it the file says when a program ran, to be compared with its file's time. */
-		add(record, "--clockid=monotonic");
+		if (!waits_record__given(record, "clockid"))
+			add(record, "--clockid=monotonic");
 	}
 	if (!waits_record__given(record, "freq") && !waits_record__given(record, "count"))
 		add(record, FREQUENCY);

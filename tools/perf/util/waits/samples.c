@@ -284,11 +284,12 @@ int waits_model__attach_samples(struct waits_model *model)
 
 	for (size_t i = 0; i < model->nr_threads; i++) {
 		struct waits_thread *thread = &model->threads[i];
+		struct waits_samples exits = thread->samples[WAITS_SAMPLE_EXIT];
 
 		/* A parent has a lower serial than its child, so it comes first. */
 		thread->unsampled_from = unsampled_from(thread);
-		if (!thread->exit && !thread->unsampled_from && thread->samples[WAITS_SAMPLE_EXIT].nr)
-			thread->exit = max(thread->last, thread->samples[WAITS_SAMPLE_EXIT].at->time);
+		if (!thread->exit && !thread->unsampled_from && exits.nr)
+			thread->exit = max(thread->last, exits.at->time);
 
 		if (thread->pid == thread->tid)
 			thread->leader = thread;

@@ -289,7 +289,8 @@ static void print_doubts(struct screen *screen)
 		share(screen, summary->cause_ns[WAITS_CAUSE_UNKNOWN]),
 		share(screen, summary->estimated_ns), share(screen, summary->stackless_ns));
 	if (omitted)
-		fprintf(screen->fp, " Up to %.1f%% is incomplete; see -v.", max(omitted, 0.1));
+		fprintf(screen->fp, " Up to %.1f%% is incomplete; see -v.",
+			max(omitted, WAITS_LEAST_SHARE));
 	if (lost)
 		fprintf(screen->fp, " %llu step%s lost or damaged.", lost,
 			lost == 1 ? " is" : "s are");

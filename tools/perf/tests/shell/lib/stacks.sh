@@ -19,17 +19,16 @@ cat >"$programs/source.c" <<'END'
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#ifndef PR_SET_VMA
+/* sys/prctl.h needs the kernel's headers, which may be missing for -m32. */
+int prctl(int option, ...);
 #define PR_SET_VMA 0x53564d41
 #define PR_SET_VMA_ANON_NAME 0
-#endif
 
 #ifndef PAD
 #define PAD 200
