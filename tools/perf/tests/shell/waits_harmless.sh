@@ -145,7 +145,7 @@ test_set_uid() {
 
 	waits -N -- "${job[@]}"
 	expect_between "the job's time" "$(named_first ' took [0-9]+ ms' | tr -dc 0-9)" 500 600
-	expect_message "^(8|9)[0-9.]+% of the time has no functions, from privileged 500 on"
+	expect_message "^(8|9)[0-9.]+% of the time has no functions .such as in privileged 500"
 }
 
 test_stopped_job() {

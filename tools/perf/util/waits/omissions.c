@@ -79,7 +79,7 @@ static void warn_of_flaw(const struct waits_summary *summary, int flaw)
 	char name[WAITS_LABEL_SIZE];
 
 	if (flaw == WAITS_FLAW_UNSAMPLED)
-		pr_warning("%.1f%% of the time has no functions, from %s on, as the kernel does not let perf follow a set-uid program. Record with -a to see them.\n",
+		pr_warning("%.1f%% of the time has no functions (such as in %s), as the kernel does not let perf follow a set-uid program. Record with -a to see them.\n",
 			   share, waits_command__shorten(hop->actor->command ?: "an exec", name));
 	else if (flaw == WAITS_FLAW_REPLACED)
 		pr_warning("%.1f%% of the time has functions without names, as %s has changed since it ran. Link it with --build-id.\n",
