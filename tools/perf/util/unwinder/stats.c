@@ -27,8 +27,6 @@
 static const struct {
 	const char *what;
 	const char *remedy;
-	/* It takes the place of @remedy on a kernel that cannot defer. */
-	const char *undeferred;
 } messages[STACK_END__NR] = {
 	[STACK_END__NO_FILE] = {
 		"a stack that stops in a file that is gone or has changed",
@@ -49,17 +47,14 @@ static const struct {
 	[STACK_END__OTHER_STACK] = {
 		"a stack that stops at a signal because its handler ran on another stack",
 		"Record with --call-graph dwarf,defer, which dumps both",
-		"Only a kernel with CONFIG_PERF_USER_DATA can dump both",
 	},
 	[STACK_END__DUMP_SIZE] = {
 		"a stack that was cut at the dump size",
 		"Record with a larger SIZE in --call-graph dwarf,SIZE,defer",
-		"Record with --call-graph dwarf,65528. More takes a kernel with CONFIG_PERF_USER_DATA",
 	},
 	[STACK_END__DUMP_FAULT] = {
 		"a stack that was cut at a page that the kernel could not read",
 		"Record with --call-graph dwarf,defer, and keep stacks out of memory that userfaultfd or FUSE supplies",
-		"Only a kernel with CONFIG_PERF_USER_DATA can bring such a page in",
 	},
 	[STACK_END__DUMP_LOSS] = {
 		"a stack that was cut because part of it was lost",
@@ -97,6 +92,16 @@ static const struct {
 		"a stack that stops in code whose mapping was not recorded",
 		"Record with -a if it is a set-uid program's, or else with a larger --mmap-pages",
 	},
+};
+
+/* The remedies on a kernel that cannot defer, where they differ. */
+static const char * const undeferred[STACK_END__NR] = {
+	[STACK_END__OTHER_STACK] =
+		"Only a kernel with CONFIG_PERF_USER_DATA can dump both",
+	[STACK_END__DUMP_SIZE] =
+		"Record with --call-graph dwarf,65528. More takes a kernel with CONFIG_PERF_USER_DATA",
+	[STACK_END__DUMP_FAULT] =
+		"Only a kernel with CONFIG_PERF_USER_DATA can bring such a page in",
 };
 
 /* A process reads one session at a time, and unwinds in one thread. */
@@ -208,8 +213,7 @@ const char *stack_end__remedy(enum stack_end end, struct perf_env *env, bool unw
 	if (end == STACK_END__NO_FILE && unwound)
 		return "Keep it for a second after it has run, and leave room in $TMPDIR";
 
-	return messages[end].undeferred && !could_defer(env) ? messages[end].undeferred :
-							       messages[end].remedy;
+	return undeferred[end] && !could_defer(env) ? undeferred[end] : messages[end].remedy;
 }
 
 /* Take the object with the most samples out of @objects, and add it to @list. */
