@@ -111,6 +111,23 @@ test_deleted_program_gives_its_space_back() {
 	expect_between "its sleep" "$(slept_in big)" 295 320
 }
 
+# perf has the program open while the container runs, and only a copy once it has stopped.
+test_stopped_container_is_let_go() {
+	need pivot_root
+	compile contained -static
+	mkdir disk
+	# shellcheck disable=SC2016
+	unshare --mount sh -c 'mount -t tmpfs none disk && cd disk && cp "$0" . && mkdir old &&
+		pivot_root . old && exec /contained 4000000' "$programs/contained" &
+	wait_until grep -qs nanosleep /proc/$!/wchan
+	# shellcheck disable=SC2016
+	waits -a -- sh -c 'has_it() { ls -l /proc/$PPID/fd | grep -q " /contained$"; }
+		sleep 1; has_it && kill $0 && sleep 3 && ! has_it' $!
+
+	fold_chains report --all
+	expect_at_least "its sleep" "$(blamed 'waiter ~ /;_start;.*;main;contained;/')" 1000000000
+}
+
 test_copies_leave_room() {
 	ballast=1000000 compile big
 	mkdir disk
