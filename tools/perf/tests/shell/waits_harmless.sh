@@ -23,6 +23,12 @@ __attribute__((noinline)) int NAME(int ms)
 
 int main(int argc, char **argv)
 {
+#ifdef FRAME
+	volatile char frame[FRAME];
+
+	for (int i = 0; i < FRAME; i += 1024)
+		frame[i] = 0;
+#endif
 	for (volatile int i = 0; argc == 1 && i < 300000; i++)
 		;
 	return argc > 1 && !NAME(atoi(argv[1]));
@@ -222,7 +228,8 @@ test_small_omissions_are_summed_up() {
 }
 
 test_advice_suits_the_kernel() {
-	waits -N -- perf test -w deep_stack sleep 2000 400 1000
+	compile deep -DFRAME=300000
+	waits -N -- "$programs/deep" 5000
 	expect_message "cut at the dump size"
 	expect "messages" "$(grep -c . err)" 1
 
