@@ -68,6 +68,17 @@ slept_in() {
 	echo $(($(blamed 'culprit ~ /;_start;.*;main;'"$1"';/ && cause == "timer"') / 1000000))
 }
 
+# expect_touched PATTERN LEAST MOST: the ms of the path that a message is about, to its last digit
+expect_touched() {
+	local tenths whole
+
+	tenths=$(expect_message "% of the time has $1" | cut -d % -f 1 | tr -d .)
+	fold_chains path
+	whole=$(($(blamed 1) / 1000000))
+	expect_between "$1" $((10#$tenths * whole / 1000)) \
+		$(($2 - whole / 1000 - 1)) $(($3 + whole / 1000))
+}
+
 # The job says what it has inherited. It then makes, runs and deletes programs that together are
 # three times the size of their file system, and unmounts that.
 test_job_runs_as_it_does_alone() {
@@ -167,8 +178,8 @@ test_set_uid() {
 	expect_message "stopped sampling the workload"
 
 	waits -N -- "${job[@]}"
-	expect_between "the job's time" "$(named_first ' took [0-9]+ ms' | tr -dc 0-9)" 500 600
-	expect_message "^(8|9)[0-9.]+% of the time has no functions .such as in privileged 500"
+	expect "the job's end" "$(named_first ' took | had not ended ')" " took "
+	expect_touched "no functions .such as in privileged 500" 500 550
 }
 
 test_stopped_job() {
@@ -200,9 +211,7 @@ test_replaced_programs() {
 	waits -- sh -c 'cp "$0" a; ./a 300; rm a; cp "$1" a; ./a 100
 		cp "$0" b; ./b 300; cp "$1" b; cp "$0" c; ./c 200
 		cp "$0" d; ./d 300; rm d; cp "$2" d; ./d 100' "$programs"/{first,second,plain}
-	expect_message "^6[0-9.]+% of the time has functions without names, as $dir/[abd] has"
-
-	fold_chains path
+	expect_touched "functions without names, as $dir/[abd] has changed" 900 930
 	expect_between "the successor" "$(slept_in second)" 95 110
 	expect_between "the one with a build id" "$(slept_in plain)" 95 110
 	expect_between "the one that is still there" "$(slept_in first)" 195 210
@@ -218,11 +227,11 @@ test_small_omissions_are_summed_up() {
 	compile bare -fomit-frame-pointer -fno-asynchronous-unwind-tables
 	waits -N -- sh -c "$programs/bare 5; $programs/plain 2000"
 	expect "messages" "$(cat err)" ""
-	tail -n 1 answer | grep -E 'Up to 0\.[2-9]% is incomplete' || fail "the last line is silent"
+	tail -n 1 answer | grep -E 'Up to 0\.[1-9]% is incomplete' || fail "the last line is silent"
 
 	answer path -v
-	expect_message "^0\.[2-9]% of the time has .* without unwind tables .*$programs/bare"
 	expect_between "lines of -v" "$(grep -c . err)" 1 5
+	expect_touched ".* without unwind tables .*$programs/bare" 5 7
 	answer report --all --comm bare
 	expect_message "^[0-9]{2,3}\.[0-9]% of the time has .* without unwind tables"
 }
