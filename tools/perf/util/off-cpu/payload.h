@@ -13,6 +13,7 @@
  *	u64	length;		since version 2
  *	u64	flags;		since version 2
  *	struct off_cpu_wake;	since version 3, which only --off-cpu-wakers writes
+ *				It has grown in version 4.
  *
  * A new version only appends words, so a reader tells the version from the
  * number of words after the callchain, and ignores those that it does not know.
@@ -27,13 +28,14 @@
 #else
 #include <byteswap.h>
 #include <errno.h>
+#include <stddef.h>
 #include <string.h>
 #include <linux/types.h>
 #endif
 
 #include "wake.h"
 
-/* The version that off_cpu_payload__build() writes. Appending a wake makes it the next one. */
+/* The version that off_cpu_payload__build() writes. Appending a wake makes it version 4. */
 #define OFF_CPU_PAYLOAD_VERSION	2
 
 /* Why a task is off the CPU. These numbers are in perf.data. */
@@ -195,16 +197,34 @@ static inline int off_cpu_payload__parse(struct off_cpu_payload *payload,
 	return 0;
 }
 
+/* The offset of the wake in a payload that has been parsed successfully. */
+static inline __u64 __off_cpu_payload__wake_at(const void *raw)
+{
+	return (__OFF_CPU_HEAD + __off_cpu_payload__word(raw, __OFF_CPU_NR) + __OFF_CPU_TAIL) *
+	       sizeof(__u64);
+}
+
+/* How much of a struct off_cpu_wake such a payload has. */
+static inline __u64 __off_cpu_payload__wake_size(const void *raw, __u32 size)
+{
+	__u64 at = __off_cpu_payload__wake_at(raw), v3 = offsetof(struct off_cpu_wake, hints);
+
+	if (size >= at + sizeof(struct off_cpu_wake))
+		return sizeof(struct off_cpu_wake);
+	return size >= at + v3 ? v3 : 0;
+}
+
 /* Read @wake from a payload that has been parsed successfully. Returns false if it has none. */
 static inline bool off_cpu_payload__parse_wake(struct off_cpu_wake *wake, const void *raw,
 					       __u32 size)
 {
-	__u64 at = __OFF_CPU_HEAD + __off_cpu_payload__word(raw, __OFF_CPU_NR) + __OFF_CPU_TAIL;
+	__u64 known = __off_cpu_payload__wake_size(raw, size);
 
-	if (size / sizeof(__u64) < at + OFF_CPU_WAKE_WORDS)
+	if (!known)
 		return false;
 
-	memcpy(wake, raw + at * sizeof(__u64), sizeof(*wake));
+	memset(wake, 0, sizeof(*wake));
+	memcpy(wake, raw + __off_cpu_payload__wake_at(raw), known);
 	if (wake->cause >= OFF_CPU_NR_CAUSES)
 		wake->cause = OFF_CPU_CAUSE_UNKNOWN;
 	return true;
@@ -214,10 +234,10 @@ static inline bool off_cpu_payload__parse_wake(struct off_cpu_wake *wake, const 
 static inline void off_cpu_payload__replace_wake(void *raw, __u32 size,
 						 const struct off_cpu_wake *wake)
 {
-	__u64 at = __OFF_CPU_HEAD + __off_cpu_payload__word(raw, __OFF_CPU_NR) + __OFF_CPU_TAIL;
+	__u64 at = __off_cpu_payload__wake_at(raw);
 
-	memset(raw + at * sizeof(__u64), 0, size - at * sizeof(__u64));
-	memcpy(raw + at * sizeof(__u64), wake, sizeof(*wake));
+	memset(raw + at, 0, size - at);
+	memcpy(raw + at, wake, __off_cpu_payload__wake_size(raw, size));
 }
 
 /* Change the byte order of a payload of that many @words. */

@@ -58,6 +58,38 @@ struct off_cpu_waker {
 	__u64 stack_id;
 };
 
+/* More facts about a wait. A bit that is clear says nothing. */
+enum off_cpu_hint {
+	/* The object is a socket that has come from accept(), or that has called connect(). */
+	OFF_CPU_HINT_ACCEPTED	= 1 << 0,
+	OFF_CPU_HINT_CONNECTED	= 1 << 1,
+	/* The object is a socket that listens. */
+	OFF_CPU_HINT_LISTENING	= 1 << 2,
+	/* The task waited for any of several files, and the object is one that became ready. */
+	OFF_CPU_HINT_READY	= 1 << 3,
+	/* The task waited for room to write to the object. */
+	OFF_CPU_HINT_WRITING	= 1 << 4,
+	/* The wait for a futex had a time limit. */
+	OFF_CPU_HINT_TIMED	= 1 << 5,
+	/* A signal that kills the task has ended the wait. The object may have an owner. */
+	OFF_CPU_HINT_KILLED	= 1 << 6,
+	/* Most of the runnable time was spent with a cgroup at its CPU limit. */
+	OFF_CPU_HINT_THROTTLED	= 1 << 7,
+};
+
+/* The task that had the CPU while this one was runnable. All is 0 if that is not known. */
+struct off_cpu_rival {
+	/* The ids as perf sees them. They are 0 if perf cannot see the task. */
+	__u64 pid;
+	__u64 tid;
+	__u64 comm[OFF_CPU_COMM_WORDS];
+	/* The id of its cgroup, if that is not the waiter's. */
+	__u64 cgroup;
+	/* The kernel's priorities, plus one, of the rival and of the waiter. Lower comes first. */
+	__u64 prio;
+	__u64 own_prio;
+};
+
 struct off_cpu_wake {
 	/* An enum off_cpu_cause. */
 	__u64 cause;
@@ -68,6 +100,12 @@ struct off_cpu_wake {
 	__u64 step;
 	struct off_cpu_waker waker;
 	struct off_cpu_object object;
+
+	/* The rest is new in version 4 of the payload. Bits of enum off_cpu_hint come first. */
+	__u64 hints;
+	/* How long before the wake-up the task last sent to the object or woke its waker, or 0. */
+	__u64 asked;
+	struct off_cpu_rival rival;
 };
 
 #endif /* __PERF_OFF_CPU_WAKE_H */
