@@ -14,3 +14,16 @@ serve() {
 	start "$1" 7000
 	record_server "$pid" client 7000 "${@:2}"
 }
+
+cgroup=/sys/fs/cgroup/app
+
+# limit_cpu QUOTA_US REST_US: the rest of each period is the cause.
+limit_cpu() {
+	mkdir $cgroup
+	echo "$1 $(($1 + $2 * CAUSE / 100))" >$cgroup/cpu.max
+}
+
+remove_cgroup() {
+	echo 1 >$cgroup/cgroup.kill
+	wait_until rmdir $cgroup
+}
