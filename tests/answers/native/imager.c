@@ -21,7 +21,7 @@ int main(int argc, char **argv)
 	long start = now_us();
 
 	spawn("rate", report_rate, 0);
-	for (int i = cause(128); i; i--)
+	for (int i = cause(256); i; i--)
 		write_extent(fd);
 	printf("figure_us=%ld\n", now_us() - start);
 	return 0;

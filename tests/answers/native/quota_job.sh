@@ -6,7 +6,7 @@ cause=('[Tt]hrottl|cpu\.max')
 decoy=watch_config
 build() { compile digest.c; }
 run() {
-	limit_cpu 8000 40000
+	limit_cpu 4000 20000
 	record_job sh -c "echo \$\$ >$cgroup/cgroup.procs; exec digest"
 }
 stop() { remove_cgroup; }
