@@ -18,6 +18,8 @@ def place(path):
     return copy
 
 
+# shutil does without these, and each would load a library of the host.
+sys.modules.update(dict.fromkeys(("zlib", "bz2", "_bz2", "lzma", "_lzma")))
 for name in sys.argv[2], "encodings.ascii", "encodings.idna", "encodings.utf_8":
     importlib.import_module(name)
 for module in list(sys.modules.values()):
@@ -30,7 +32,5 @@ for module in list(sys.modules.values()):
     else:
         shutil.copy(path, place(path))
 
-# Python finds its home by this directory, even if it is empty.
-place(Path(shutil.__file__).resolve().parent / "lib-dynload").mkdir(exist_ok=True)
 (home / "bin").mkdir(exist_ok=True)
 shutil.copy(Path(sys.executable).resolve(), home / "bin/python3")

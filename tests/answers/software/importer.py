@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """A job with a progress thread. Arguments: records, milliseconds between two updates."""
+import os
 import sys
 import threading
 import time
@@ -21,6 +22,8 @@ def parse_records(count):
 def main():
     threading.Thread(target=show_progress, args=(int(sys.argv[2]) / 1000,), daemon=True).start()
     parse_records(int(sys.argv[1]))
+    # With -X perf, Python can crash if a daemon thread wakes while it shuts down.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 # For the programs that are real software. The functions named build_* run on the host.
 
 port=7000 upstream_port=7001
-# A search through the host's other directories would be recorded as waits.
-[ ! -e /dev/vm/orders ] || PATH=/usr/bin:/bin:/usr/sbin
+# To search the host's other directories, or to read its time zone, would be recorded as waits.
+[ ! -e /dev/vm/orders ] || export PATH=/usr/bin:/bin:/usr/sbin TZ=:/dev/null
 
 # scaled PERCENT NUMBER
 scaled() { echo $(($2 * $1 / 100)); }
@@ -197,17 +197,19 @@ build_java() {
 	if [ ! -e "$jre/lib/server/classes.jsa" ]; then
 		rm -rf "$jre"
 		jlink --add-modules java.base,jdk.jcmd --output "$jre"
+		# in_memory takes the libraries only of what is executable.
+		chmod +x "$jre/lib/server/libjvm.so"
 		"$jre/bin/java" -Xshare:dump >/dev/null
 	fi
 	javac -Xlint -Werror -d . "$src/$1.java"
 }
 
 use_java() {
-	in_memory "$jre"
-	in_memory "$jre/lib/server/libjvm.so"
+	in_memory "$jre" /etc/passwd /etc/nsswitch.conf
+	in_memory "$jre/bin/java" "$jre/lib/server/libjvm.so"
 	PATH=$jre/bin:$PATH
 	export CLASSPATH=$dir
-	# The first run reads the host's settings.
+	# Once before, so that the guest knows the host's directories.
 	java -Xmx64m -XX:+UseSerialGC --version >/dev/null
 }
 
@@ -245,10 +247,12 @@ build_python() {
 	pyflakes3 "$src"/{"$1",copy_python}.py
 	cp "$src/$1.py" .
 	PYTHONPATH=. "$python" -B "$src/copy_python.py" python "$1"
-	ln -s python/bin/python3 .
 }
 
-use_python() { in_memory "$dir/python/bin/python3"; }
+use_python() {
+	in_memory "$dir/python/bin/python3"
+	export PATH=$dir/python/bin:$PATH PYTHONHOME=$dir/python
+}
 
 # start_store ROWS MILLISECONDS
 start_store() {

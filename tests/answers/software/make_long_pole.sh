@@ -2,7 +2,7 @@
 # One download outlasts the rest of a parallel build. The decoy is unit tests, which take longer in sum.
 . "$src/lib.bash"
 kind=job
-cause=('curl|sdk\.tar|mirror')
+cause=("sdk\\.tar|mirror|\\b$upstream_port\\b")
 decoy=unit-test
 
 build() {
