@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Whatever the steps say, and however they link up, perf waits comes to an end. The parts of its
- * critical path add up to no more than the recording.
+ * critical path add up to no more than the recording. Any text can be a name or a command line.
  */
 #include "events.h"
 
 #include <errno.h>
 
 #include "debug.h"
+#include "utf8.h"
 #include "waits/folded.h"
 #include "waits/path.h"
 #include "waits/report.h"
 #include "waits/screen.h"
+#include "waits/shorten.h"
 #include "waits/trace.h"
 
 #define NR_THREADS	6
@@ -153,18 +155,71 @@ static void check_report(struct waits_chains *chains, bool all)
 	waits_chains__exit(&idle);
 }
 
-static void check_timeline(struct input *in, u32 tid)
+static void check_legs(const struct waits_model *model, const struct waits_thread *end)
 {
-	struct waits_json json = {};
-	struct waits_sieve sieve;
+	struct waits_path path;
+	u64 done;
 
-	check(!waits_sieve__init(&sieve));
-	if (take_model(in, &sieve.model)) {
-		check(!waits_json__init(&json, &sieve.model, /*times=*/NULL, /*nr_times=*/0));
-		check(!waits_trace(&sieve, waits_path__thread(&sieve.model, tid), &json, null));
+	check(!waits_path__init(&path, model, end));
+	done = path.span.start;
+	for (size_t i = 0; i < path.nr; i++) {
+		struct waits_span span = path.legs[i].span;
+
+		check(done <= span.start && span.start < span.end && span.end <= path.span.end);
+		done = span.end;
 	}
+	waits_path__exit(&path);
+}
+
+static void check_timeline(const struct waits_model *model, u32 tid)
+{
+	const struct waits_thread *end = waits_path__thread(model, tid);
+	size_t nr_in_pool = model->pool.nr;
+	struct waits_json json;
+
+	if (end)
+		check_legs(model, end);
+
+	check(!waits_json__init(&json, model, /*times=*/NULL, /*nr_times=*/0));
+	check(!waits_trace(model, end, &json, null));
+	check(model->pool.nr == nr_in_pool);
 	waits_json__exit(&json);
-	waits_sieve__exit(&sieve);
+}
+
+/* Random bytes would seldom spell the marks that the parser looks for. */
+static void check_name(struct input *in)
+{
+	static const char * const marks[] = {
+		"py::", "JS:", "::", "operator", "decltype (", " as ", "(anonymous namespace)::",
+		"__", "_MOD_", ".cold", " const", "::h0123456789abcdef", "/c++/", "node:", "->",
+		"\xe2\x82\xac",
+	};
+	char text[8192] = "", *name, buf[WAITS_NAME_SIZE];
+	size_t len = 0;
+
+	while (in->left) {
+		u8 byte = take_byte(in);
+
+		if (byte < 0x80)
+			len += scnprintf(text + len, sizeof(text) - len, "%c", byte ?: ' ');
+		else
+			len += scnprintf(text + len, sizeof(text) - len, "%s",
+					 marks[byte % ARRAY_SIZE(marks)]);
+	}
+
+	/* It is on the heap, so that a read beyond its end is seen. */
+	name = strdup(utf8_make_printable(text));
+	waits_code__of(name, "[JIT] tid 1", NULL);
+	waits_code__of(name, name, name);
+	waits_name__shorten(name, buf);
+	for (const char *at = buf; *at; at += utf8_char_length(at))
+		check(utf8_char_length(at));
+	check(!*name || waits_name__is(name, name));
+	waits_name__is(name, buf);
+
+	waits_command__shorten(name, buf);
+	check(strlen(buf) < WAITS_LABEL_SIZE);
+	free(name);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
@@ -177,15 +232,17 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	null = null ?: fopen("/dev/null", "w");
 	debug_set_file(null);
-	if (kind % 4 == 3) {
-		check_timeline(&in, tid);
+	if (kind >= 0xc0) {
+		check_name(&in);
 		return 0;
 	}
 
 	waits_model__init(&model);
 	waits_chains__init(&chains, &model);
 	if (take_model(&in, &model)) {
-		if (kind % 4 == 2)
+		if (kind % 4 == 3)
+			check_timeline(&model, tid);
+		else if (kind % 4 == 2)
 			check_report(&chains, /*all=*/kind & 4);
 		else
 			check_path(&chains, tid);
