@@ -8,8 +8,8 @@ perf test --sequential --verbose "Join deferred user data" "Sample parsing" "Sta
 	"Lookup mmap thread" "Maps - per process" "Off-CPU sample parsing" \
 	"Off-CPU sample budget" "Off-CPU record of misses" "Warnings about unwinding" \
 	"Size of the rings" "Waits against exact answers" "Answers of perf waits" \
-	"Names in perf waits" "Timeline of perf waits" "Names as text" \
-	"C names are not demangled" 2>&1 |
+	"Names in perf waits" "Timeline of perf waits" "Idle waits" "Critical paths" \
+	"Names as text" "C names are not demangled" 2>&1 |
 	awk -F ' *: ' '
 		NF == 3 && $1 ~ /^ *[0-9.]+$/ && $3 !~ /^Running/ {
 			gsub(/ /, "_", $2)

@@ -27,7 +27,8 @@ show_waits() {
 	perf script "${input[@]}" -G -F tid,time,event,waker,wait_object 2>/dev/null
 	perf report -D "${input[@]}" 2>/dev/null | grep -a '^\.\.\. command of'
 	perf waits report "${input[@]}" 2>/dev/null | grep -E '^Deadlock|, waits for .*, held by'
-	perf waits report "${input[@]}" --all --folded 2>/dev/null
+	# Less the time that each thread ran itself, which the report did not always have.
+	perf waits report "${input[@]}" --all --folded 2>/dev/null | awk '/;--;/ || !/;\[cpu\] /'
 	echo path
 	perf waits path "${input[@]}" --folded 2>/dev/null
 }

@@ -32,6 +32,9 @@ static u64 take_time(struct input *in)
 {
 	u8 cells = take_byte(in);
 
+	/* Some rules look only at spans of many milliseconds. */
+	if (cells >= 0xe0 && cells < 0xff)
+		return (cells - 0xdf) * off_cpu_cell_ns(10);
 	return cells < 0xff ? cells * off_cpu_cell_ns(0) : take_word(in);
 }
 
@@ -46,7 +49,8 @@ static const char *take_name(struct maker *maker)
 {
 	static const char * const names[] = {
 		"main", "perf-exec", "perf", "pthread_mutex_lock", "pthread_join", "epoll_wait",
-		"cc -c a.c -o a.o", "\033[2J\"\\;\n\xff",
+		"cc -c a.c -o a.o", "\033[2J\"\\;\n\xff", "nanosleep", "pipe_read", "dequeue",
+		"enqueue", "lock_row", "balance_dirty_pages", "_PyEval_EvalFrame", "take_gil",
 	};
 
 	return waits_pool__text(&maker->model->pool,
@@ -61,6 +65,8 @@ static const struct waits_stack *take_stack(struct maker *maker)
 	for (u32 i = 0; i < nr; i++) {
 		frames[i].name = take_name(maker);
 		frames[i].code = take_byte(maker->in) % (WAITS_CODE_GENERATED + 1);
+		frames[i].inlined = frames[i].name[0] == 'p';
+		frames[i].flag = frames[i].name[0] == '_' ? "A flag." : NULL;
 	}
 	return waits_stack__findnew(&maker->model->pool, frames, nr);
 }
@@ -99,7 +105,17 @@ static void add_sample(struct maker *maker, enum waits_sample_kind kind, u32 tid
 
 		sleep.object = take_name(maker);
 		sleep.owner = FIRST_TID + take_byte(in) % 8;
-		sleep.need = take_byte(in) % (WAITS_NEED_EXIT + 1);
+		sleep.need = take_byte(in) % WAITS_NR_NEEDS;
+		sleep.hints = take_byte(in);
+		sleep.is_tcp = sleep.hints & 1;
+		sleep.waker_stack = sleep.hints & 2 ? sleep.stack : NULL;
+		sleep.waker_comm = sleep.hints & 4 ? sleep.object : NULL;
+		if (sleep.hints & 8) {
+			struct waits_rival rival = { sleep.object, sleep.owner, sleep.owner, 1, 0 };
+
+			sleep.rival = waits_pool__value(&maker->model->pool, &rival, sizeof(rival));
+		}
+		sample.asked_us = sleep.hints & 16 ? sleep.owner : 0;
 		sample.sleep = waits_pool__value(&maker->model->pool, &sleep, sizeof(sleep));
 		sample.step = take_id(in);
 		sample.site = take_byte(in) % 3;
@@ -147,12 +163,9 @@ static void check_path(struct waits_chains *chains, u32 tid)
 static void check_report(struct waits_chains *chains, bool all)
 {
 	struct waits_filter filter = { .all = all };
-	struct waits_chains idle;
 
-	waits_chains__init(&idle, chains->model);
-	check(!waits_report(&filter, chains, &idle));
-	check(!waits_screen__report(null, &filter, chains, &idle));
-	waits_chains__exit(&idle);
+	check(!waits_report(&filter, chains));
+	check(!waits_screen__report(null, &filter, chains));
 }
 
 static void check_legs(const struct waits_model *model, const struct waits_thread *end)
