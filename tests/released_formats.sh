@@ -36,6 +36,9 @@ show_all() {
 	show "$1"
 	case ${1##*/} in
 	off-cpu-wakers-* | off-cpu-owners-*) show_waits "$1" ;;
+	off-cpu-hints-*)
+		perf script -f -i "$1" --symfs "$empty" -G -F comm,waker,wait_object,wait_hints 2>/dev/null
+		;;
 	esac
 }
 
@@ -67,6 +70,11 @@ record() {
 		sleep 5
 		"${waits[@]}" -p $! -- sleep 0.1
 		kill $!
+		;;
+	off-cpu-hints-*)
+		./perf test -w offcpu_objects "$empty" hints >/dev/null < <(sleep 10) &
+		sleep 3
+		"${waits[@]}" -p $!
 		;;
 	*)
 		echo "NAME has to be like one of those in formats/." >&2
