@@ -277,7 +277,9 @@ build_node() {
 # start_gateway ROUNDS MILLISECONDS
 start_gateway() {
 	tools_in_memory node
-	start node --perf-basic-prof --interpreted-frames-native-stack "$dir/gateway.js" "$port" "$upstream_port" "$@"
+	# Or V8 collects all garbage some seconds after the start, which would be a second cause.
+	start node --no-memory-reducer --perf-basic-prof --interpreted-frames-native-stack \
+		"$dir/gateway.js" "$port" "$upstream_port" "$@"
 }
 
 # Go

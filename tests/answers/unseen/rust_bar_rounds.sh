@@ -8,7 +8,8 @@
 
 kind=job
 cause=('fetch_segment|coldstore')
-decoy='draw_bar'
+# The bar really is held up by the shard, so the answer may say that.
+decoy='(is|behind) [^ ]*draw_bar'
 
 build() {
 	compile_as coldstore remote.c
