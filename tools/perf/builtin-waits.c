@@ -42,7 +42,7 @@ static bool folded;
 #define OPT_ALL \
 	OPT_BOOLEAN(0, "all", &filter.all, "show idle waits too")
 #define OPT_COMM \
-	OPT_STRING(0, "comm", &comms, "comm[,comm...]", "only the waits of threads so named")
+	OPT_STRING(0, "comm", &comms, "comm[,comm...]", "only the threads so named")
 
 static const struct option reading_options[] = {
 	OPT_BOOLEAN('f', "force", &input.force, "don't complain, do it"),
@@ -63,7 +63,7 @@ static int print_folded(const struct waits_chains *chains)
 {
 	unsigned long long lost = chains->model->nr_lost + chains->model->nr_damaged;
 	struct waits_summary summary;
-	int err = waits_summary__init(&summary, chains);
+	int err = waits_summary__init(&summary, chains, WAITS_ROLE_DORMANT);
 
 	if (!err)
 		waits_omissions__warn(&summary);
@@ -88,15 +88,13 @@ static bool has_time(const struct waits_chains *chains)
 static int answer_report(struct waits_chains *chains)
 {
 	bool selects = filter.under || comms || pids || tids || input.time;
-	struct waits_chains idle;
 	int err;
 
 	filter.times = input.times;
 	filter.nr_times = input.nr_times;
-	waits_chains__init(&idle, chains->model);
-	err = waits_report(&filter, chains, &idle);
+	err = waits_report(&filter, chains);
 
-	if (!err && selects && !has_time(chains) && !has_time(&idle)) {
+	if (!err && selects && !has_time(chains)) {
 		pr_err("Nothing in %s matches. \"perf waits report --all --folded\" shows what it has.\n",
 		       input.path);
 		err = -ENOENT;
@@ -104,9 +102,8 @@ static int answer_report(struct waits_chains *chains)
 	if (!err && folded)
 		err = print_folded(chains);
 	else if (!err)
-		err = waits_screen__report(stdout, &filter, chains, &idle);
+		err = waits_screen__report(stdout, &filter, chains);
 
-	waits_chains__exit(&idle);
 	return err;
 }
 
@@ -183,8 +180,8 @@ static int waits__report(int argc, const char **argv)
 		OPT_INPUT,
 		OPT_UNDER,
 		OPT_COMM,
-		OPT_STRING('p', "pid", &pids, "pid[,pid...]", "only the waits of these processes"),
-		OPT_STRING('t', "tid", &tids, "tid[,tid...]", "only the waits of these threads"),
+		OPT_STRING('p', "pid", &pids, "pid[,pid...]", "only these processes"),
+		OPT_STRING('t', "tid", &tids, "tid[,tid...]", "only these threads"),
 		OPT_STRING(0, "time", &input.time, "start,stop", "only this span of time"),
 		OPT_ALL,
 		OPT_FOLDED,
@@ -232,9 +229,10 @@ static bool has_other_content(const char *path)
 	return len && (len < sizeof(start) || memcmp(start, WAITS_JSON_START, len));
 }
 
-static int write_timeline(struct waits_sieve *sieve, struct waits_json *json, const char *path)
+static int write_timeline(const struct waits_model *model, struct waits_json *json,
+			  const char *path)
 {
-	const struct waits_thread *end = waits_path__thread(&sieve->model, path_tid);
+	const struct waits_thread *end = waits_path__thread(model, path_tid);
 	unsigned long long lost;
 	bool failed;
 	FILE *fp;
@@ -250,7 +248,7 @@ static int write_timeline(struct waits_sieve *sieve, struct waits_json *json, co
 	if (!fp)
 		return -EIO;
 
-	err = waits_trace(sieve, end, json, fp);
+	err = waits_trace(model, end, json, fp);
 	failed = fflush(fp) || ferror(fp);
 	if ((fp != stdout && fclose(fp)) || failed) {
 		pr_err("Failed to write %s: %m. Give -o another file.\n", path);
@@ -262,7 +260,7 @@ static int write_timeline(struct waits_sieve *sieve, struct waits_json *json, co
 	pr_info("[ perf waits: Wrote %llu slices, %llu of them sampled, and %llu arrows to %s ]\n",
 		(unsigned long long)json->nr_slices, (unsigned long long)json->nr_sampled,
 		(unsigned long long)json->nr_arrows, path);
-	lost = sieve->model.nr_lost + sieve->model.nr_damaged;
+	lost = model->nr_lost + model->nr_damaged;
 	if (lost)
 		pr_warning("%llu steps are lost or damaged, so some time is [unknown].\n", lost);
 	if (!end)
@@ -282,7 +280,7 @@ static int waits__timeline(int argc, const char **argv)
 		OPT_PARENT(reading_options)
 	};
 	struct waits_json json = {};
-	struct waits_sieve sieve;
+	struct waits_model model;
 	int err;
 
 	if (parse_options(argc, argv, options, usage, 0))
@@ -296,16 +294,16 @@ static int waits__timeline(int argc, const char **argv)
 	}
 
 	input.omissions = input.verbose > 0 ? PERF_OMISSIONS_ALL : PERF_OMISSIONS_MAJOR;
-	err = waits_sieve__init(&sieve) ?: symbol__validate_sym_arguments() ?:
-	      waits_model__load(&sieve.model, &input) ?:
-	      waits_json__init(&json, &sieve.model, input.times, input.nr_times) ?:
-	      write_timeline(&sieve, &json, output);
+	waits_model__init(&model);
+	err = symbol__validate_sym_arguments() ?: waits_model__load(&model, &input) ?:
+	      waits_json__init(&json, &model, input.times, input.nr_times) ?:
+	      write_timeline(&model, &json, output);
 	if (err == -ENOMEM)
-		pr_err("There is not enough memory for the threads and stacks of %s.\n",
+		pr_err("There is not enough memory to read %s. Record for a shorter time.\n",
 		       input.path);
 
 	waits_json__exit(&json);
-	waits_sieve__exit(&sieve);
+	waits_model__exit(&model);
 	free(input.times);
 	return err;
 }

@@ -1,702 +1,605 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Write small recordings by hand, and check what perf waits prints for them. Times are in ms. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
+/* What perf waits makes of chains, and how it puts them on the screen. */
 #include <linux/kernel.h>
-#include <linux/string.h>
-#include <linux/time64.h>
-#include <linux/zalloc.h>
 
 #include "debug.h"
-#include "off-cpu/payload.h"
 #include "strlist.h"
-#include "tests.h"
-#include "waits/folded.h"
-#include "waits/path.h"
-#include "waits/report.h"
-#include "waits/screen.h"
-#include "waits/shorten.h"
+#include "waits-scene.h"
 
-#define MAX_THREADS	32
-#define END		1000
-
-/* A thread's serial is its index. A cause is such a serial, or one of these. */
-#define TIMER		(-OFF_CPU_CAUSE_TIMER)
-#define DISK		(-OFF_CPU_CAUSE_DISK)
-#define OUTSIDE		(-OFF_CPU_CAUSE_OUTSIDE)
-#define RUNNABLE	(-OFF_CPU_CAUSE_RUNNABLE)
-#define UNFINISHED	(-OFF_CPU_CAUSE_UNFINISHED)
-
-static struct {
-	struct waits_model model;
-	struct {
-		u32 pid, tid, nr_steps;
-		bool exited;
-	} threads[MAX_THREADS];
-	int nr_threads;
-	char *folded, *screen;
-} scene;
-
-static u64 at(int ms)
-{
-	return (u64)(5000 + ms) * NSEC_PER_MSEC;
-}
-
-static const char *text(const char *name)
-{
-	return name ? waits_pool__text(&scene.model.pool, name) : NULL;
-}
-
-static u64 step(int thread, u64 what, int start, int end, u64 link)
-{
-	struct off_cpu_step new = {
-		.id = thread ? (u64)thread << 32 | ++scene.threads[thread].nr_steps : 0,
-		.task = (u64)scene.threads[thread].pid << 32 | scene.threads[thread].tid,
-		.what = what,
-		.start = at(start),
-		.woken = at(end),
-		.end = at(end),
-		.link = link,
-	};
-
-	waits_model__add_step(&scene.model, &new);
-	return new.id;
-}
-
-static void sample(int thread, u64 time, struct waits_sample new)
-{
-	new.time = time;
-	new.pid = scene.threads[thread].pid;
-	new.tid = scene.threads[thread].tid;
-	waits_model__add_sample(&scene.model, &new);
-}
-
-/* The frames have spaces between them. Those of the C library begin with "pthread_" or "__". */
-static const struct waits_stack *stack(const char *names)
-{
-	struct waits_frame frames[8] = {};
-	char copy[128], *rest = copy, *name;
-	u32 nr = 0;
-
-	strlcpy(copy, names, sizeof(copy));
-	while ((name = strsep(&rest, " "))) {
-		frames[nr].name = text(name);
-		frames[nr++].code = waits_code__of(name, "program", NULL);
-	}
-	return waits_stack__findnew(&scene.model.pool, frames, nr);
-}
-
-static void begin(void)
-{
-	zfree(&scene.folded);
-	zfree(&scene.screen);
-	memset(&scene, 0, sizeof(scene));
-	waits_model__init(&scene.model);
-	step(0, OFF_CPU_STEP_WINDOW, 0, END, 0);
-}
-
-/* A thread that exists when the recording starts has a @parent of 0. */
-static int task(u32 pid, u32 tid, const char *comm, int parent, int birth)
-{
-	int new = ++scene.nr_threads;
-
-	scene.threads[new].pid = pid;
-	scene.threads[new].tid = tid;
-	if (parent)
-		step(new, OFF_CPU_STEP_BIRTH, birth, birth, parent);
-	if (comm)
-		sample(new, at(birth), (struct waits_sample){
-			.kind = WAITS_SAMPLE_COMM, .text = text(comm),
-		});
-	return new;
-}
-
-static int thread(const char *comm)
-{
-	return task(101, 101 + scene.nr_threads, comm, 0, 0);
-}
-
-static void command(int thread, int ms, const char *line)
-{
-	sample(thread, at(ms), (struct waits_sample){
-		.kind = WAITS_SAMPLE_COMMAND, .text = text(line),
-	});
-}
-
-static u64 exits(int thread, int turn_start, int ms, u64 link)
-{
-	scene.threads[thread].exited = true;
-	return step(thread, OFF_CPU_STEP_EXIT, turn_start, ms, link);
-}
-
-static void runs(int thread, int start, int end, const char *names)
-{
-	for (int ms = start; ms < end; ms++)
-		sample(thread, at(ms) + NSEC_PER_MSEC / 2,
-		       (struct waits_sample){ .stack = stack(names) });
-}
-
-/* With no @names, the wait has no sample. */
-static void sleeps(int thread, int start, int end, int cause, const char *names,
-		   struct waits_sleep sleep)
-{
-	u8 state = cause == RUNNABLE ? OFF_CPU_PREEMPTED : OFF_CPU_SLEEP;
-	u64 id = step(thread, off_cpu_step__pack(OFF_CPU_STEP_WAIT, 0,
-						 cause < 0 ? -cause : OFF_CPU_CAUSE_TASK, state, 1),
-		      start, end, cause < 0 ? 0 : cause);
-
-	if (!names)
-		return;
-
-	sleep.stack = stack(names);
-	sleep.object = text(sleep.object);
-	sleep.waker_comm = text(sleep.waker_comm);
-	sample(thread, at(end), (struct waits_sample){
-		.kind = WAITS_SAMPLE_SLEEP, .step = id, .site = 1,
-		.sleep = waits_pool__value(&scene.model.pool, &sleep, sizeof(sleep)),
-	});
-}
-
-static void waits(int thread, int start, int end, int cause, const char *names, const char *object)
-{
-	sleeps(thread, start, end, cause, names, (struct waits_sleep){ .object = object });
-}
-
-/* Print the report if there is a @filter, and the critical path if it is NULL. */
-static bool answer(const struct waits_filter *filter)
-{
-	size_t sizes[2];
-	FILE *folded = open_memstream(&scene.folded, &sizes[0]);
-	FILE *screen = open_memstream(&scene.screen, &sizes[1]);
-	const struct waits_thread *end;
-	struct waits_chains chains, idle;
-	int err;
-
-	for (int i = 1; i <= scene.nr_threads; i++) {
-		if (!scene.threads[i].exited)
-			step(i, OFF_CPU_STEP_LAST_TURN, END, END, 0);
-	}
-
-	waits_chains__init(&chains, &scene.model);
-	waits_chains__init(&idle, &scene.model);
-	err = !folded || !screen || waits_model__finish(&scene.model);
-	end = err ? NULL : waits_path__thread(&scene.model, 0);
-	if (filter)
-		err = err || waits_report(filter, &chains, &idle) ||
-		      waits_screen__report(screen, filter, &chains, &idle);
-	else
-		err = !end || waits_path(end, &chains) || waits_screen__path(screen, end, &chains);
-	err = err || waits_chains__fprintf_folded(&chains, folded);
-
-	if (folded)
-		fclose(folded);
-	if (screen)
-		fclose(screen);
-	pr_debug("%s%s", scene.screen, scene.folded);
-	waits_chains__exit(&chains);
-	waits_chains__exit(&idle);
-	waits_model__exit(&scene.model);
-	return !err;
-}
-
-static bool report(void)
-{
-	return answer(&(struct waits_filter){});
-}
-
-/* The time of the folded lines that begin with @start. */
-static u64 ms_of(const char *start)
-{
-	u64 ns = 0;
-
-	for (const char *line = scene.folded, *end; (end = strchr(line, '\n')); line = end + 1) {
-		if (strstarts(line, start))
-			ns += strtoull(memrchr(line, ' ', end - line), NULL, 10);
-	}
-	return (ns + NSEC_PER_MSEC / 2) / NSEC_PER_MSEC;
-}
-
-/* The line number in the failure message identifies the check. */
-#define EXPECT_MS(start, ms)	TEST_ASSERT_EQUAL("milliseconds", (int)ms_of(start), ms)
-#define EXPECT_TEXT(text)	TEST_ASSERT_VAL("the screen", strstr(scene.screen, text))
-#define EXPECT_FIRST(text)	TEST_ASSERT_VAL("the screen's start", strstarts(scene.screen, text))
+#define LOCK	"pthread_mutex_lock"
+#define NAP	"__nanosleep"
 
 static void hot_mutex(void)
 {
-	int first = thread("main"), request = thread("request"), middle = thread("middle");
-	int holder = thread("holder"), poller = thread("poller"), spinner = thread("spinner");
-	int logger;
+	int first = scene_thread("main"), request = scene_thread("request");
+	int middle = scene_thread("middle"), holder = scene_thread("holder");
+	int poller = scene_thread("poller");
 
-	for (int ms = 0; ms < 800; ms += 40) {
-		runs(holder, ms, ms + 30, "hold compute");
-		waits(holder, ms + 30, ms + 38, TIMER, "hold doze __nanosleep", NULL);
-		runs(holder, ms + 38, ms + 40, "hold doze");
-		waits(middle, ms, ms + 39, holder, "serve pthread_mutex_lock", "mutex lock");
-		runs(middle, ms + 39, ms + 40, "serve");
-		waits(request, ms, ms + 40, middle, "ask __wait", "futex answer");
-		waits(poller, ms, ms + 39, TIMER, "poll __nanosleep", NULL);
-		waits(spinner, ms, ms + 30, RUNNABLE, "spin", NULL);
+	for (int ms = 0; ms < END; ms += 40) {
+		scene_runs(holder, ms, ms + 30, "hold compute");
+		scene_waits(holder, ms + 30, ms + 38, TIMER, "hold flush " NAP, NULL);
+		scene_runs(holder, ms + 38, ms + 40, "hold flush");
+		scene_waits(middle, ms, ms + 39, holder, "serve " LOCK, "mutex lock");
+		scene_runs(middle, ms + 39, ms + 40, "serve");
+		scene_waits(request, ms, ms + 40, middle, "ask query __wait", "futex answer");
+		scene_waits(poller, ms, ms + 40, TIMER, "poll " NAP, NULL);
 	}
-	waits(first, 0, 900, request, "main pthread_join", NULL);
+	scene_waits(first, 0, END, UNFINISHED, "main pthread_join", NULL);
 	for (int i = 0; i < 16; i++)
-		waits(thread("worker"), 0, 950, request, "work pthread_cond_wait", "condvar queue");
-
-	logger = thread("logger");
-	waits(logger, 0, 950, first, "log pthread_cond_wait", "condvar messages");
-	exits(logger, 950, 951, 0);
+		scene_waits(scene_thread("worker"), 0, END, UNFINISHED, "work pthread_cond_wait",
+			    "condvar queue");
 }
 
-static int test__hot_mutex(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+SCENE_TEST(hot_mutex)
 {
-	begin();
+	scene_begin();
 	hot_mutex();
-	TEST_ASSERT_VAL("report", report());
-	EXPECT_MS("request;ask;__wait;--;middle;serve;pthread_mutex_lock;--;holder;hold;compute;",
-		  600);
-	EXPECT_MS("middle;serve;pthread_mutex_lock;--;holder;hold;doze;__nanosleep;[timer]", 160);
-	EXPECT_MS("", 800 + 780);
-	EXPECT_FIRST("In 1.00 s, 2 threads waited for 1.58 s. The largest part, 76%, is\n"
-		     "compute < hold, running  [holder, tid 104]\n");
-	EXPECT_TEXT("By cause: cpu 80%, timer 20%.\n");
-	EXPECT_TEXT("serve in pthread_mutex_lock on mutex lock  [middle, tid 103]\n");
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_MS("request;ask;query;__wait;--;middle;serve;" LOCK ";--;holder;hold;compute;", 750);
+	EXPECT_MS("middle;serve;" LOCK ";--;holder;hold;flush;" NAP ";[timer]", 200);
+	EXPECT_MS("holder;hold;compute;[cpu]", 750);
+	EXPECT_MS("worker;", 0);
+	EXPECT_MS("poller;", 0);
+	EXPECT_FIRST("In 1.00 s, 3 threads ran or waited for 2.80 s. The largest part, 80%, is\n"
+		     "compute < hold, running  [holder, tid 104]\nwhich holds up ");
+	EXPECT_TEXT("750 ms  holds up serve in " LOCK " on mutex lock  [middle, tid 103]\n");
 	EXPECT_TEXT("through serve [middle, tid 103]\n");
-	EXPECT_TEXT("Idle: 18.59 s in 21 threads, most of all in work.");
+	EXPECT_TEXT("\nmiddle                             1     2.5%     0.0%    97.5%     0.0%");
+	EXPECT_TEXT("Idle: 18.00 s in 18 threads, most of all in work.");
 
-	begin();
+	scene_begin();
 	hot_mutex();
-	TEST_ASSERT_VAL("all", answer(&(struct waits_filter){ .all = true }));
-	EXPECT_MS("worker;", 16 * 950);
-	EXPECT_TEXT("on condvar queue  [worker, 16 threads]\n");
+	TEST_ASSERT_VAL("all", scene_answer(&(struct waits_filter){ .all = true }));
+	EXPECT_MS("worker;", 16 * END);
+	EXPECT_MS("", 21 * END);
 	return TEST_OK;
 }
 
-static int test__filters(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+SCENE_TEST(filters)
 {
-	struct waits_span time = { at(20), at(60) };
+	struct waits_span time = { scene_at(20), scene_at(60) };
 
-	begin();
+	scene_begin();
 	hot_mutex();
-	TEST_ASSERT_VAL("under", answer(&(struct waits_filter){ .under = "doze" }));
-	EXPECT_MS("holder;hold;doze;__nanosleep;[timer]", 160);
-	EXPECT_MS("holder;hold;compute;", 0);
-	TEST_ASSERT_VAL("running under it", ms_of("holder;hold;doze;[cpu]") >= 40);
+	TEST_ASSERT_VAL("under", scene_answer(&(struct waits_filter){ .under = "flush" }));
+	EXPECT_MS("holder;hold;flush;" NAP ";[timer]", 200);
+	EXPECT_MS("holder;hold;flush;[cpu]", 50);
+	EXPECT_MS("", 250);
 
-	begin();
+	scene_begin();
 	hot_mutex();
-	TEST_ASSERT_VAL("time", answer(&(struct waits_filter){ .times = &time, .nr_times = 1 }));
+	TEST_ASSERT_VAL("time",
+			scene_answer(&(struct waits_filter){ .times = &time, .nr_times = 1 }));
 	EXPECT_FIRST("In 40 ms, ");
 	EXPECT_MS("request;", 40);
-	EXPECT_MS("middle;", 39);
+	EXPECT_MS("middle;serve;" LOCK, 39);
 	return TEST_OK;
 }
 
-/* Each waits while the other sleeps. But only the server's sleep is part of its work. */
-static int test__slow_server(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+/* The first is no thread of the kernel's, and has no tid. */
+SCENE_TEST(legs)
 {
-	int client, server, perf;
+	struct waits_filter filter = { .all = true };
+	struct waits_chains chains;
+	struct waits_leg legs[3];
+	u64 ns[2] = {};
+	int err;
 
-	begin();
-	client = thread("client");
-	server = thread("server");
-	for (int ms = 0; ms < END; ms += 100) {
-		waits(client, ms, ms + 41, server, "main __read", "pipe 1");
-		waits(server, ms, ms + 40, TIMER, "main slow __nanosleep", NULL);
-		waits(client, ms + 42, ms + 99, OUTSIDE, "main __poll", NULL);
-		waits(server, ms + 42, ms + 100, client, "main __read", "pipe 2");
+	scene_begin();
+	scene_waits(scene_task(101, 0, "fiber", 0, 0), 0, END, DISK, "load", NULL);
+	scene_waits(scene_thread("thread"), 0, END, DISK, "store", NULL);
+	scene_step(1, OFF_CPU_STEP_LAST_TURN, END, END, 0);
+	scene_step(2, OFF_CPU_STEP_LAST_TURN, END, END, 0);
+	TEST_ASSERT_VAL("model", !waits_model__finish(&scene.model));
+
+	for (int i = 0; i < 3; i++)
+		legs[i] = (struct waits_leg){
+			&scene.model.threads[i == 1], { scene_at(100 * i), scene_at(100 * i + 50) }
+		};
+
+	waits_chains__init(&chains, &scene.model);
+	err = waits_report__legs(&filter, legs, ARRAY_SIZE(legs), &chains);
+	for (size_t i = 0; i < chains.tree.nr; i++) {
+		const struct waits_chain *chain = waits_chains__at(&chains, i);
+
+		if (chain->key.hop->stack)
+			ns[!strcmp(chain->key.hop->stack->function, "store")] += chain->ns;
 	}
-	waits(thread("reader"), 0, 300, DISK, "main __read", "file /data");
-	perf = task(9, 9, "perf", 0, 0);
-	command(perf, -100, "/usr/bin/perf waits -a");
-	waits(perf, 0, 300, DISK, "main __write", "file perf.data");
-	sleeps(thread("acceptor"), 0, 500, OUTSIDE, "main __accept",
-	       (struct waits_sleep){ .waker_comm = "curl", .waker_pid = 6 });
-	sleeps(thread("listener"), 0, 40, client, "main __accept",
-	       (struct waits_sleep){ .need = WAITS_NEED_REQUEST });
-	sleeps(thread("remote"), 0, 500, OUTSIDE, "main __recv",
-	       (struct waits_sleep){
-			.need = WAITS_NEED_REPLY, .waker_comm = "db", .waker_pid = 7,
-	       });
+	waits_chains__exit(&chains);
+	waits_model__exit(&scene.model);
 
-	TEST_ASSERT_VAL("report", report());
-	EXPECT_MS("client;main;__read;--;server;main;slow;__nanosleep;[timer]", 400);
-	EXPECT_MS("server;main;__read;--;client;main;__poll;", 0);
-	EXPECT_MS("reader;main;__read;[disk]", 300);
-	EXPECT_MS("perf;", 0);
-	EXPECT_MS("acceptor;", 0);
-	EXPECT_MS("listener;", 0);
-	EXPECT_MS("remote;main;__recv;--;db;[outside]", 500);
+	TEST_ASSERT_VAL("query", !err);
+	TEST_ASSERT_VAL("the fiber's legs", ns[0] == scene_at(100) - scene_at(0));
+	TEST_ASSERT_VAL("the thread's leg", ns[1] == scene_at(50) - scene_at(0));
 	return TEST_OK;
 }
 
-static int test__advice(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+SCENE_TEST(advice)
 {
-	begin();
-	sleeps(thread("remote"), 0, 500, OUTSIDE, "main __recv",
-	       (struct waits_sleep){
-			.need = WAITS_NEED_REPLY, .waker_comm = "db", .waker_pid = 7,
-	       });
-	TEST_ASSERT_VAL("report", report());
+	scene_begin();
+	scene_sleeps(scene_thread("remote"), 0, END, OUTSIDE, "main __recv",
+		     SLEEP(.need = WAITS_NEED_REPLY, .waker_comm = "db", .waker_pid = 7));
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("main in __recv, waiting for db (pid 7, not recorded)");
 	EXPECT_TEXT("The chain leaves the recording at db. To follow it: perf waits -p 101,7\n");
 	return TEST_OK;
 }
 
-/* A lock of the program's own looks like any other wait, and its holder may be idle. */
-static int test__idle_holder(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+SCENE_TEST(time_out)
 {
-	int holder, waiter, master, child;
-
-	begin();
-	holder = task(1, 1, "holder", 0, 0);
-	waiter = task(2, 2, "waiter", 0, 0);
-	master = task(3, 3, "master", 0, 0);
-	child = task(4, 4, "child", 0, 0);
-	waits(master, 20, 501, child, "main __select", NULL);
-	sample(child, at(500), (struct waits_sample){ .kind = WAITS_SAMPLE_EXIT });
-	sleeps(holder, 0, 800, OUTSIDE, "main read_query __epoll_wait",
-	       (struct waits_sleep){ .waker_comm = "psql", .waker_pid = 7 });
-	waits(waiter, 0, 10, OUTSIDE, "main read_query __epoll_wait", NULL);
-	waits(waiter, 20, 810, holder, "main update lock_row __epoll_wait", NULL);
-	waits(waiter, 820, 830, OUTSIDE, "main read_query __epoll_wait", NULL);
-	command(waiter, -100, "server: update");
-	exits(waiter, 830, 840, 0);
-
-	TEST_ASSERT_VAL("report", report());
-	EXPECT_MS("waiter;main;update;lock_row;__epoll_wait;--;holder;main;read_query;", 780);
-	EXPECT_MS("", 790);
-	EXPECT_TEXT("The chain leaves the recording at psql. To follow it: perf waits -a\n");
-	return TEST_OK;
-}
-
-/* Four threads wait on one object, for 30 ms each time. Returns the time that hurts. */
-static int crowd(bool wake_each_other)
-{
-	int first, producer;
-
-	begin();
-	producer = thread("producer");
-	first = producer + 1;
-	for (int i = 0; i < 4; i++)
-		thread("worker");
-
-	waits(producer, 500, 600, TIMER, "finish __sem_wait", "futex 0x10");
-	for (int i = 0; i < 40; i++)
-		waits(first + i % 4, 10 * i, 10 * i + 30,
-		      wake_each_other ? first + (i + 3) % 4 : producer, "work __sem_wait",
-		      "futex 0x10");
-
-	return report() ? (int)ms_of("") : -1;
-}
-
-static int test__own_lock(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
-{
-	TEST_ASSERT_EQUAL("at a lock", crowd(true), 40 * 30);
-	TEST_ASSERT_EQUAL("in a pool", crowd(false), 0);
-	return TEST_OK;
-}
-
-static int test__time_out(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
-{
-	begin();
-	waits(thread("waiter"), 0, 100, TIMER, "take pthread_mutex_timedlock", "mutex a");
-	TEST_ASSERT_VAL("report", report());
+	scene_begin();
+	scene_waits(scene_thread("waiter"), 0, END, TIMER, "take pthread_mutex_timedlock",
+		    "mutex a");
+	TEST_ASSERT_VAL("report", scene_report());
 	EXPECT_TEXT("take in pthread_mutex_timedlock on mutex a, until it timed out  [waiter");
 	return TEST_OK;
 }
 
-static bool is_under(const char *frame, const char *function)
+/* A thread that wants Python's lock gives up every 5 ms, and asks again. */
+SCENE_TEST(resumed)
 {
-	bool found;
+	const char *take = "v:_PyEval_EvalFrameDefault handle v:take_gil pthread_cond_timedwait";
+	int waiter, holder;
 
-	begin();
-	found = waits_stack__has(stack(frame), function);
-	waits_model__exit(&scene.model);
-	return found;
-}
+	scene_begin();
+	waiter = scene_thread("waiter");
+	holder = scene_thread("holder");
+	scene_runs(holder, 0, END, "crunch");
+	for (int ms = 0; ms < END; ms += 5)
+		scene_waits(waiter, ms, ms + 5, ms % 100 == 95 ? holder : TIMER, take, NULL);
 
-static int test__typed_names(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
-{
-	static const char * const same[] = {
-		"serve", "serve.cold", "serve.isra.0", "serve.12", "serve@@V1", "serve(int)",
-		"serve<int>(int)", "db::Server::serve(int)", "db::Pool<db::Job>::serve()",
-		"main.serve", "main.(*Server).serve", "py::serve:/app/a.py",
-		"py::Server.serve:/app/a.py",
-	};
-	static const char * const other[] = {
-		"serve_all", "observe", "serve.Start", "serve::start()", "call(db::serve)",
-		"call<db::serve>()", "py::run:/app/a.serve", "run@@V.serve",
-	};
-	struct waits_filter filter = { .all = true };
-	bool answered;
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_MS("waiter;*;--;holder;crunch;[cpu]", END);
+	EXPECT_HEADLINE(" on the GIL");
 
-	for (size_t i = 0; i < ARRAY_SIZE(same); i++)
-		TEST_ASSERT_VAL(same[i], is_under(same[i], "serve"));
-	for (size_t i = 0; i < ARRAY_SIZE(other); i++)
-		TEST_ASSERT_VAL(other[i], !is_under(other[i], "serve"));
-	TEST_ASSERT_VAL("with its class", is_under("db::Server::serve(int)", "Server::serve"));
+	/* The short waits that end the later ones have no steps. */
+	scene_begin();
+	waiter = scene_thread("waiter");
+	holder = scene_thread("holder");
+	scene_runs(holder, 0, END, "crunch");
+	for (int ms = 0; ms < END; ms += 10)
+		scene_waits(waiter, ms, ms + 5, ms < 50 ? holder : TIMER, take, NULL);
 
-	begin();
-	waits(thread("worker-1"), 0, 100, DISK, "work", NULL);
-	waits(thread("worker-12"), 0, 200, DISK, "work", NULL);
-	waits(thread("logger"), 0, 400, DISK, "log", NULL);
-	filter.comms = strlist__new("worker-*", NULL);
-	answered = answer(&filter);
-	strlist__delete(filter.comms);
-	TEST_ASSERT_VAL("report", answered);
-	EXPECT_MS("", 300);
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_MS("waiter;*;--;holder;crunch;[cpu]", END / 2);
 	return TEST_OK;
 }
 
-static int test__samples(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+SCENE_TEST(comms)
+{
+	struct waits_filter filter = { .all = true };
+	bool answered;
+
+	scene_begin();
+	scene_waits(scene_thread("worker-1"), 0, 100, DISK, "work", NULL);
+	scene_waits(scene_thread("worker-12"), 0, 200, DISK, "work", NULL);
+	scene_waits(scene_thread("logger"), 0, 400, DISK, "log", NULL);
+	filter.comms = strlist__new("worker-*", NULL);
+	answered = scene_answer(&filter);
+	strlist__delete(filter.comms);
+	TEST_ASSERT_VAL("report", answered);
+	EXPECT_MS("*;work;[disk]", 300);
+	EXPECT_MS("logger", 0);
+	return TEST_OK;
+}
+
+SCENE_TEST(samples)
 {
 	int waiter, holder;
 
-	begin();
-	waiter = thread("waiter");
-	holder = thread("holder");
-	runs(holder, 0, 100, "before");
-	runs(holder, 110, 200, "after");
-	waits(waiter, 100, 110, holder, "take pthread_mutex_lock", NULL);
-	waits(waiter, 150, 160, holder, NULL, NULL);
+	scene_begin();
+	waiter = scene_thread("waiter");
+	holder = scene_thread("holder");
+	scene_runs(holder, 0, 100, "before");
+	scene_runs(holder, 110, 200, "after");
+	scene_waits(waiter, 100, 110, holder, "take " LOCK, NULL);
+	scene_waits(waiter, 150, 160, holder, NULL, NULL);
 
-	TEST_ASSERT_VAL("report", report());
-	EXPECT_MS("waiter;take;pthread_mutex_lock;--;holder;[cpu]", 10);
-	EXPECT_MS("waiter;take;pthread_mutex_lock;--;holder;after;[cpu]", 10);
+	TEST_ASSERT_VAL("report", scene_answer(&(struct waits_filter){ .under = "take" }));
+	EXPECT_MS("waiter;take;" LOCK ";--;holder;[cpu]", 10);
+	EXPECT_MS("waiter;take;" LOCK ";--;holder;after;[cpu]", 10);
 	EXPECT_TEXT("0.0% is unexplained, 50.0% is estimated, and 50.0% has no stack.\n");
 	return TEST_OK;
 }
 
-static int test__reused_pids(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+/* Each run is 1 ms of one function between two of 2 ms, and is sampled every 4 ms. */
+SCENE_TEST(short_runs)
+{
+	int thread;
+
+	scene_begin();
+	scene.model.sample_ns = 4 * (scene_at(1) - scene_at(0));
+	thread = scene_thread("thread");
+	for (int ms = 0; ms < END; ms += 25)
+		scene_waits(thread, ms + 5, ms + 25, DISK, "load", NULL);
+	for (int ms = 0; ms < END; ms += 4) {
+		if (ms % 25 < 5)
+			scene_runs(thread, ms, ms + 1, ms % 25 == 2 ? "middle" : "edge");
+	}
+
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_MS("thread;middle;", 40);
+	EXPECT_MS("thread;edge;", 160);
+	return TEST_OK;
+}
+
+/* Two callers share a site. Every long wait has a sample, and one in fifty of the short ones. */
+SCENE_TEST(borrowing)
+{
+	int thread;
+
+	scene_begin();
+	thread = scene_thread("thread");
+	for (int ms = 0; ms < END; ms += 40) {
+		for (int i = 0; i < 20; i++)
+			scene_waits(thread, ms + i, ms + i + 1, DISK,
+				    ms % 200 || i ? NULL : "main many_short __read",
+				    ms % 400 ? "file a" : "file b");
+		scene_waits(thread, ms + 20, ms + 40, DISK, "main one_long __read", "file c");
+	}
+
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_MS("thread;main;many_short;", 500);
+	EXPECT_MS("thread;main;one_long;", 500);
+	return TEST_OK;
+}
+
+/* Readers take turns. Each that unlocks last has been thinking for most of the writer's wait. */
+SCENE_TEST(last_holder)
+{
+	int writer, readers[2];
+
+	scene_begin();
+	writer = scene_thread("writer");
+	for (int i = 0; i < 2; i++)
+		readers[i] = scene_thread("reader");
+
+	for (int ms = 0; ms < END; ms += 100) {
+		int first = readers[ms / 100 % 2], last = readers[!(ms / 100 % 2)];
+
+		scene_waits(first, ms, ms + 80, TIMER, "reader scan " NAP, NULL);
+		scene_waits(first, ms + 80, ms + 100, TIMER, "reader think " NAP, NULL);
+		scene_waits(last, ms, ms + 70, TIMER, "reader think " NAP, NULL);
+		scene_waits(last, ms + 70, ms + 89, TIMER, "reader scan " NAP, NULL);
+		scene_waits(writer, ms, ms + 90, last, "update pthread_rwlock_wrlock", "futex rw");
+		scene_waits(last, ms + 91, ms + 100, TIMER, "reader think " NAP, NULL);
+	}
+
+	TEST_ASSERT_VAL("report", scene_answer(&(struct waits_filter){ .under = "update" }));
+	EXPECT_MS("writer;*;--;reader;reader;think;", 0);
+	EXPECT_MS("writer;*;--;reader;reader;scan;", 890);
+	return TEST_OK;
+}
+
+/* With one wait there is nothing to learn from, but the waker's stack says where it unlocks. */
+SCENE_TEST(unlocker)
+{
+	int writer, slow, late;
+
+	scene_begin();
+	writer = scene_thread("writer");
+	slow = scene_thread("slow");
+	late = scene_thread("late");
+	scene_waits(slow, 0, 900, DISK, "export scan __read", NULL);
+	scene_waits(late, 0, 880, DISK, "page upload __write", NULL);
+	scene_waits(late, 880, 919, DISK, "page scan __read", NULL);
+	scene_sleeps(writer, 0, 920, late, "update pthread_rwlock_wrlock",
+		     SLEEP(.waker_stack = scene_stack("page scan pthread_rwlock_unlock")));
+
+	TEST_ASSERT_VAL("report", scene_answer(&(struct waits_filter){ .under = "update" }));
+	EXPECT_MS("writer;*;--;slow;export;scan;", 880);
+	EXPECT_MS("writer;*;--;late;page;scan;", 39);
+	return TEST_OK;
+}
+
+/* Returns whether the headline gives the reason, with a remedy. */
+static bool has_reason(int cause, const char *frames, const char *reason, const char *remedy)
+{
+	int thread;
+
+	scene_begin();
+	thread = scene_thread("thread");
+	scene.state = OFF_CPU_UNINTERRUPTIBLE;
+	if (cause)
+		scene_waits(thread, 0, END, cause, frames, NULL);
+	else
+		scene_runs(thread, 0, END, frames);
+
+	return scene_report() && scene_headline_has(reason) && scene_headline_has(remedy);
+}
+
+SCENE_TEST(reasons)
+{
+	static const struct {
+		int cause;
+		const char *frames, *reason, *remedy;
+	} cases[] = {
+		{ TIMER, "f k:balance_dirty_pages", "dirty pages", "vm.dirty_bytes" },
+		{ TIMER, "f k:try_to_free_pages k:reclaim_throttle", "reclaimed", "is short of" },
+		{ 0, "f k:try_to_free_pages k:shrink_node", "reclaiming memory", "is short of" },
+		{ TIMER, "f k:__mem_cgroup_handle_over_high", "memory limit", "memory.high" },
+		{ 0, "f k:try_to_compact_pages k:compact_zone", "compacting", "defrag" },
+		{ DISK, "f k:do_swap_page k:folio_wait_bit", "from swap", "mlock()" },
+		{ DISK, "f k:filemap_fault k:folio_wait_bit", "mapped file", "MAP_POPULATE" },
+		{ OUTSIDE, "f k:jbd2_log_wait_commit", "journal commit", "Sync less" },
+		{ DISK, "f k:rq_qos_wait", "I/O throttling", "io.max" },
+		{ OUTSIDE, "f k:vm_mmap_pgoff k:rwsem_down_write_slowpath", "mmap_lock", "unmap" },
+		{ OUTSIDE, "f k:synchronize_rcu_normal k:__wait_rcu_gp", "RCU", "less often" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		TEST_ASSERT_VAL(cases[i].frames, has_reason(cases[i].cause, cases[i].frames,
+							    cases[i].reason, cases[i].remedy));
+
+	TEST_ASSERT_VAL("an inode's lock",
+			!has_reason(OUTSIDE, "f k:vfs_write k:down_write", "mmap_lock", ""));
+	TEST_ASSERT_VAL("a function of the program",
+			!has_reason(DISK, "balance_dirty_pages", "held back", ""));
+	return TEST_OK;
+}
+
+SCENE_TEST(no_cpu)
+{
+	struct waits_rival rival = { "video", 101, 103, /*prio=*/80, 0 };
+	int control, status;
+
+	scene_begin();
+	control = scene_thread("control");
+	status = scene_thread("status");
+	scene_runs(scene_thread("video"), 0, 900, "encode");
+	scene_sleeps(control, 0, 910, status, "send " LOCK, SLEEP(.prio = 70));
+	scene_sleeps(status, 0, 900, RUNNABLE, "read_status", SLEEP(.rival = &rival, .prio = 90));
+	TEST_ASSERT_VAL("report", scene_answer(&(struct waits_filter){ .under = "send" }));
+	EXPECT_HEADLINE("priority inversion, taken by video in encode  [status, tid 102]\n");
+
+	scene_begin();
+	rival = (struct waits_rival){ "backup", 7, 7, /*prio=*/121, /*in_other_cgroup=*/1 };
+	scene_sleeps(scene_thread("job"), 0, END, RUNNABLE, "hash", SLEEP(.rival = &rival));
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("for a CPU, taken by backup (pid 7, not recorded) of another cgroup");
+
+	scene_begin();
+	scene_sleeps(scene_thread("job"), 0, END, RUNNABLE, "hash",
+		     SLEEP(.hints = OFF_CPU_HINT_THROTTLED));
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("hash, throttled by its cgroup's cpu.max");
+	return TEST_OK;
+}
+
+static bool replies_after(int length)
+{
+	int client;
+
+	scene_begin();
+	client = scene_thread("client");
+	for (int ms = 0; ms + length <= END; ms += length)
+		scene_sleeps(client, ms, ms + length, NETWORK, "call __recv",
+			     SLEEP(.need = WAITS_NEED_REPLY, .is_tcp = true));
+	return scene_report();
+}
+
+SCENE_TEST(delayed_acks)
+{
+	TEST_ASSERT_VAL("report", replies_after(41));
+	EXPECT_HEADLINE("perhaps for Nagle");
+	EXPECT_HEADLINE("TCP_NODELAY");
+	TEST_ASSERT_VAL("report", replies_after(25));
+	EXPECT_HEADLINE("waiting for the network");
+	return TEST_OK;
+}
+
+SCENE_TEST(places)
+{
+	char names[64];
+	int thread;
+
+	/* No leaf stands out, but one function has most of them. */
+	scene_begin();
+	thread = scene_thread("thread");
+	scene_runs(thread, 900, END, "main report");
+	for (int i = 0; i < 90; i++) {
+		scnprintf(names, sizeof(names), "main solve step%d leaf%d", i % 9, i);
+		scene_runs(thread, 10 * i, 10 * i + 10, names);
+	}
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("90%, is\nsolve < main, running  [");
+
+	/* Each phase has the same helpers inlined. */
+	scene_begin();
+	thread = scene_thread("thread");
+	scene_runs(thread, 0, 600, "main parse i:spin i:loop");
+	scene_runs(thread, 600, END, "main render i:spin i:loop");
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("60%, is\nloop < spin < parse, running");
+	EXPECT_TEXT("400 ms  loop < spin < render, running");
+
+	/* Every wait goes through the same three functions. */
+	scene_begin();
+	thread = scene_thread("thread");
+	scene_waits(thread, 0, 700, DISK, "main update wait_for_row set latch events", NULL);
+	scene_waits(thread, 700, END, DISK, "main commit wait_for_log set latch events", NULL);
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("\nevents < latch < ... < wait_for_row, waiting for a disk");
+	return TEST_OK;
+}
+
+/* No holder has more than a tenth of the time, but the lock has most of it. */
+SCENE_TEST(many_holders)
+{
+	int waiters[4], holder;
+	char names[32];
+
+	scene_begin();
+	holder = scene_thread("holder");
+	for (int i = 0; i < 4; i++)
+		waiters[i] = scene_thread("waiter");
+
+	for (int ms = 0; ms < END; ms += 100) {
+		scnprintf(names, sizeof(names), "job%d __fsync", ms);
+		scene_waits(holder, ms, ms + 98, DISK, names, NULL);
+		for (int i = 0; i < 4; i++)
+			scene_waits(waiters[i], ms, ms + 99, holder, "get " LOCK, "mutex big");
+	}
+
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("79%, is\nget in " LOCK " on mutex big  [waiter, 4 threads]\n");
+	return TEST_OK;
+}
+
+SCENE_TEST(unseen)
+{
+	scene_begin();
+	scene_runs(scene_thread("python3"), 0, END, "v:Py_RunMain v:_PyEval_EvalFrameDefault");
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("\nNot sure: ");
+	EXPECT_HEADLINE("-X perf");
+
+	scene_begin();
+	scene_waits(scene_thread("app"), 0, END, TIMER, "runtime.mcall runtime.futex", NULL);
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("\nNot sure: perf does not see the waits of goroutines.");
+
+	scene_begin();
+	scene_runs(scene_thread("app"), 0, END, "main update pthread_spin_lock");
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("\nNot sure: it spins");
+	return TEST_OK;
+}
+
+SCENE_TEST(reused_pids)
 {
 	int make, old, new, nameless;
 
-	begin();
-	make = task(1, 1, "make", 0, 0);
-	old = task(2, 2, "old", make, 10);
-	new = task(2, 2, "new", make, 110);
-	nameless = task(2, 2, NULL, make, 210);
-	runs(make, 0, 10, "start");
-	runs(old, 10, 100, "first");
-	runs(new, 110, 200, "second");
-	exits(old, 10, 100, 0);
-	exits(new, 110, 200, 0);
-	exits(nameless, 210, 300, 0);
-	waits(make, 0, 100, old, "take pthread_mutex_lock", NULL);
-	waits(make, 110, 200, new, "take pthread_mutex_lock", NULL);
-	waits(make, 210, 300, nameless, "take pthread_mutex_lock", NULL);
-	waits(make, 310, 400, MAX_THREADS, "take pthread_mutex_lock", NULL);
+	scene_begin();
+	make = scene_task(1, 1, "make", 0, 0);
+	old = scene_task(2, 2, "old", make, 10);
+	new = scene_task(2, 2, "new", make, 110);
+	nameless = scene_task(2, 2, NULL, make, 210);
+	scene_runs(make, 0, 10, "start");
+	scene_runs(old, 10, 100, "first");
+	scene_runs(new, 110, 200, "second");
+	scene_exits(old, 10, 100, 0);
+	scene_exits(new, 110, 200, 0);
+	scene_exits(nameless, 210, 300, 0);
+	scene_waits(make, 0, 100, old, "take __wait", NULL);
+	scene_waits(make, 110, 200, new, "take __wait", NULL);
+	scene_waits(make, 210, 300, nameless, "take __wait", NULL);
+	scene_waits(make, 310, 400, MAX_THREADS, "take __wait", NULL);
 
-	TEST_ASSERT_VAL("report", report());
-	EXPECT_MS("make;take;pthread_mutex_lock;--;old;first;[cpu]", 90);
-	EXPECT_MS("make;take;pthread_mutex_lock;--;new;second;[cpu]", 90);
-	EXPECT_MS("make;take;pthread_mutex_lock;--;:2;[cpu]", 90);
+	TEST_ASSERT_VAL("report", scene_answer(&(struct waits_filter){ .under = "take" }));
+	EXPECT_MS("make;take;__wait;--;old;first;[cpu]", 90);
+	EXPECT_MS("make;take;__wait;--;new;second;[cpu]", 90);
+	EXPECT_MS("make;take;__wait;--;:2;[cpu]", 90);
 	/* A waker that has no steps, and a child that was started by a sleeping parent. */
-	EXPECT_MS("make;take;pthread_mutex_lock;[unknown]", 90 + 10);
+	EXPECT_MS("make;take;__wait;[unknown]", 90 + 10);
 	EXPECT_TEXT("could not be followed");
 	return TEST_OK;
 }
 
-static int test__nonsense(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+SCENE_TEST(nonsense)
 {
 	int waiter, waker;
 
-	begin();
-	waiter = thread("waiter");
-	waker = thread("waker");
-	waits(waiter, 0, 100, waker, "take pthread_mutex_lock", NULL);
-	waits(waker, 0, 200, TIMER, "doze", NULL);
-	step(0, OFF_CPU_STEP_WINDOW, 2 * END, END, 0);
+	scene_begin();
+	waiter = scene_thread("waiter");
+	waker = scene_thread("waker");
+	scene_waits(waiter, 0, 100, waker, "take " LOCK, NULL);
+	scene_waits(waker, 0, 200, TIMER, "doze", NULL);
+	scene_step(0, OFF_CPU_STEP_WINDOW, 2 * END, END, 0);
 
-	TEST_ASSERT_VAL("report", report());
+	TEST_ASSERT_VAL("report", scene_answer(&(struct waits_filter){ .under = "take" }));
 	/* The waker was asleep at the wake-up. */
-	EXPECT_MS("waiter;take;pthread_mutex_lock;[unknown]", 100);
-	EXPECT_TEXT("100.0% is unexplained");
+	EXPECT_MS("waiter;take;" LOCK ";[unknown]", 100);
+	EXPECT_HEADLINE("Not sure: 100% of the time is unexplained.");
 	EXPECT_TEXT(" 1 step is lost or damaged.");
-	return TEST_OK;
-}
-
-static int test__build(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
-{
-	int make, gcc, cc1, other;
-	u64 turn;
-
-	begin();
-	make = task(1, 1, "perf-exec", 0, 0);
-	sample(make, at(2),
-	       (struct waits_sample){ .kind = WAITS_SAMPLE_COMM, .text = text("make") });
-	other = task(2, 2, "sleep", make, 5);
-	gcc = task(3, 3, "gcc", make, 10);
-	cc1 = task(4, 4, "cc1", gcc, 100);
-	command(make, 2, "make -j4");
-	command(other, 5, "sleep 0.5");
-	command(gcc, 10, "gcc -c big.c");
-	command(cc1, 180, "/lib/cc1 -quiet -imultiarch x86_64-linux-gnu a/big.c -dumpbase big.c");
-	waits(cc1, 100, 150, RUNNABLE, NULL, NULL);
-	waits(other, 5, 505, TIMER, "main __nanosleep", NULL);
-	exits(other, 5, 506, 0);
-	runs(cc1, 180, 700, "main optimize");
-	turn = step(make, OFF_CPU_STEP_TURN, 0, 10, 0);
-	turn = step(gcc, OFF_CPU_STEP_TURN, 10, 100, turn);
-	turn = exits(cc1, 100, 700, turn);
-	turn = exits(gcc, 700, 750, turn);
-	exits(make, 750, 802, turn);
-
-	TEST_ASSERT_VAL("path", answer(NULL));
-	EXPECT_MS("cc1;main;optimize;[cpu]", 520);
-	EXPECT_MS("gcc;", 140);
-	EXPECT_MS("sleep;", 0);
-	EXPECT_MS("", 800);
-	EXPECT_FIRST("make -j4 took 800 ms. The largest part, 65%, is\n"
-		     "cc1 big.c ..., from gcc -c big.c\n");
-	/* Until its exec, the child has its parent's command line. */
-	EXPECT_TEXT("220 ms  gcc -c big.c, from make -j4\n");
-	EXPECT_TEXT("50 ms  (just started), waiting for a CPU\n");
-	return TEST_OK;
-}
-
-/* Begin a scene in which make runs one compiler from @start to @end. Returns the compiler. */
-static int one_compiler(int start, int end)
-{
-	int make, cc1;
-	u64 turn;
-
-	begin();
-	make = task(1, 1, "make", 0, 0);
-	cc1 = task(2, 2, "cc1", make, start);
-	command(make, -1, "make");
-	command(cc1, start, "cc1 big.c");
-	turn = step(make, OFF_CPU_STEP_TURN, 0, start, 0);
-	exits(make, end, END, exits(cc1, start, end, turn));
-	return cc1;
-}
-
-static int test__one_child(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
-{
-	runs(one_compiler(20, 970), 20, 970, "main optimize");
-
-	TEST_ASSERT_VAL("path", answer(NULL));
-	EXPECT_FIRST("make took 1.00 s. The largest part, 95%, is\noptimize");
-	EXPECT_TEXT("\n95% of the path is in cc1 big.c, from make\n");
-	return TEST_OK;
-}
-
-#define DIR "/home/someone/a/long/way/down/"
-
-static int test__commands(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
-{
-	static const char * const lines[][2] = {
-		{ "/usr/bin/gcc -c src/big.c", "gcc -c src/big.c" },
-		{ "ar rcs " DIR "lib.a " DIR "big.o", "ar rcs lib.a big.o" },
-		{ "/lib/cc1 -I " DIR " -D NAME -D V=1.0 -MD " DIR ".big.o.d -MT big.o big.c",
-		  "cc1 big.c ..." },
-		{ "/lib/cc1 -quiet -I" DIR " big.c -dumpbase big.c -O2 -o /tmp/ccLoJmeP.s",
-		  "cc1 big.c ..." },
-		{ "gcc -Wp,-MD," DIR ".big.o.d -O2 -c -o " DIR "big.o big.c",
-		  "gcc -o big.o big.c ..." },
-		{ "cc first_object.o second_object.o third_object.o fourth.o -o " DIR "server",
-		  "cc first_object.o second_object.o -o server ..." },
-		{ "/bin/sh -c rm -f " DIR "a.o && gcc -I" DIR " -I" DIR " a.c",
-		  "sh -c rm a.o && gcc a.c ..." },
-		{ "sh -c grep --exclude-dir=" DIR " todo -r | wc -l >/tmp/count",
-		  "sh -c grep todo | wc >/tmp/count ..." },
-		{ "sh -c cd " DIR "a; ls " DIR "b >/tmp/list", "sh -c cd a; ls b >/tmp/list" },
-		{ "sh -c set -e; gcc -I" DIR " -I" DIR " a.c -c && ls",
-		  "sh -c set ; gcc a.c && ls ..." },
-		{ "/opt/R&D" DIR "server " DIR "a.conf", "server " DIR "a.conf" },
-		{ "make -f " DIR "Makefile.build O=" DIR " obj=lib",
-		  "make Makefile.build obj=lib ..." },
-		{ "python3 -u " DIR "train.py --data=" DIR "set --epochs 10",
-		  "python3 train.py ..." },
-		{ "the_name_of_this_program_is_so_long_that_nothing_else_has_room -o a",
-		  "the_name_of_this_program_is_so_long_that_nothing_el ..." },
-		{ "", "" },
-	};
-	char buf[WAITS_LABEL_SIZE];
-
-	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
-		pr_debug("%s\n", waits_command__shorten(lines[i][0], buf));
-		TEST_ASSERT_VAL(lines[i][1], !strcmp(buf, lines[i][1]));
-	}
-	return TEST_OK;
-}
-
-/* No function of a compiler stands out, so the causes say more. */
-static int test__spread(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
-{
-	int cc1 = one_compiler(200, 900);
-	char name[16];
-
-	for (int i = 0; i < 10; i++) {
-		scnprintf(name, sizeof(name), "pass%d", i);
-		runs(cc1, 200 + 70 * i, 240 + 70 * i, name);
-		waits(cc1, 240 + 70 * i, 270 + 70 * i, RUNNABLE, name, NULL);
-	}
-
-	TEST_ASSERT_VAL("path", answer(NULL));
-	EXPECT_TEXT("700 ms  cc1 big.c, from make\n"
-		    "     40.0%   400 ms  running\n"
-		    "     30.0%   300 ms  waiting for a CPU\n");
-	return TEST_OK;
-}
-
-/* The main thread starts a helper, and its own last steps are lost. */
-static int test__lost_exit(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
-{
-	int job, helper;
-	u64 first, second;
-
-	begin();
-	job = task(1, 1, "job", 0, 0);
-	helper = task(1, 2, "helper", job, 100);
-	first = step(job, OFF_CPU_STEP_TURN, 0, 100, 0);
-	step(job, OFF_CPU_STEP_TURN, 100, 500, first);
-	second = step(helper, OFF_CPU_STEP_TURN, 100, 800, first);
-	exits(helper, 800, 801, second);
-	scene.threads[job].exited = true;
-	sample(job, at(900), (struct waits_sample){ .kind = WAITS_SAMPLE_EXIT });
-
-	/* Either thread may have been on the path after the first turn. */
-	TEST_ASSERT_VAL("path", answer(NULL));
-	EXPECT_MS("job;[cpu]", 100);
-	EXPECT_MS(":-1;[unknown]", 800);
 	return TEST_OK;
 }
 
 static void hangs(int thread, const char *names, const char *object, u32 owner)
 {
-	sleeps(thread, 0, END, UNFINISHED, names,
-	       (struct waits_sleep){ .object = object, .owner = owner });
+	scene_sleeps(thread, 0, END, UNFINISHED, names, SLEEP(.object = object, .owner = owner));
 }
 
-static int test__deadlock(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+/* Two threads hold each other's mutex until @cause ends their waits. */
+static bool embrace(int cause, u32 hints)
 {
-	begin();
-	hangs(thread("main"), "main pthread_join", "exit of thread 102", 102);
-	hangs(thread("ab"), "start lock_ab pthread_mutex_lock", "mutex b", 103);
-	hangs(thread("ba"), "start lock_ba pthread_mutex_lock", "mutex a", 102);
-	TEST_ASSERT_VAL("report", report());
+	scene_begin();
+	hangs(scene_thread("main"), "main pthread_join", "exit of thread 102", 102);
+	scene_sleeps(scene_thread("ab"), 0, END, cause, "start lock_ab " LOCK,
+		     SLEEP(.object = "mutex b", .owner = 103, .hints = hints));
+	scene_sleeps(scene_thread("ba"), 0, END, cause, "start lock_ba " LOCK,
+		     SLEEP(.object = "mutex a", .owner = 102, .hints = hints));
+	return scene_report();
+}
+
+SCENE_TEST(deadlock)
+{
+	TEST_ASSERT_VAL("report", embrace(UNFINISHED, 0));
 	EXPECT_FIRST("Deadlock: 2 threads wait for each other.\n"
 		     "  ab, tid 102, waits for mutex b, held by tid 103\n"
-		     "      pthread_mutex_lock < lock_ab < start\n"
+		     "      " LOCK " < lock_ab < start\n"
 		     "  ba, tid 103, waits for mutex a, held by tid 102\n"
-		     "      pthread_mutex_lock < lock_ba < start\n\nIn ");
+		     "      " LOCK " < lock_ba < start\n\nIn ");
 
-	begin();
-	hangs(thread("waiter"), "take pthread_mutex_lock", "mutex a", 102);
-	runs(thread("holder"), 0, END, "spin");
-	TEST_ASSERT_VAL("report", report());
-	TEST_ASSERT_VAL("no cycle", !strstr(scene.screen, "Deadlock"));
-	EXPECT_TEXT("on mutex a, held by tid 102");
+	TEST_ASSERT_VAL("Ctrl-C", embrace(OUTSIDE, OFF_CPU_HINT_KILLED));
+	EXPECT_FIRST("Deadlock: 2 threads");
+	EXPECT_MS("*[outside]", 0);
+
+	TEST_ASSERT_VAL("abort() in main", embrace(1, OFF_CPU_HINT_KILLED));
+	EXPECT_FIRST("Deadlock: 2 threads");
+
+	TEST_ASSERT_VAL("timed locks", embrace(UNFINISHED, OFF_CPU_HINT_TIMED));
+	EXPECT_NO_TEXT("Deadlock");
+
+	scene_begin();
+	hangs(scene_thread("waiter"), "take " LOCK, "mutex a", 102);
+	scene_runs(scene_thread("holder"), 0, END, "spin");
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("\nspin, running  [holder, tid 102]\n"
+			"which holds up take in " LOCK " on mutex a, held by tid 102");
 	return TEST_OK;
 }
 
-static int test__odd_names(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+SCENE_TEST(hang)
 {
-	begin();
-	waits(thread("a;b\n\033[2J\xc2\x9b"), 0, 100, DISK, "-- x;y", "file \r");
-	TEST_ASSERT_VAL("report", report());
-	TEST_ASSERT_VAL("folded", !strcmp(scene.folded, "a:b??[2J?;__;x:y;[disk] 100000000\n"));
+	int owner;
+
+	scene_begin();
+	hangs(scene_thread("parent"), "main collect __read k:pipe_read", "pipe 1", 0);
+	hangs(scene_thread("child"), "main warn __write k:pipe_write", "pipe 2", 0);
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_FIRST("The program made no progress for 1.00 s. Its threads are stuck here:\n"
+		     "  child, tid 102, waits to write to pipe 2\n      __write < warn < main\n"
+		     "  parent, tid 101, waits for pipe 1\n      __read < collect < main\n\n");
+
+	scene_begin();
+	hangs(scene_thread("waiter"), "take " LOCK, "mutex a", 102);
+	owner = scene_thread("owner");
+	for (int ms = 0; ms < END; ms += 100)
+		scene_waits(owner, ms, ms + 100, TIMER, "main retry " NAP, NULL);
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_HEADLINE("  owner, tid 102, sleeps, woken only by timers\n      " NAP " < retry");
+
+	/* A wakeup that is lost looks just like having no work. */
+	scene_begin();
+	hangs(scene_thread("worker"), "work pthread_cond_wait", "condvar c", 0);
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_FIRST("The program made no progress for 1.00 s. It is hung here, or has no work:");
+
+	scene_begin();
+	hangs(scene_thread("worker"), "work pthread_cond_wait", "condvar c", 0);
+	hangs(scene_thread("main"), "main __accept k:inet_csk_accept", NULL, 0);
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_FIRST("In 1.00 s, no wait held up any work.");
+	return TEST_OK;
+}
+
+SCENE_TEST(odd_names)
+{
+	scene_begin();
+	scene_waits(scene_thread("a;b\n\033[2J\xc2\x9b"), 0, END, DISK, "-- x;y", "file \r");
+	TEST_ASSERT_VAL("report", scene_report());
+	TEST_ASSERT_VAL("folded", !strcmp(scene.folded, "a:b??[2J?;__;x:y;[disk] 1000000000\n"));
 	EXPECT_TEXT("x;y < -- on file ?, waiting for a disk  [a;b??[2J?, tid 101]\n");
 	return TEST_OK;
 }
@@ -704,21 +607,26 @@ static int test__odd_names(struct test_suite *test __maybe_unused, int subtest _
 static struct test_case tests__waits_answer[] = {
 	TEST_CASE("A hot mutex among idle threads", hot_mutex),
 	TEST_CASE("Under a function and within a time", filters),
-	TEST_CASE("Clients, servers and disks", slow_server),
+	TEST_CASE("A query of any threads and spans", legs),
 	TEST_CASE("The next command", advice),
-	TEST_CASE("A lock whose holder is idle", idle_holder),
-	TEST_CASE("A lock of the program's own", own_lock),
 	TEST_CASE("A wait that times out", time_out),
-	TEST_CASE("Names as people type them", typed_names),
+	TEST_CASE("A wait that times out and is resumed", resumed),
+	TEST_CASE("Threads by a pattern", comms),
 	TEST_CASE("Only samples from within a wait", samples),
+	TEST_CASE("The middle of a short run gets no more than its ends", short_runs),
+	TEST_CASE("A wait borrows the stack of one as long", borrowing),
+	TEST_CASE("The last holder did not hold the lock throughout", last_holder),
+	TEST_CASE("The function that unlocks", unlocker),
+	TEST_CASE("Reasons from the frames of the kernel", reasons),
+	TEST_CASE("Who had the CPU", no_cpu),
+	TEST_CASE("Delayed acknowledgments", delayed_acks),
+	TEST_CASE("Places are told apart and rolled up", places),
+	TEST_CASE("A lock with many holders", many_holders),
+	TEST_CASE("What perf cannot see makes it unsure", unseen),
 	TEST_CASE("Reused pids", reused_pids),
 	TEST_CASE("Steps that cannot be true", nonsense),
-	TEST_CASE("The path of a build", build),
-	TEST_CASE("A path that is nearly all in one child", one_child),
-	TEST_CASE("Command lines keep their targets", commands),
-	TEST_CASE("A process with no hot function", spread),
-	TEST_CASE("A job whose exit is lost", lost_exit),
 	TEST_CASE("Deadlocks", deadlock),
+	TEST_CASE("Programs that make no progress", hang),
 	TEST_CASE("Names stay text", odd_names),
 	{ .name = NULL, }
 };

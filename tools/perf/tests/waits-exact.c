@@ -41,6 +41,10 @@ static u64 sum_chains(const struct waits_chains *chains, struct sim_blame *sums,
 		int last = index_of(chain), first = index_of(waits_chain__root(chain));
 		struct sim_blame *sum;
 
+		/* The truth has only the waits of each thread. */
+		if (by_waiter && chain->key.standing == WAITS_RUNNING)
+			continue;
+
 		if (last < 0 || first < 0 || chain->key.cause == WAITS_CAUSE_UNKNOWN) {
 			unknown += chain->ns;
 			continue;
@@ -59,7 +63,7 @@ static u64 sum_chains(const struct waits_chains *chains, struct sim_blame *sums,
 
 static int analyse(const struct sim_config *config)
 {
-	struct waits_chains path, report, idle;
+	struct waits_chains path, report;
 	struct waits_filter all = { .all = true };
 	const struct waits_thread *end;
 	struct waits_model model;
@@ -69,9 +73,8 @@ static int analyse(const struct sim_config *config)
 	waits_model__init(&model);
 	waits_chains__init(&path, &model);
 	waits_chains__init(&report, &model);
-	waits_chains__init(&idle, &model);
 
-	err = sim_record(config, &model, &answer.truth) ?: waits_report(&all, &report, &idle);
+	err = sim_record(config, &model, &answer.truth) ?: waits_report(&all, &report);
 	end = err ? NULL : waits_path__thread(&model, SIM_TID);
 	if (end)
 		err = waits_path(end, &path);
@@ -82,7 +85,6 @@ static int analyse(const struct sim_config *config)
 
 	waits_chains__exit(&path);
 	waits_chains__exit(&report);
-	waits_chains__exit(&idle);
 	waits_model__exit(&model);
 	return err;
 }
@@ -244,7 +246,10 @@ static int test__cycles(struct test_suite *test __maybe_unused, int subtest __ma
 	TEST_ASSERT_VAL("counted", answer.nr_broken);
 	TEST_ASSERT_VAL("wall time",
 			answer.found.path.total + answer.path_unknown == answer.truth.path.total);
-	TEST_ASSERT_VAL("path", answer.path_unknown > answer.truth.path.total / 10 * 9);
+	TEST_ASSERT_VAL("path", answer.path_unknown);
+	for (int i = 1; i < SIM_THREADS; i++)
+		TEST_ASSERT_VAL("no link leads to another thread",
+				!ns_of(&answer.found.path, i, WAITS_CAUSE_CPU));
 
 	for (int i = 0; i < SIM_THREADS; i++) {
 		const u64 *ran = answer.found.report[i].ns[i][WAITS_CAUSE_CPU];

@@ -21,13 +21,12 @@
 #define TIMER		0
 
 static struct {
-	struct waits_sieve sieve;
+	struct waits_model model;
 	u32 tids[MAX_THREADS], nr_steps[MAX_THREADS];
 	u8 level;
 	/* How far the clock of the samples is ahead of that of the steps, in ns. */
 	u64 lead;
 	char *json;
-	size_t nr_kept;
 } scene;
 
 static u64 at(int ms)
@@ -35,10 +34,15 @@ static u64 at(int ms)
 	return (u64)(5000 + ms) * NSEC_PER_MSEC;
 }
 
+static u64 new_id(int thread)
+{
+	return (u64)thread << 32 | ++scene.nr_steps[thread];
+}
+
 static u64 step(int thread, u64 what, int start, int woken, int end, u64 link)
 {
 	struct off_cpu_step new = {
-		.id = thread ? (u64)thread << 32 | ++scene.nr_steps[thread] : 0,
+		.id = thread ? new_id(thread) : 0,
 		.task = (u64)scene.tids[thread] << 32 | scene.tids[thread],
 		.what = what | scene.level << 8,
 		.start = at(start),
@@ -47,7 +51,7 @@ static u64 step(int thread, u64 what, int start, int woken, int end, u64 link)
 		.link = link,
 	};
 
-	waits_model__add_step(&scene.sieve.model, &new);
+	waits_model__add_step(&scene.model, &new);
 	return new.id;
 }
 
@@ -61,12 +65,12 @@ static void sample(int thread, u64 time, struct waits_sample new)
 	new.time = time + scene.lead;
 	new.pid = scene.tids[thread];
 	new.tid = scene.tids[thread];
-	waits_model__add_sample(&scene.sieve.model, &new);
+	waits_model__add_sample(&scene.model, &new);
 }
 
 static const char *text(const char *name)
 {
-	return waits_pool__text(&scene.sieve.model.pool, name);
+	return waits_pool__text(&scene.model.pool, name);
 }
 
 static const struct waits_stack *stack(const char *function)
@@ -76,18 +80,15 @@ static const struct waits_stack *stack(const char *function)
 		{ .name = text(function), .code = WAITS_CODE_PROGRAM },
 	};
 
-	return waits_stack__findnew(&scene.sieve.model.pool, frames, ARRAY_SIZE(frames));
+	return waits_stack__findnew(&scene.model.pool, frames, ARRAY_SIZE(frames));
 }
 
-static bool begin(int end)
+static void begin(int end)
 {
 	zfree(&scene.json);
 	memset(&scene, 0, sizeof(scene));
-	if (waits_sieve__init(&scene.sieve))
-		return false;
-
+	waits_model__init(&scene.model);
 	span(0, OFF_CPU_STEP_WINDOW, 0, end, 0);
-	return true;
 }
 
 static void task(int thread, u32 tid, const char *comm, int parent, int birth)
@@ -121,26 +122,30 @@ static void sleeps(int thread, int start, int woken, int end, int cause, const c
 
 	sleep.stack = stack(function);
 	sleep.object = text("mutex lock");
-	new.sleep = waits_pool__value(&scene.sieve.model.pool, &sleep, sizeof(sleep));
+	new.sleep = waits_pool__value(&scene.model.pool, &sleep, sizeof(sleep));
 	sample(thread, at(end), new);
 }
 
+/* This also fails if drawing has changed the model, or added to its pool. */
 static bool draw_within(const struct waits_span *time)
 {
-	struct waits_model *model = &scene.sieve.model;
+	struct waits_model *model = &scene.model;
 	struct waits_json json = {};
 	size_t size;
 	FILE *fp = open_memstream(&scene.json, &size);
 	bool failed = !fp || waits_model__finish(model) ||
-		      waits_json__init(&json, model, time, !!time) ||
-		      waits_trace(&scene.sieve, waits_path__thread(model, 0), &json, fp);
+		      waits_json__init(&json, model, time, !!time);
+	struct waits_model before;
+
+	memcpy(&before, model, sizeof(before));
+	failed = failed || waits_trace(model, waits_path__thread(model, 0), &json, fp) ||
+		 memcmp(&before, model, sizeof(before));
 
 	if (fp)
 		fclose(fp);
 	pr_debug("%.20000s", scene.json);
-	scene.nr_kept = model->nr_steps + model->nr_samples;
 	waits_json__exit(&json);
-	waits_sieve__exit(&scene.sieve);
+	waits_model__exit(model);
 	return !failed;
 }
 
@@ -179,12 +184,12 @@ static void hand_over(bool lose_turn)
 
 	task(1, 101, "main", 0, 0);
 	runs(1, 0, 10, "prepare");
-	turn = span(1, OFF_CPU_STEP_TURN, 0, 10, 0);
+	turn = lose_turn ? new_id(1) : span(1, OFF_CPU_STEP_TURN, 0, 10, 0);
 	task(2, 102, "worker", 1, 10);
 	runs(2, 10, 30, "parse");
 	runs(2, 30, 40, "sort");
 	sleeps(2, 40, 70, 70, TIMER, "nap");
-	turn = span(2, OFF_CPU_STEP_EXIT, 10, 80, lose_turn ? turn + 7 : turn);
+	turn = span(2, OFF_CPU_STEP_EXIT, 10, 80, turn);
 	sleeps(1, 12, 80, 85, 2, "join");
 	runs(1, 85, 100, "finish");
 	span(1, OFF_CPU_STEP_EXIT, 80, 100, turn);
@@ -192,7 +197,7 @@ static void hand_over(bool lose_turn)
 
 static int test__slices(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
-	TEST_ASSERT_VAL("no sieve", begin(100));
+	begin(100);
 	hand_over(/*lose_turn=*/false);
 	TEST_ASSERT_VAL("no timeline", draw_within(NULL));
 
@@ -226,7 +231,7 @@ static int test__slices(struct test_suite *test __maybe_unused, int subtest __ma
 
 static int test__time(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
-	TEST_ASSERT_VAL("no sieve", begin(100));
+	begin(100);
 	hand_over(/*lose_turn=*/false);
 	TEST_ASSERT_VAL("no timeline", draw_within(&(struct waits_span){ at(35), at(50) }));
 
@@ -261,10 +266,8 @@ static bool draw_from(u64 start)
 {
 	struct off_cpu_step clock = { .what = OFF_CPU_STEP_CLOCK, .start = at(0), .end = start };
 
-	if (!begin(100))
-		return false;
-
-	waits_model__add_step(&scene.sieve.model, &clock);
+	begin(100);
+	waits_model__add_step(&scene.model, &clock);
 	scene.lead = start - at(0);
 	hand_over(/*lose_turn=*/false);
 	return draw_within(NULL);
@@ -295,7 +298,7 @@ static int test__late(struct test_suite *test __maybe_unused, int subtest __mayb
 
 static int test__lost(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
-	TEST_ASSERT_VAL("no sieve", begin(100));
+	begin(100);
 	task(1, 101, "main", 0, 0);
 	for (int ms = 0; ms < 100; ms += 10) {
 		if (ms == 50)
@@ -312,11 +315,35 @@ static int test__lost(struct test_suite *test __maybe_unused, int subtest __mayb
 	EXPECT_SLICE(101, "nap [timer]", 60, 65);
 	EXPECT_COUNT("\"lost_steps\":1,\"damaged_steps\":0", 1);
 
-	TEST_ASSERT_VAL("no sieve", begin(100));
+	begin(100);
 	hand_over(/*lose_turn=*/true);
 	TEST_ASSERT_VAL("no timeline", draw_within(NULL));
-	EXPECT_SLICE(PATH, "[unknown]", 0, 10);
+	/* The worker's birth says where the path was before it. */
+	EXPECT_SLICE(PATH, "main", 0, 10);
 	EXPECT_SLICE(PATH, "worker", 10, 80);
+	return TEST_OK;
+}
+
+static int test__lost_turn(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	u64 turn;
+
+	begin(100);
+	task(1, 101, "main", 0, 0);
+	sample(1, at(0), (struct waits_sample){
+		.kind = WAITS_SAMPLE_COMMAND, .text = text("/bin/main -v"),
+	});
+	runs(1, 0, 30, "prepare");
+	turn = span(1, OFF_CPU_STEP_TURN, 0, 30, 0);
+	span(1, OFF_CPU_STEP_TURN, 30, 40, turn);
+	turn = span(1, OFF_CPU_STEP_TURN, 60, 70, new_id(1));
+	span(1, OFF_CPU_STEP_EXIT, 70, 100, turn);
+	TEST_ASSERT_VAL("no timeline", draw_within(NULL));
+
+	EXPECT_SLICE(PATH, "main -v", 0, 100);
+	EXPECT_SLICE(PATH, "prepare [cpu]", 0, 40);
+	EXPECT_SLICE(PATH, "[unknown]", 40, 70);
+	EXPECT_COUNT("short turns", 0);
 	return TEST_OK;
 }
 
@@ -324,7 +351,7 @@ static int test__sampled(struct test_suite *test __maybe_unused, int subtest __m
 {
 	u64 turn;
 
-	TEST_ASSERT_VAL("no sieve", begin(100));
+	begin(100);
 	task(1, 101, "main", 0, 0);
 	sleeps(1, 5, 10, 10, TIMER, NULL);
 	sleeps(1, 15, 20, 20, TIMER, "nap");
@@ -352,7 +379,7 @@ static int test__sampled(struct test_suite *test __maybe_unused, int subtest __m
 
 static int test__threads(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
-	TEST_ASSERT_VAL("no sieve", begin(1000));
+	begin(1000);
 	span(0, OFF_CPU_STEP_WINDOW, 2000, 3000, 0);
 	task(1, 101, "main", 0, 0);
 	task(2, 102, "first", 1, 100);
@@ -372,14 +399,11 @@ static int test__threads(struct test_suite *test __maybe_unused, int subtest __m
 	return TEST_OK;
 }
 
-/* Two threads take turns, for far more steps than a spool has in memory. */
 static bool ping_pong(int rounds)
 {
 	u64 turn = 0;
 
-	if (!begin(2 * rounds))
-		return false;
-
+	begin(2 * rounds);
 	task(1, 101, "ping", 0, 0);
 	task(2, 102, "pong", 1, 0);
 	for (int ms = 0; ms < 2 * rounds; ms++) {
@@ -396,14 +420,9 @@ static bool ping_pong(int rounds)
 	return draw_within(NULL);
 }
 
-static int test__bounded(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+static int test__many_turns(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
-	int few;
-
-	TEST_ASSERT_VAL("no timeline", ping_pong(10));
-	few = scene.nr_kept;
 	TEST_ASSERT_VAL("no timeline", ping_pong(1000));
-	TEST_ASSERT_EQUAL("steps and samples in memory", (int)scene.nr_kept, few);
 
 	EXPECT_COUNT("\"tid\":101,\"name\":\"work [cpu]\"", 1000);
 	EXPECT_COUNT("\"tid\":102,\"name\":\"take [task]\"", 1000);
@@ -418,9 +437,10 @@ static struct test_case tests__waits_trace[] = {
 	TEST_CASE("A chosen time", time),
 	TEST_CASE("Late times are exact", late),
 	TEST_CASE("Lost steps are unknown", lost),
+	TEST_CASE("The path goes on before a lost turn", lost_turn),
 	TEST_CASE("Sampled slices say so", sampled),
 	TEST_CASE("Pauses and reused tids", threads),
-	TEST_CASE("Memory does not grow", bounded),
+	TEST_CASE("Two threads take many turns", many_turns),
 	{ .name = NULL, }
 };
 

@@ -196,6 +196,7 @@ static int redact_payload(struct redactor *redactor, struct perf_sample *sample)
 		return 0;
 
 	clear_after_text(wake.waker.comm, OFF_CPU_COMM_WORDS);
+	clear_after_text(wake.rival.comm, OFF_CPU_COMM_WORDS);
 	err = redact_object(redactor, &wake.object);
 	off_cpu_payload__replace_wake(sample->raw_data, sample->raw_size, &wake);
 	return err;

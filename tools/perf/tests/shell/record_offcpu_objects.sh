@@ -34,12 +34,13 @@ all_asleep() {
 	done
 }
 
-# start_objects [WRAPPER...]: as $target
+# [scenario=NAME] start_objects [WRAPPER...]: as $target
 start_objects() {
 	need_open_stacks
 	mkdir "$dir/o"
 	mkfifo "$dir/input"
-	"$@" perf test -w offcpu_objects "$dir/o" <>"$dir/input" >"$dir/roles" &
+	"$@" perf test -w offcpu_objects "$dir/o" ${scenario:+"$scenario"} \
+		<>"$dir/input" >"$dir/roles" &
 	target=$!
 	wait_until grep -qs ready "$dir/roles"
 	[ $# = 0 ] || target=$(tr -d ' ' <"/proc/$target/task/$target/children")
@@ -148,6 +149,111 @@ test_objects_in_container() {
 	need unshare
 	start_objects unshare --pid --fork --kill-child
 	check_objects join
+}
+
+# hints FLAGS: like objects(), with "|hints" after each line. A socket has only its kind.
+hints() {
+	script -F comm,wait_flags,wait_object,wait_hints |
+		sed -nE "s/^ *([^ ]+) +$1 +object: (.*) hints: ([^ ]+).*/\\1|\\2|\\3/p" |
+		sed -E 's/\|(tcp|udp|unix) [^|]*/|\1/' | awk -F '|' '!seen[$1]++'
+}
+
+# The threads that nothing wakes, as hints() prints them while they wait.
+stuck_threads() {
+	local robust
+
+	robust=$(tid_of robust)
+	cat <<-EOF
+	tcp_client|tcp|connected
+	tcp_server|tcp|accepted
+	tcp_listener|tcp|listening
+	bound_client|tcp|connected
+	backlog_0|tcp|accepted
+	half_closed|tcp|accepted
+	udp_client|udp|connected
+	udp_server|udp|none
+	unix_client|unix|connected
+	unix_server|unix|accepted
+	unix_listener|unix|listening
+	last_client|unix|connected
+	last_server|unix|accepted
+	pair|unix|none
+	select_one|pipe $(told idle)|none
+	select_out|pipe $(told full)|writing
+	poll_out|pipe $(told full)|writing
+	write|pipe $(told full)|writing
+	pause|unknown|none
+	robust|mutex objects_robust, owner $(tid_of pi)|none
+	pi|PI futex objects_pi, owner $(tid_of mutex)|none
+	mutex|mutex objects_data, owner $robust|none
+	timed|mutex objects_data, owner $robust|timed
+	EOF
+	if_join_has_tid "join|exit of thread $robust, owner $robust|none" "pause|unknown|none"
+}
+
+# record_hints COMMAND...: which ends $target. Leaves "unfinished", "finished" and "stuck".
+record_hints() {
+	stuck_threads >"$dir/stuck"
+	attach --off-cpu-wakers -p "$target"
+	enable_for 0.1
+	control enable
+	"$@"
+	wait $recorder || fail "perf record failed: $(cat "$dir/err")"
+	hints unfinished,began_before >"$dir/unfinished"
+	hints began_before >"$dir/finished"
+	sed 's/$/,killed/; s/|none,/|/' "$dir/stuck" | expect_lines "killed waits" "$dir/finished"
+}
+
+send_line() {
+	echo >"$dir/input"
+}
+
+test_hints() {
+	scenario=hints start_objects
+	record_hints send_line
+
+	cat "$dir/stuck" - <<-EOF | expect_lines "unfinished waits" "$dir/unfinished"
+	epoll|file [eventpoll]|listening
+	epoll_out|file [eventpoll]|writing
+	poll|unknown|listening
+	select|unknown|none
+	EOF
+	expect_lines "waits" "$dir/finished" <<-EOF
+	epoll|tcp|accepted,ready
+	epoll_out|pipe $(told drained)|ready,writing
+	poll|unix|connected,ready
+	poll_eof|tcp|connected,ready
+	select|pipe $(told input)|ready
+	EOF
+}
+
+# SIGABRT dumps core, so the kernel delivers it to the main thread before it kills the rest.
+test_fatal_signals() {
+	local signal
+
+	ulimit -c 0
+	for signal in TERM ABRT; do
+		rm -rf "$dir"/{o,input,roles}
+		scenario=hints start_objects
+		record_hints kill -$signal "$target"
+		expect "$signal: the main thread's hints" \
+			"$(script --tid "$target" -F wait_flags,wait_hints |
+				awk '$1 == "began_before" { print $3 }')" killed
+	done
+}
+
+# Each reply takes 200 ms or more, of which the asker spends only half in its wait.
+test_asked() {
+	local kind
+
+	need_open_stacks
+	record --off-cpu-wakers -- perf test -w offcpu_objects "$dir" ask
+	for kind in tcp unix; do
+		expect_between "time since the request over $kind" \
+			"$(script -F comm,wait_object,wait_hints |
+				sed -nE "s/^ *asker +object: $kind .* asked: ([0-9]+) *\$/\\1/p" |
+				tail -n 1)" 200000000 "$(printed $kind)"
+	done
 }
 
 test_only_child() {

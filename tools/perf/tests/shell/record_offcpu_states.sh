@@ -156,6 +156,135 @@ test_throttled() {
 		1900000000 2500000000
 }
 
+# runnable_with PATTERN [COMM]: the runnable time of the waits whose line matches
+runnable_with() {
+	script -F comm,event,runnable,wait_flags,waker | awk -v pattern="$1" -v comm="${2:-perf}" '
+		$1 == comm && $2 == "offcpu-time:" && $0 ~ pattern { sum += $3 }
+		END { printf "%.0f\n", sum }'
+}
+
+# expect_share PATTERN LEAST MOST [COMM]: in percent of the runnable time
+expect_share() {
+	local whole
+
+	whole=$(runnable_with . "${4:-}")
+	expect_at_least "time runnable" "$whole" 100000000
+	expect_between "percent with $1" $(($(runnable_with "$1" "${4:-}") * 100 / whole)) "$2" "$3"
+}
+
+# record_limited QUOTA ARGS...: run a workload on one CPU, below a cgroup with that limit
+record_limited() {
+	need_run_delay
+	[ -n "$cgroup" ] || make_cgroup
+	[ -e "$cgroup/cpu.max" ] || skip "needs the cpu controller"
+	echo +cpu >"$cgroup/cgroup.subtree_control"
+	mkdir -p "$cgroup/inner"
+	echo "$1 100000" >"$cgroup/cpu.max"
+	# shellcheck disable=SC2016
+	record --off-cpu-preempt --off-cpu-wakers -- taskset -c 0 sh -c \
+		'echo $$ >$0/inner/cgroup.procs; exec "$@"' "$cgroup" "${@:2}"
+}
+
+# One thread spins, and one naps. Either may be queued or asleep as the other uses up the quota.
+test_mostly_throttled() {
+	record_limited 10000 perf test -w offcpu_waits crowd 1500 2
+	expect_share "mostly throttled" 80 100
+	expect_share "throttled.*behind" 0 0
+
+	# The limit is never reached.
+	record_limited 150000 perf test -w offcpu_waits crowd 300 3
+	expect_share "mostly throttled" 0 0
+	expect_share 'behind [0-9/]+ "perf" prio 120 against 120 *$' 80 100
+}
+
+test_throttled_throughout() {
+	need_run_delay
+	make_cgroup
+	[ -e "$cgroup/cpu.max" ] || skip "needs the cpu controller"
+	in_cgroup . taskset -c 0 sh -c 'while :; do :; done' &
+	target=$!
+	wait_until grep -qx sh /proc/$target/comm
+	echo 1000 1000000 >"$cgroup/cpu.max"
+	attach --off-cpu-preempt --off-cpu-wakers -p $target
+	enable_for 0.3
+	detach
+	echo max >"$cgroup/cpu.max"
+	expect_at_least "the unfinished wait" "$(runnable_with "unfinished.*throttled" sh)" 1
+	expect_share "mostly throttled" 90 100 sh
+}
+
+# hog NAME MS: spin under that name
+hog() {
+	local end
+
+	echo -n "$1" >/proc/$BASHPID/comm
+	end=$((${EPOCHREALTIME/[.,]} + $2 * 1000))
+	while ((${EPOCHREALTIME/[.,]} < end)); do :; done
+}
+
+# take_cpu CPU: from now on, no ordinary task runs there while this shell does
+take_cpu() {
+	local self=$BASHPID
+
+	taskset -p -c "$1" $self >/dev/null
+	chrt --reset-on-fork -f -p 10 $self
+}
+
+# The rival is not recorded. Hundreds of short runs of other tasks come after its long one.
+test_rival() {
+	local rival
+
+	need_run_delay
+	taskset -c 1 true 2>/dev/null || skip "needs CPU 1"
+	make_cgroup
+	taskset -p -c 0 $BASHPID
+	in_cgroup . taskset -c 1 sh -c 'while :; do :; done' &
+	target=$!
+	wait_until grep -qx sh /proc/$target/comm
+	kill -STOP $target
+	attach --off-cpu-preempt --off-cpu-wakers -p $target
+	control enable
+	kill -CONT $target
+	(
+		take_cpu 1
+		hog long 400
+		chrt -f 10 perf bench sched pipe -T -l 500 &
+		hog long 1
+		wait $!
+	) &
+	rival=$!
+	wait $rival
+	kill -STOP $target
+	wait_until grep -q ') T ' /proc/$target/stat
+	detach
+	expect_share "behind $rival/$rival \"long\" prio 89 against 120 in cgroup [0-9]" 75 100 sh
+}
+
+# The sleeper is woken behind the rival, which still has the CPU when the recording ends.
+test_rival_of_unfinished_wait() {
+	local rival
+
+	need_run_delay
+	taskset -c 1 true 2>/dev/null || skip "needs CPU 1"
+	taskset -p -c 0 $BASHPID
+	taskset -c 1 sleep 60 &
+	target=$!
+	wait_until grep -q nanosleep /proc/$target/wchan
+	attach --off-cpu-wakers -p $target
+	control enable
+	(take_cpu 1; hog endless 60000) &
+	rival=$!
+	wait_until grep -qx endless /proc/$rival/comm
+	kill -STOP $target
+	sleep 0.2
+	control disable
+	kill $rival
+	kill -CONT $target
+	detach
+	expect_share "unfinished.*behind $rival/$rival \"endless\" prio 89 against 120 *$" \
+		90 100 sleep
+}
+
 takes_no_preemption_for_a_sleep() {
 	record "$@" -- taskset -c 0 perf test -w offcpu_waits preempted 2000
 	expect_between "sleeps of the poller" "$(count "tid == $(printed poll)")" 0 \

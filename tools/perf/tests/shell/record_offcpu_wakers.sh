@@ -22,6 +22,7 @@ record_wakes() {
 				stacks[id] = frames
 				next
 			}
+			sub(/, behind .*/, "", $1)
 			split($1, words, " ")
 			split($1, quoted, "\"")
 			match($1, / waker: [a-z]+/)

@@ -7,6 +7,7 @@
 
 test_mutex_chain() {
 	local through='chain ~ /;chain_request;.*--;middle;.*;chain_middle;.*--;holder;/'
+	local bystander='(chain ~ /--;(idle|spinner);/ || /^idle;/ && cause !~ /cpu|runnable/)'
 
 	waits_record -- perf test -w waits chain 20
 	answer report
@@ -22,8 +23,8 @@ test_mutex_chain() {
 		"$(printed chain_sleep)"
 	# With PREEMPT_RT, an exiting thread really waits for RCU as the kernel frees its events.
 	expect_percent "the bystanders" \
-		"$(blamed 'chain ~ /(^|;)(idle|spinner);/ && waiter !~ /;perf_event_exit_task;/')" \
-		"$(blamed 1)" 0 1
+		"$(blamed "$bystander"' && waiter !~ /;perf_event_exit_task;/')" \
+		"$(blamed 'waiter ~ /;chain_(request|middle);/')" 0 1
 
 	fold_chains report --all
 	expect_at_least "the idle workers, with --all" "$(blamed 'waiter ~ /;bystander_idle;/')" \
@@ -123,6 +124,22 @@ test_deadlock() {
 		grep -qw "$tid" "$dir/cycle" || fail "no tid of $role"
 	done
 	! grep -w waits_deadlock "$dir/cycle" || fail "the thread that joins is not in the cycle"
+}
+
+# The signal wakes both threads, but it is not what they were waiting for.
+test_killed_deadlock() {
+	waits_record -- sh -c 'timeout 2 perf test -w offcpu_waits deadlock; true'
+	answer path
+	expect "deadlocks" "$(grep -c '^Deadlock: 2 threads' "$dir/answer")" 1
+	fold_chains report --all
+	expect "waits for the signal's sender" \
+		"$(blamed 'waiter ~ /;waits_lock_(ab|ba);/ && chain ~ /--;timeout;/')" 0
+}
+
+test_thread_calls_exec() {
+	waits_record -- perf test -w waits exec
+	fold_chains path
+	expect_near "the new program" "$(blamed '/^sleep;/ && cause == "timer"')" 500000000
 }
 
 # Each of these would record a command that was not meant, and move perf.data aside.

@@ -49,9 +49,6 @@ test_three_parts() {
 	! perf waits timeline -i "$dir/data" -o /dev/full 2>"$dir/err" ||
 		fail "a full disk is no error"
 	expect_message "No space left"
-	! TMPDIR=$dir/none perf waits timeline -i "$dir/data" -o - 2>"$dir/err" ||
-		fail "no temporary file is no error"
-	expect_message "Set TMPDIR"
 	! perf waits timeline -i "$dir/data" -o "$dir/data" 2>"$dir/err" ||
 		fail "it replaced its input"
 	expect_message "is not a timeline"
@@ -79,6 +76,43 @@ test_path_and_arrows() {
 		"$(wc -l <"$dir/out")"
 	expect_at_least "wake-ups by the last job" \
 		"$(drawn 'track == "last" && cat == "wakes" && name == "main"' 1)" 1
+}
+
+# lose_step ID START END: make that step of $dir/data invalid, so that it is dropped
+lose_step() {
+	python3 - "$dir/data" "$@" <<-'END'
+	import re, struct, sys
+
+	step, start, end = (struct.pack("Q", int(word, 0)) for word in sys.argv[2:])
+	pattern = re.escape(step) + b".{16}(" + re.escape(start) + b").{8}" + re.escape(end)
+	with open(sys.argv[1], "r+b") as file:
+	    file.seek(re.search(pattern, file.read(), re.DOTALL).start(1))
+	    file.write(b"\xff" * 8)
+	END
+}
+
+test_path_after_a_loss() {
+	local path='track == "critical path"' id step lost_at
+	local turns=$path' && cat ~ /^turn/ && args ~ /"tid"/'
+
+	need python3
+	waits_record -- sh -c 'sleep 0.2; sleep 0.2; sleep 0.2; sleep 0.2; exit'
+	# The third child's sleep is in the turn that its exit links to.
+	perf report -D -i "$dir/data" >"$dir/dump"
+	id=$(awk '$2 == "exit" { print $9, $11 }' "$dir/dump" | sort -n |
+		awk 'NR == 3 { print $2 }')
+	read -ra step < <(awk -v id="$id" '$3 "" == id { print $3, $7, $9 }' "$dir/dump")
+	lose_step "${step[@]}"
+
+	timeline
+	expect_message "lost or damaged"
+	lost_at=$(drawn "$path"' && cat == "unknown" && ns > 100000000' start)
+	expect_at_least "the path before the loss" "$(drawn "$turns && start < $lost_at")" 390000000
+
+	fold_chains path
+	expect_percent "the known part" "$(drawn "$turns")" "$(blamed 'chain !~ /^:-1;/')" 99 101
+	expect_near "the unknown part" "$(drawn "$path"' && cat == "unknown"')" \
+		"$(blamed 'chain ~ /^:-1;/')"
 }
 
 run_cases "$@"

@@ -2,6 +2,9 @@
 /*
  * A thread for each kind of object that can be waited on, named after it. This prints the
  * numbers that a test cannot know, and then "ready". A line of input ends all the waits.
+ *
+ * With "hints", the threads differ in how they wait, and the exit kills those that are left.
+ * With "ask", the program times two requests and exits.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,12 +16,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 #include <arpa/inet.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/select.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -476,6 +482,272 @@ static void start_file_locks(void)
 	start_on("byte_1", take_byte_1, open_file("bytes"));
 }
 
+struct connection {
+	int listener, client, server;
+};
+
+/* The family of a @name is AF_UNIX. Without one, this uses TCP. */
+static struct connection connect_ends(const char *name, int backlog, bool bind_client)
+{
+	union address addr = {
+		.in = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } },
+	};
+	socklen_t len = name ? sizeof(addr.un) : sizeof(addr.in);
+	struct connection ends;
+
+	if (name) {
+		addr.un = (struct sockaddr_un){ .sun_family = AF_UNIX };
+		snprintf(addr.un.sun_path, sizeof(addr.un.sun_path), "%s", name);
+	}
+
+	ends.listener = must(socket(addr.any.sa_family, SOCK_STREAM, 0));
+	ends.client = must(socket(addr.any.sa_family, SOCK_STREAM, 0));
+	must(bind(ends.listener, &addr.any, len));
+	must(listen(ends.listener, backlog));
+	/* The kernel picks a port, or a name if it is given only the family. */
+	if (bind_client)
+		must(bind(ends.client, &addr.any, name ? sizeof(sa_family_t) : len));
+
+	must(getsockname(ends.listener, &addr.any, &len));
+	must(connect(ends.client, &addr.any, len));
+	ends.server = must(accept(ends.listener, NULL, NULL));
+	return ends;
+}
+
+static void send_byte(long fd)
+{
+	must(write(fd, "", 1));
+}
+
+static void start_ends(const char *client, const char *server, struct connection ends)
+{
+	send_byte(ends.client);
+	wait_read((void *)(long)ends.server);
+	start_on(client, wait_read, ends.client);
+	start_on(server, wait_read, ends.server);
+}
+
+static void start_all_ends(void)
+{
+	struct connection ends = connect_ends(NULL, 1, /*bind_client=*/false);
+	union address addr;
+	int fds[2];
+
+	start_ends("tcp_client", "tcp_server", ends);
+	start_on("tcp_listener", wait_accept, ends.listener);
+	start_ends("bound_client", "backlog_0", connect_ends(NULL, 0, /*bind_client=*/true));
+
+	fds[0] = must(socket(AF_INET, SOCK_DGRAM, 0));
+	port_of(ends.listener, &addr);
+	must(connect(fds[0], &addr.any, sizeof(addr.in)));
+	start_on("udp_client", wait_read, fds[0]);
+	start_on("udp_server", wait_read, must(socket(AF_INET, SOCK_DGRAM, 0)));
+
+	ends = connect_ends(NULL, 0, /*bind_client=*/false);
+	must(shutdown(ends.server, SHUT_WR));
+	start_on("half_closed", wait_read, ends.server);
+
+	ends = connect_ends("open", 1, /*bind_client=*/true);
+	start_ends("unix_client", "unix_server", ends);
+	start_on("unix_listener", wait_accept, ends.listener);
+
+	ends = connect_ends("closed", 1, /*bind_client=*/false);
+	close(ends.listener);
+	start_ends("last_client", "last_server", ends);
+
+	must(socketpair(AF_UNIX, SOCK_STREAM, 0, fds));
+	start_on("pair", wait_read, fds[0]);
+}
+
+/* Two files to wait for, of which the second may become ready. */
+static struct set {
+	int fds[2];
+	bool output;
+} sets[MAX_WAITERS];
+
+static void poll_set(void *arg)
+{
+	struct set *set = arg;
+	short events = set->output ? POLLOUT : POLLIN;
+	struct pollfd fds[] = { { set->fds[0], events, 0 }, { set->fds[1], events, 0 } };
+
+	poll(fds, ARRAY_SIZE(fds), -1);
+}
+
+static void select_set(void *arg)
+{
+	struct set *set = arg;
+	fd_set fds;
+
+	FD_ZERO(&fds);
+	FD_SET(set->fds[0], &fds);
+	FD_SET(set->fds[1], &fds);
+	select(FD_SETSIZE, set->output ? NULL : &fds, set->output ? &fds : NULL, NULL, NULL);
+}
+
+static void epoll_set(void *arg)
+{
+	struct set *set = arg;
+	struct epoll_event event = { .events = set->output ? EPOLLOUT : EPOLLIN };
+	int epoll = must(epoll_create1(0));
+
+	epoll_ctl(epoll, EPOLL_CTL_ADD, set->fds[0], &event);
+	epoll_ctl(epoll, EPOLL_CTL_ADD, set->fds[1], &event);
+	epoll_wait(epoll, &event, 1, -1);
+}
+
+static pthread_t start_set(const char *name, void (*wait)(void *), int fd0, int fd1, bool output)
+{
+	sets[nr_waiters] = (struct set){ { fd0, fd1 }, output };
+	return start(name, wait, &sets[nr_waiters], /*interrupt=*/false);
+}
+
+static void fill_pipe(int fds[2])
+{
+	int size;
+
+	must(pipe(fds));
+	size = must(fcntl(fds[1], F_SETPIPE_SZ, 1));
+	while (size--)
+		send_byte(fds[1]);
+}
+
+static void wait_write(void *fd)
+{
+	send_byte((long)fd);
+}
+
+static pthread_barrier_t all_locked;
+
+static void lock_in_order(void *arg)
+{
+	pthread_mutex_t **locks = arg;
+
+	pthread_mutex_lock(locks[0]);
+	pthread_barrier_wait(&all_locked);
+	pthread_mutex_lock(locks[1]);
+	pause();
+}
+
+static void start_deadlock(void)
+{
+	static pthread_mutex_t *cycle[] = {
+		&objects_data.lock, &objects_robust, &objects_pi, &objects_data.lock,
+	};
+	pthread_t thread;
+
+	init_mutex(&objects_robust, pthread_mutexattr_setrobust, PTHREAD_MUTEX_ROBUST);
+	init_mutex(&objects_pi, pthread_mutexattr_setprotocol, PTHREAD_PRIO_INHERIT);
+	pthread_barrier_init(&all_locked, NULL, 4);
+	thread = start("robust", lock_in_order, &cycle[0], /*interrupt=*/false);
+	start("pi", lock_in_order, &cycle[1], /*interrupt=*/false);
+	start("mutex", lock_in_order, &cycle[2], /*interrupt=*/false);
+	pthread_barrier_wait(&all_locked);
+
+	start("timed", take_mutex_in_time, &objects_data.lock, /*interrupt=*/false);
+	start("join", wait_thread, (void *)thread, /*interrupt=*/false);
+}
+
+static void wait_pause(void *unused __maybe_unused)
+{
+	pause();
+}
+
+static int wait_with_hints(void)
+{
+	struct connection tcp = connect_ends(NULL, 1, /*bind_client=*/false);
+	struct connection local = connect_ends("polled", 1, /*bind_client=*/false);
+	int idle[2], input[2], full[2], drained[2];
+	pthread_t woken[5];
+
+	must(pipe(idle));
+	must(pipe(input));
+	fill_pipe(full);
+	fill_pipe(drained);
+	say("idle %lu\ninput %lu\n", inode_of(idle[0]), inode_of(input[0]));
+	say("full %lu\ndrained %lu\n", inode_of(full[0]), inode_of(drained[0]));
+
+	woken[0] = start_set("epoll", epoll_set, tcp.listener, tcp.server, false);
+	woken[1] = start_set("poll", poll_set, local.listener, local.client, false);
+	/* This descriptor is not in the first word of the set. */
+	woken[2] = start_set("select", select_set, idle[0], must(dup2(input[0], 200)), false);
+	woken[3] = start_set("epoll_out", epoll_set, full[1], drained[1], true);
+	woken[4] = start_set("poll_eof", poll_set, idle[0], tcp.client, false);
+	start_set("select_one", select_set, idle[0], idle[0], false);
+	start_set("select_out", select_set, full[1], full[1], true);
+	start_set("poll_out", poll_set, -1, full[1], true);
+	start_on("write", wait_write, full[1]);
+	start_on("pause", wait_pause, 0);
+	start_all_ends();
+	start_deadlock();
+	say("ready\n");
+
+	wait_read((void *)STDIN_FILENO);
+	send_byte(tcp.client);
+	send_byte(local.server);
+	send_byte(input[1]);
+	must(shutdown(tcp.server, SHUT_WR));
+	must(read(drained[0], objects_pool.before, sizeof(objects_pool.before)));
+	for (size_t i = 0; i < ARRAY_SIZE(woken); i++)
+		pthread_join(woken[i], NULL);
+	return 0;
+}
+
+#define ASK_STEP_US	100000
+
+static bool asker_reads, answerer_polls;
+
+static void answer(void *fd)
+{
+	if (!answerer_polls)
+		wait_read(fd);
+	while (!__atomic_load_n(&asker_reads, __ATOMIC_RELAXED))
+		usleep(1000);
+
+	usleep(ASK_STEP_US);
+	send_byte((long)fd);
+}
+
+static long long now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+/* The reply takes two steps, and this waits for it only during the second. */
+static void ask(const char *name, int own, long other, bool wakes)
+{
+	pthread_t thread;
+	long long begin;
+
+	asker_reads = false;
+	answerer_polls = !wakes;
+	thread = start("answerer", answer, (void *)other, /*interrupt=*/false);
+	usleep(ASK_STEP_US);
+
+	begin = now_ns();
+	send_byte(own);
+	usleep(ASK_STEP_US);
+	__atomic_store_n(&asker_reads, true, __ATOMIC_RELAXED);
+	wait_read((void *)(long)own);
+	say("%s %lld\n", name, now_ns() - begin);
+	pthread_join(thread, NULL);
+}
+
+static int ask_twice(void)
+{
+	struct connection tcp = connect_ends(NULL, 1, /*bind_client=*/false);
+	int pair[2];
+
+	must(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	prctl(PR_SET_NAME, "asker");
+	ask("tcp", tcp.client, tcp.server, /*wakes=*/false);
+	ask("unix", pair[0], pair[1], /*wakes=*/true);
+	return 0;
+}
+
 static void ignore(int sig __maybe_unused)
 {
 }
@@ -484,8 +756,15 @@ static int offcpu_objects(int argc, const char **argv)
 {
 	pthread_t last;
 
+	if (argc == 2 && !chdir(argv[0])) {
+		if (!strcmp(argv[1], "hints"))
+			return wait_with_hints();
+		if (!strcmp(argv[1], "ask"))
+			return ask_twice();
+	}
+
 	if (argc != 1 || chdir(argv[0])) {
-		fprintf(stderr, "Argument: an empty directory\n");
+		fprintf(stderr, "Arguments: an empty directory, and optionally hints or ask\n");
 		return 1;
 	}
 

@@ -408,6 +408,19 @@ static void graph(void)
 		pthread_join(nodes[i].thread, NULL);
 }
 
+static void *run_sleep(void *unused __maybe_unused)
+{
+	execlp("sleep", "sleep", "0.5", NULL);
+	check(false, "exec");
+	return NULL;
+}
+
+/* The main thread dies, and the process goes on. */
+static void thread_exec(void)
+{
+	pthread_join(start_thread("execer", run_sleep, NULL), NULL);
+}
+
 static const struct {
 	const char *name;
 	void (*run)(void);
@@ -418,6 +431,7 @@ static const struct {
 	{ "pingpong",	pingpong },
 	{ "slack",	slack },
 	{ "graph",	graph },
+	{ "exec",	thread_exec },
 };
 
 static int waits(int argc, const char **argv)
@@ -435,7 +449,7 @@ static int waits(int argc, const char **argv)
 		}
 	}
 
-	fprintf(stderr, "Arguments: chain|loopback|jobs|pingpong|slack|graph [rounds [seed]]\n");
+	fputs("Arguments: chain|loopback|jobs|pingpong|slack|graph|exec [rounds [seed]]\n", stderr);
 	return 1;
 }
 

@@ -56,6 +56,9 @@ int off_cpu__check_options(const struct record_opts *opts, bool off_cpu)
 	if (opts->off_cpu_preempt)
 		return refuse("--off-cpu-preempt");
 
+	if (opts->off_cpu_shared_clock)
+		return refuse("--off-cpu-shared-clock");
+
 	return opts->off_cpu_rate_set ? refuse("--off-cpu-rate") : 0;
 }
 

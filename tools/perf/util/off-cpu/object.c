@@ -180,3 +180,26 @@ int off_cpu_sample__fprintf_object(struct perf_sample *sample, struct thread *th
 
 	return fprintf(fp, "object: %s, owner %u ", text, (u32)wake.object.owner);
 }
+
+/* The field wait_hints of perf script. */
+int off_cpu_sample__fprintf_hints(struct perf_sample *sample, FILE *fp)
+{
+	/* In the order of enum off_cpu_hint. */
+	static const char * const names[] = {
+		"accepted", "connected", "listening", "ready", "writing", "timed", "killed",
+		"throttled",
+	};
+	struct off_cpu_wake wake = {};
+	int len = 0;
+
+	off_cpu_sample__wake(sample, &wake);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (wake.hints & (1ULL << i))
+			len += fprintf(fp, "%s%s", len ? "," : "hints: ", names[i]);
+	}
+	len += fprintf(fp, "%s ", len ? "" : "hints: none");
+
+	if (wake.asked)
+		len += fprintf(fp, "asked: %llu ", (unsigned long long)wake.asked);
+	return len;
+}

@@ -64,6 +64,7 @@ int off_cpu_object__scnprintf(char *buf, size_t size, const struct off_cpu_objec
 			      struct thread *thread);
 bool off_cpu_object__is_lock(const struct off_cpu_object *object);
 int off_cpu_sample__fprintf_object(struct perf_sample *sample, struct thread *thread, FILE *fp);
+int off_cpu_sample__fprintf_hints(struct perf_sample *sample, FILE *fp);
 
 #endif
 

@@ -15,6 +15,7 @@
 #include <linux/zalloc.h>
 
 #include "off-cpu/check.h"
+#include "off-cpu/cpu-clock.h"
 #include "off-cpu/filters.h"
 #include "off-cpu/overwrite.h"
 #include "off-cpu/probes.h"
@@ -93,6 +94,7 @@ static int prepare_recorder(struct off_cpu *off_cpu, const struct btf *btf)
 	struct off_cpu_refusal last = {};
 
 	off_cpu->records_names = wanted_wakers;
+	off_cpu->shared_clock = off_cpu_clock__find(off_cpu->evlist, opts);
 	for (;;) {
 		off_cpu->recorder = opts->off_cpu_sum ? &off_cpu_sum_recorder :
 							&off_cpu_sleep_recorder;
@@ -114,6 +116,10 @@ static int prepare_recorder(struct off_cpu *off_cpu, const struct btf *btf)
 
 	if (last.err)
 		warn_of_fallback(off_cpu, wanted_wakers, last.reason);
+
+	/* The recorder that sums has no program for the clock. */
+	if (opts->off_cpu_sum)
+		off_cpu->shared_clock = NULL;
 	return 0;
 }
 
@@ -142,7 +148,8 @@ struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
 	mutex_init(&off_cpu->rings_lock);
 	if (prepare_recorder(off_cpu, btf) ||
 	    (opts->off_cpu_wakers &&
-	     add_event(evlist, "bpf-output/name=" OFF_CPU_WAKER_EVENT "/"))) {
+	     add_event(evlist, "bpf-output/name=" OFF_CPU_WAKER_EVENT "/")) ||
+	    (off_cpu->shared_clock && off_cpu_clock__share(evlist, off_cpu->shared_clock))) {
 		off_cpu__delete(off_cpu);
 		off_cpu = NULL;
 	}
@@ -181,6 +188,21 @@ int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
 int off_cpu__prepare(struct off_cpu *off_cpu)
 {
 	return off_cpu ? off_cpu_tasks__mark(&off_cpu->tasks, off_cpu->evlist, off_cpu->opts) : 0;
+}
+
+int off_cpu__opened(struct off_cpu *off_cpu)
+{
+	if (!off_cpu || !off_cpu->shared_clock)
+		return 0;
+
+	/* It could not be opened, and is no longer in the list. */
+	if (!off_cpu->shared_clock->evlist) {
+		off_cpu->shared_clock = NULL;
+		return 0;
+	}
+
+	return off_cpu_clock__filter(off_cpu->shared_clock,
+				     bpf_object__find_program_by_name(off_cpu->obj, "keep_sample"));
 }
 
 static void toggle_recorder(void *arg, bool enable)
@@ -245,9 +267,15 @@ int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats)
 	evsel->toggle.data = off_cpu;
 
 	/* A system-wide event sees no exec that could enable it. */
-	if (!off_cpu->opts->target.initial_delay)
-		evlist__enable_evsel(off_cpu->evlist, (char *)OFFCPU_EVENT);
+	if (off_cpu->opts->target.initial_delay)
+		return 0;
 
+	if (off_cpu->shared_clock && evsel__enable(off_cpu->shared_clock)) {
+		pr_err("Failed to enable %s: %m\n", evsel__name(off_cpu->shared_clock));
+		return -1;
+	}
+
+	evlist__enable_evsel(off_cpu->evlist, (char *)OFFCPU_EVENT);
 	return 0;
 }
 

@@ -44,6 +44,9 @@ struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
 /* Follow the target. This comes before the events are opened, so that no child is missed. */
 int off_cpu__prepare(struct off_cpu *off_cpu);
 
+/* Call this once the events are open, and before any of them is enabled. */
+int off_cpu__opened(struct off_cpu *off_cpu);
+
 /*
  * Start recording, once the events are open and before the workload runs. After that the
  * recorder is enabled and disabled with its event, which is also how an initial delay
@@ -91,6 +94,7 @@ static inline struct off_cpu *off_cpu__new(struct evlist *evlist __maybe_unused,
 
 static inline int off_cpu__check_privileges(void) { return 0; }
 static inline int off_cpu__prepare(struct off_cpu *off_cpu __maybe_unused) { return 0; }
+static inline int off_cpu__opened(struct off_cpu *off_cpu __maybe_unused) { return 0; }
 static inline int off_cpu__enable(struct off_cpu *off_cpu __maybe_unused,
 				  struct evlist *formats __maybe_unused) { return 0; }
 static inline void off_cpu__read(struct off_cpu *off_cpu __maybe_unused) { }

@@ -47,6 +47,8 @@ struct off_cpu {
 	struct evsel *toggled;
 	/* With --off-cpu-wakers, the event for their stacks in evlist. */
 	struct evsel *waker_evsel;
+	/* With --off-cpu-shared-clock, the event in evlist that samples whole CPUs, or NULL. */
+	struct evsel *shared_clock;
 
 	/* With wakers, also record wait objects and command lines, unless the kernel refuses. */
 	bool records_names;

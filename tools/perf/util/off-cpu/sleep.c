@@ -101,6 +101,25 @@ static bool has_variable(const struct btf *btf, const char *name)
 	return btf__find_by_name_kind(btf, name, BTF_KIND_VAR) > 0;
 }
 
+static bool has_member(const struct btf *btf, const char *structure, const char *name)
+{
+	int id = btf__find_by_name_kind(btf, structure, BTF_KIND_STRUCT);
+	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
+
+	for (int i = 0; type && i < (int)btf_vlen(type); i++) {
+		if (!strcmp(btf__name_by_offset(btf, btf_members(type)[i].name_off), name))
+			return true;
+	}
+	return false;
+}
+
+/* Whether the kernel stops a throttled cgroup's whole queue, and not each task by itself. */
+static bool throttles_queues(const struct btf *btf)
+{
+	return has_member(btf, "cfs_rq", "throttle_count") &&
+	       !has_member(btf, "cfs_rq", "throttled_limbo_list");
+}
+
 static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_opts *opts,
 			   const struct btf *btf)
 {
@@ -112,6 +131,7 @@ static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_o
 
 	for (size_t i = 0; i < ARRAY_SIZE(progs); i++)
 		bpf_program__set_autoload(progs[i], true);
+	bpf_program__set_autoload(skel->progs.on_enqueued, throttles_queues(btf));
 
 	/*
 	 * A kernel with this variable counts interrupt disabling in bits 16 to 23 of
@@ -197,6 +217,8 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf)
 	if (opts->off_cpu_wakers)
 		prepare_wakers(skel, opts, btf);
 	off_cpu_news__prepare(skel->obj, opts->off_cpu_wakers, off_cpu->records_names);
+
+	bpf_program__set_autoload(skel->progs.keep_sample, off_cpu->shared_clock);
 
 	off_cpu_probes__prepare(skel->obj, btf);
 	skel->rodata->switch_in_is_probe = off_cpu_probes__is_probe(skel->progs.on_switch_in);

@@ -110,12 +110,14 @@ static int write_sample(struct off_cpu_spill *spill, struct off_cpu_payload *pay
 	size = off_cpu_payload__build(scratch->payload, frames->nr, payload);
 	if (off_cpu_payload__parse_wake(&wake, spilled_payload(head), head->payload_size)) {
 		/*
-		 * The step and the waker's stack belong to the example's wait, not to the
-		 * remainder.
+		 * The step, the waker's stack and a fatal signal belong to the example's
+		 * wait, not to the remainder.
 		 */
 		if (payload->flags & OFF_CPU_REMAINDER) {
 			wake.step = 0;
 			wake.waker.stack_id = 0;
+			wake.hints &= ~OFF_CPU_HINT_KILLED;
+			wake.object.owner = 0;
 		}
 		size = off_cpu_payload__add_wake(scratch->payload, size, &wake);
 	}

@@ -41,7 +41,7 @@ enum off_cpu_cause {
 struct off_cpu_object {
 	/* 0 if nothing is known. */
 	__u64 kind;
-	/* For a wait that is not over, the tid of the task that holds the object, or 0. */
+	/* For an unfinished or killed wait, the tid of the task that holds the object, or 0. */
 	__u64 owner;
 	__u64 values[5];
 	__u64 name[OFF_CPU_NAME_WORDS];
@@ -63,7 +63,7 @@ enum off_cpu_hint {
 	/* The object is a socket that has come from accept(), or that has called connect(). */
 	OFF_CPU_HINT_ACCEPTED	= 1 << 0,
 	OFF_CPU_HINT_CONNECTED	= 1 << 1,
-	/* The object is a socket that listens. */
+	/* The object is a socket that listens, or one of several files is and none was ready. */
 	OFF_CPU_HINT_LISTENING	= 1 << 2,
 	/* The task waited for any of several files, and the object is one that became ready. */
 	OFF_CPU_HINT_READY	= 1 << 3,
@@ -77,7 +77,7 @@ enum off_cpu_hint {
 	OFF_CPU_HINT_THROTTLED	= 1 << 7,
 };
 
-/* The task that had the CPU while this one was runnable. All is 0 if that is not known. */
+/* The task that had the CPU while this one was runnable. All but own_prio is 0 if unknown. */
 struct off_cpu_rival {
 	/* The ids as perf sees them. They are 0 if perf cannot see the task. */
 	__u64 pid;

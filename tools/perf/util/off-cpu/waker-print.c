@@ -28,6 +28,19 @@ static void print_task(const struct off_cpu_waker *waker, struct machine *machin
 		fprintf(fp, " stack %u", (u32)waker->stack_id);
 }
 
+static void print_rival(const struct off_cpu_rival *rival, FILE *fp)
+{
+	char comm[sizeof(rival->comm) + 1];
+
+	if (!*off_cpu_text(comm, rival->comm, OFF_CPU_COMM_WORDS) && !rival->tid)
+		return;
+
+	fprintf(fp, ", behind %u/%u \"%s\" prio %d against %d", (u32)rival->pid, (u32)rival->tid,
+		comm, (int)(rival->prio - 1), (int)(rival->own_prio - 1));
+	if (rival->cgroup)
+		fprintf(fp, " in cgroup %llu", (unsigned long long)rival->cgroup);
+}
+
 /* This prints nothing for the samples of other events. */
 void off_cpu_sample__fprintf_waker(struct perf_sample *sample, struct machine *machine, FILE *fp)
 {
@@ -46,5 +59,8 @@ void off_cpu_sample__fprintf_waker(struct perf_sample *sample, struct machine *m
 	if (wake.cause != OFF_CPU_CAUSE_UNKNOWN && wake.cause != OFF_CPU_CAUSE_RUNNABLE &&
 	    wake.cause != OFF_CPU_CAUSE_UNFINISHED)
 		fprintf(fp, ", %llu ns earlier", (unsigned long long)wake.delay);
+	if (wake.hints & OFF_CPU_HINT_THROTTLED)
+		fputs(", mostly throttled", fp);
+	print_rival(&wake.rival, fp);
 	fputc(' ', fp);
 }

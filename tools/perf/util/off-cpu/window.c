@@ -99,6 +99,7 @@ int off_cpu_window__step_offset(struct off_cpu_window *window, s64 *offset)
 int off_cpu_window__start(struct off_cpu_window *window)
 {
 	struct off_cpu_window_data *data = window->data;
+	u64 now;
 	int err;
 
 	/* Count nothing until BPF sees every new wait and the start time is known. */
@@ -110,6 +111,11 @@ int off_cpu_window__start(struct off_cpu_window *window)
 	if (err)
 		return err;
 
+	err = perf_clock__read(&window->sched_clock, &now);
+	if (err)
+		return err;
+
+	data->sched_clock = now;
 	off_cpu_step_writer__start_span(window->steps, data->start);
 	return off_cpu_iter__run(window->find_waits, NULL, NULL);
 }

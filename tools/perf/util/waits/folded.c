@@ -91,7 +91,7 @@ int waits_chains__fprintf_folded(const struct waits_chains *chains, FILE *fp)
 		return -ENOMEM;
 
 	for (size_t i = 0; i < chains->tree.nr; i++) {
-		if (waits_chains__at(chains, i)->ns)
+		if (waits_chains__counts(chains, waits_chains__at(chains, i)))
 			sorted[nr++] = waits_chains__at(chains, i);
 	}
 	qsort(sorted, nr, sizeof(*sorted), chain_cmp);

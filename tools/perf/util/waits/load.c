@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <linux/bitmap.h>
 #include <linux/err.h>
 #include <linux/kernel.h>
 #include <linux/time64.h>
@@ -25,6 +24,7 @@
 #include "util/rlimit.h"
 #include "util/sample.h"
 #include "util/session.h"
+#include "util/srcline.h"
 #include "util/symbol.h"
 #include "util/thread.h"
 #include "util/time-utils.h"
@@ -32,9 +32,6 @@
 #include "waits/model.h"
 #include "waits/resolve.h"
 
-/* By default, Linux picks a client's local port from this number upwards. */
-#define FIRST_EPHEMERAL_PORT	32768
-#define NR_PORTS		65536
 #define MAX_WAKERS		16384
 
 struct loader {
@@ -45,8 +42,6 @@ struct loader {
 	struct waits_pool wakers;
 	/* The one event whose samples say where a thread runs. */
 	const struct evsel *cpu_event;
-	/* The ports on which a thread has waited for a connection. */
-	DECLARE_BITMAP(listening, NR_PORTS);
 };
 
 /* A waker's stack is recorded before the sample of the sleep that the waker ended. */
@@ -62,27 +57,26 @@ static struct loader *loader_of(const struct perf_tool *tool)
 	return container_of(tool, struct loader, tool);
 }
 
-static enum waits_need need_of(struct loader *loader, const struct off_cpu_object *object)
+/* What the name of the variable around a futex suggests, as in "condition variable not_full". */
+static enum waits_words words_of(const char *text)
 {
-	u16 local = object->values[OFF_CPU_PORTS] >> 16, remote = object->values[OFF_CPU_PORTS];
+	text = strrchr(text, ' ');
+	return strstr(text, "full") ? WAITS_WORDS_WORK : waits_words__of(text + 1);
+}
 
-	switch (object->kind) {
-	case OFF_CPU_OBJECT_JOIN:
-	case OFF_CPU_OBJECT_CHILD:
-		return WAITS_NEED_EXIT;
-	case OFF_CPU_OBJECT_TCP:
-		if (!remote)
-			__set_bit(local, loader->listening);
-		if (local < FIRST_EPHEMERAL_PORT || test_bit(local, loader->listening))
-			return WAITS_NEED_REQUEST;
-		return WAITS_NEED_REPLY;
-	case OFF_CPU_OBJECT_UDP:
-		if (remote && local >= FIRST_EPHEMERAL_PORT)
-			return WAITS_NEED_REPLY;
-		return WAITS_NEED_OTHER;
-	default:
-		return off_cpu_object__is_lock(object) ? WAITS_NEED_LOCK : WAITS_NEED_OTHER;
-	}
+static const struct waits_rival *rival_of(struct waits_pool *pool, const struct off_cpu_rival *raw)
+{
+	struct waits_rival rival = { NULL, raw->pid, raw->tid, raw->prio, !!raw->cgroup };
+	char comm[sizeof(raw->comm) + 1];
+
+	if (*off_cpu_text(comm, raw->comm, OFF_CPU_COMM_WORDS))
+		rival.comm = waits_pool__text(pool, comm);
+	return rival.comm ? waits_pool__value(pool, &rival, sizeof(rival)) : NULL;
+}
+
+static u32 to_us(u64 ns)
+{
+	return min_t(u64, ns / NSEC_PER_USEC + !!ns, UINT32_MAX);
 }
 
 /* All epoll files are called "[eventpoll]", so their waiters would seem to share one. */
@@ -91,11 +85,19 @@ static bool is_anonymous(const struct off_cpu_object *object)
 	return object->kind == OFF_CPU_OBJECT_FILE && (u8)object->name[0] == '[';
 }
 
-static void describe_waker(struct loader *loader, struct waits_sleep *sleep,
-			   const struct off_cpu_waker *waker, struct machine *machine)
+static const struct waits_stack *stack_of_waker(struct loader *loader,
+						const struct off_cpu_waker *waker)
 {
 	u32 slot = waker->stack_id % MAX_WAKERS;
 	const struct waker_stack *known = waits_pool__find(&loader->wakers, &slot, sizeof(slot));
+
+	return known && known->id == waker->stack_id && known->tid == waker->tid ? known->stack :
+										   NULL;
+}
+
+static void describe_waker(struct loader *loader, struct waits_sleep *sleep,
+			   const struct off_cpu_waker *waker, struct machine *machine)
+{
 	char comm[sizeof(waker->comm) + 1];
 
 	if (*off_cpu_text(comm, waker->comm, OFF_CPU_COMM_WORDS))
@@ -103,9 +105,8 @@ static void describe_waker(struct loader *loader, struct waits_sleep *sleep,
 	sleep->waker_pid = waker->pid;
 	sleep->waker_tid = waker->tid;
 
-	if (known && known->id == waker->stack_id && known->tid == waker->tid && known->stack)
-		sleep->waker_stack = known->stack;
-	else if (waker->function)
+	sleep->waker_stack = stack_of_waker(loader, waker);
+	if (!sleep->waker_stack && waker->function)
 		sleep->waker_stack = waits_resolver__function(&loader->resolver, machine,
 							      waker->function);
 }
@@ -114,19 +115,34 @@ static int add_sleep(struct loader *loader, struct waits_sample *new, struct thr
 		     const struct off_cpu_wake *wake, struct machine *machine)
 {
 	struct waits_pool *pool = &loader->model->pool;
-	struct waits_sleep sleep = { .stack = new->stack, .need = need_of(loader, &wake->object) };
+	struct waits_sleep sleep = {
+		.stack = new->stack,
+		.rival = rival_of(pool, &wake->rival),
+		.hints = wake->hints,
+		.prio = wake->rival.own_prio,
+		.need = waits_need__of_wake(wake),
+		.is_tcp = wake->object.kind == OFF_CPU_OBJECT_TCP,
+		.is_futex = wake->object.kind == OFF_CPU_OBJECT_FUTEX ||
+			    wake->object.kind == OFF_CPU_OBJECT_CONDVAR,
+	};
 	char object[OFF_CPU_OBJECT_SIZE];
 
 	if (!is_anonymous(&wake->object) &&
-	    off_cpu_object__scnprintf(object, sizeof(object), &wake->object, thread))
+	    off_cpu_object__scnprintf(object, sizeof(object), &wake->object, thread)) {
 		sleep.object = waits_pool__text(pool, object);
-	if (wake->cause == OFF_CPU_CAUSE_UNFINISHED)
+		sleep.words = sleep.is_futex ? words_of(object) : WAITS_WORDS_NONE;
+	}
+	if (wake->cause == OFF_CPU_CAUSE_UNFINISHED || (wake->hints & OFF_CPU_HINT_KILLED))
 		sleep.owner = wake->object.owner;
 	if (wake->cause == OFF_CPU_CAUSE_OUTSIDE)
 		describe_waker(loader, &sleep, &wake->waker, machine);
+	else if (sleep.need == WAITS_NEED_LOCK ||
+		 (sleep.stack && sleep.stack->need == WAITS_NEED_LOCK))
+		sleep.waker_stack = stack_of_waker(loader, &wake->waker);
 
 	new->kind = WAITS_SAMPLE_SLEEP;
 	new->step = wake->step;
+	new->asked_us = to_us(wake->asked);
 	/* A sample without a stack must not be borrowed by other waits at its call site. */
 	new->site = sleep.stack ? wake->site : 0;
 	new->sleep = waits_pool__value(pool, &sleep, sizeof(sleep));
@@ -201,6 +217,7 @@ static int process_sample(const struct perf_tool *tool, union perf_event *event 
 		return -ENOMEM;
 
 	new.stack = waits_resolver__stack(&loader->resolver, thread, sample);
+	new.length_us = to_us(sample->has_wait_length ? sample->wait_length : 0);
 	if (is_sleep)
 		err = add_sleep(loader, &new, thread, &wake, machine);
 	else if (is_waker)
@@ -445,6 +462,8 @@ int waits_model__load(struct waits_model *model, struct waits_input *input)
 	/* A thread can wait after its EXIT record. */
 	symbol_conf.keep_exited_threads = true;
 	callchain_param.order = ORDER_CALLEE;
+	/* The directory tells the headers of a library from those of the program. */
+	srcline_full_filename = true;
 	init_tool(&loader.tool);
 	loader.tool.omissions = input->omissions;
 	symbol_conf.quiet_if_replaced = input->omissions == PERF_OMISSIONS_NONE;

@@ -7,6 +7,7 @@
 
 #include <linux/kernel.h>
 #include <linux/time64.h>
+#include <linux/zalloc.h>
 
 #include "util/util.h"
 
@@ -14,16 +15,19 @@ void waits_model__init(struct waits_model *model)
 {
 	*model = (struct waits_model){ .sample_ns = NSEC_PER_MSEC };
 	waits_pool__init(&model->pool);
+	waits_pool__init(&model->sections);
 }
 
 void waits_model__exit(struct waits_model *model)
 {
 	waits_pool__exit(&model->pool);
+	waits_pool__exit(&model->sections);
 	waits_ticks__exit(&model->ticks);
 	free(model->steps);
 	free(model->samples);
 	free(model->threads);
 	free(model->waits);
+	free(model->turns);
 	free(model->tenures);
 	free(model->windows);
 	free(model->clocks);
@@ -56,35 +60,23 @@ static bool makes_sense(const struct off_cpu_step *step)
 	}
 }
 
-/* These two return 0, -ENOMEM, or the error of a sieve. */
+/* These two return 0 or -ENOMEM. */
 int waits_model__add_step(struct waits_model *model, const struct off_cpu_step *step)
 {
-	struct off_cpu_step kept = *step;
-	int taken;
-
 	if (!makes_sense(step)) {
 		model->nr_damaged++;
 		return 0;
 	}
 
-	taken = model->sift_step ? model->sift_step(model, &kept) : 0;
-	if (taken)
-		return min(taken, 0);
-
 	if (realloc_array_as_needed(model->steps, model->steps_room, model->nr_steps, NULL))
 		return -ENOMEM;
 
-	model->steps[model->nr_steps++] = kept;
+	model->steps[model->nr_steps++] = *step;
 	return 0;
 }
 
 int waits_model__add_sample(struct waits_model *model, const struct waits_sample *sample)
 {
-	int taken = model->sift_sample ? model->sift_sample(model, sample) : 0;
-
-	if (taken)
-		return min(taken, 0);
-
 	if (realloc_array_as_needed(model->samples, model->samples_room, model->nr_samples, NULL))
 		return -ENOMEM;
 
@@ -166,6 +158,46 @@ static void add_gap(struct waits_thread *thread, u64 end)
 		};
 }
 
+static bool is_turn(const struct off_cpu_step *step)
+{
+	return off_cpu_step__kind(step) >= OFF_CPU_STEP_TURN &&
+	       off_cpu_step__kind(step) <= OFF_CPU_STEP_LAST_TURN;
+}
+
+static void add_turn(struct waits_thread *thread, const struct off_cpu_step *step)
+{
+	struct waits_turn *turn = &thread->turns[thread->nr_turns];
+
+	if (thread->nr_turns && step->start < turn[-1].span.end)
+		return;
+
+	*turn = (struct waits_turn){ .span = { step->start, step->end }, .thread = thread };
+	thread->nr_turns++;
+}
+
+/* The turn that was made of @step, or NULL. */
+static struct waits_turn *turn_of(const struct waits_model *model, const struct off_cpu_step *step)
+{
+	const struct waits_thread *thread = waits_model__thread(model, off_cpu_step__serial(step));
+	const struct waits_turn *turn;
+
+	turn = thread ? waits_thread__turn_before(thread, step->end) : NULL;
+	return is_turn(step) && turn && turn->span.start == step->start &&
+	       turn->span.end == step->end ? &model->turns[turn - model->turns] : NULL;
+}
+
+static void link_turns(struct waits_model *model)
+{
+	for (size_t i = 0; i < model->nr_steps; i++) {
+		const struct off_cpu_step *step = &model->steps[i], *before;
+		struct waits_turn *turn = is_turn(step) && step->link ? turn_of(model, step) : NULL;
+
+		before = turn ? waits_model__step(model, step->link) : NULL;
+		if (before && before->end <= step->start)
+			turn->before = turn_of(model, before);
+	}
+}
+
 static void sort_waits(struct waits_thread *thread)
 {
 	qsort(thread->waits, thread->nr_waits, sizeof(*thread->waits), wait_cmp);
@@ -204,9 +236,9 @@ static void note_tid(struct waits_model *model, struct waits_thread *thread,
 }
 
 /*
- * Read the @nr steps of @thread, and return how many are missing. A thread's sequence numbers
- * continue from one output file to the next, so a gap before its first step counts as a loss
- * only if the file is known to be @lossy.
+ * Read the @nr steps of @thread, and return how many are missing between them. A thread's
+ * sequence numbers continue from one output file to the next, so a gap before its first step
+ * counts as a loss only if the file is known to be @lossy.
  */
 static u64 read_thread(struct waits_model *model, struct waits_thread *thread,
 		       const struct off_cpu_step *steps, size_t nr, bool lossy)
@@ -241,7 +273,7 @@ static u64 read_thread(struct waits_model *model, struct waits_thread *thread,
 			thread->birth = step->start;
 			thread->parent = linked_thread(model, step);
 		} else if (!thread->exit) {
-			thread->last_turn = step;
+			add_turn(thread, step);
 			thread->exit = kind == OFF_CPU_STEP_EXIT ? end : 0;
 		}
 
@@ -254,20 +286,17 @@ static u64 read_thread(struct waits_model *model, struct waits_thread *thread,
 		thread->last = max(thread->last, end);
 	}
 
-	if (!ended && !thread->exit) {
+	if (!ended && !thread->exit)
 		add_gap(thread, WAITS_END_OF_TIME);
-		nr_lost++;
-	}
 	sort_waits(thread);
 	return nr_lost;
 }
 
-static int build_threads(struct waits_model *model)
+static int build_threads(struct waits_model *model, u64 *nr_lost)
 {
 	const struct off_cpu_step *step, *steps = model->steps, *end = steps + model->nr_steps;
-	size_t nr_threads = 0, nr_waits = 0, nr_tenures = 0;
+	size_t nr_threads = 0, nr_waits = 0, nr_turns = 0, nr_tenures = 0;
 	bool lossy = model->nr_lost || model->nr_damaged;
-	u64 nr_lost = 0;
 
 	while (steps < end && !off_cpu_step__serial(steps))
 		steps++;
@@ -281,14 +310,16 @@ static int build_threads(struct waits_model *model)
 		nr_threads += is_first;
 		nr_waits += 2 * is_first + has_gap;
 		nr_waits += off_cpu_step__kind(step) == OFF_CPU_STEP_WAIT;
+		nr_turns += is_turn(step);
 		nr_tenures += is_first || has_gap || step->task != step[-1].task ||
 			      !is_known_kind(step - 1);
 	}
 
 	model->threads = calloc(nr_threads + 1, sizeof(*model->threads));
 	model->waits = calloc(nr_waits + 1, sizeof(*model->waits));
+	model->turns = calloc(nr_turns + 1, sizeof(*model->turns));
 	model->tenures = calloc(nr_tenures + 1, sizeof(*model->tenures));
-	if (!model->threads || !model->waits || !model->tenures)
+	if (!model->threads || !model->waits || !model->turns || !model->tenures)
 		return -ENOMEM;
 
 	/* Steps refer to other threads, so create all threads before reading any steps. */
@@ -304,29 +335,95 @@ static int build_threads(struct waits_model *model)
 			step++;
 
 		thread->waits = model->waits + model->nr_waits;
-		nr_lost += read_thread(model, thread, steps, step - steps, lossy);
+		thread->turns = model->turns + model->nr_turns;
+		*nr_lost += read_thread(model, thread, steps, step - steps, lossy);
 		model->nr_waits += thread->nr_waits;
+		model->nr_turns += thread->nr_turns;
 	}
+	link_turns(model);
 
-	model->nr_lost = max(model->nr_lost, nr_lost);
+	model->nr_lost = max(model->nr_lost, *nr_lost);
 	return 0;
+}
+
+/*
+ * Count the threads that lack their last step. A parent may reap its child and end the job before
+ * the child has left its CPU for good. Such a child has no last step, but has lost nothing.
+ */
+static u64 count_lost_ends(struct waits_model *model)
+{
+	u64 nr = 0;
+
+	for (size_t i = 0; i < model->nr_threads; i++) {
+		struct waits_thread *thread = &model->threads[i];
+		struct waits_wait *gap = thread->nr_waits ? &thread->waits[thread->nr_waits - 1] :
+							    NULL;
+
+		if (!gap || gap->end != WAITS_END_OF_TIME)
+			continue;
+
+		if (thread->exit == thread->last) {
+			gap->woken = gap->start;
+			gap->end = gap->start;
+		} else {
+			nr++;
+		}
+	}
+	return nr;
 }
 
 /* Call this once, after adding everything. Returns 0, -ENOMEM, or -ENODATA for no threads. */
 int waits_model__finish(struct waits_model *model)
 {
+	u64 nr_lost = 0;
 	int err;
 
 	if (!model->nr_steps)
 		return -ENODATA;
 
 	qsort(model->steps, model->nr_steps, sizeof(*model->steps), step_cmp);
-	err = build_threads(model);
+	err = build_threads(model, &nr_lost);
 	if (!err && !model->nr_tenures)
 		return -ENODATA;
 
 	err = err ?: waits_model__build_timeline(model) ?: waits_model__attach_samples(model);
+	zfree(&model->steps);
+	nr_lost += err ? 0 : count_lost_ends(model);
+	model->nr_lost = max(model->nr_lost, nr_lost);
+
+	err = err ?: waits_model__link_waits(model) ?: waits_model__find_idle(model) ?:
+	      waits_model__link_polls(model) ?: waits_model__find_sections(model);
 	return model->pool.failed ? -ENOMEM : err;
+}
+
+/* How many of the @nr @items start before @time. The start is the first field of each. */
+static size_t count_before(const void *items, size_t nr, size_t size, u64 time)
+{
+	size_t low = 0;
+
+	while (low < nr) {
+		size_t middle = low + (nr - low) / 2;
+
+		if (*(const u64 *)(items + middle * size) < time)
+			low = middle + 1;
+		else
+			nr = middle;
+	}
+	return low;
+}
+
+/* The number of waits of @thread that begin before @time. */
+size_t waits_thread__waits_before(const struct waits_thread *thread, u64 time)
+{
+	return count_before(thread->waits, thread->nr_waits, sizeof(*thread->waits), time);
+}
+
+/* The last turn of @thread that begins before @time, or NULL. */
+const struct waits_turn *waits_thread__turn_before(const struct waits_thread *thread, u64 time)
+{
+	size_t nr = count_before(thread->turns, thread->nr_turns, sizeof(*thread->turns), time);
+
+	return nr ? &thread->turns[nr - 1] : NULL;
 }
 
 /*
@@ -336,16 +433,8 @@ int waits_model__finish(struct waits_model *model)
 struct waits_wait *waits_thread__wait_at(const struct waits_thread *thread, u64 time,
 					 struct waits_span *running)
 {
-	size_t low = 0, high = thread->nr_waits;
+	size_t low = waits_thread__waits_before(thread, time);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (thread->waits[middle].start < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (low && time <= thread->waits[low - 1].end)
 		return &thread->waits[low - 1];
 

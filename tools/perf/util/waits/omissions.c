@@ -22,7 +22,7 @@ static const struct waits_omissions *omissions_of(const struct waits_summary *su
 
 static double flaw_share(const struct waits_summary *summary, int flaw)
 {
-	return percent(summary->flaws[flaw].ns, summary->waiters.ns);
+	return percent(summary->flaws[flaw].ns, summary->total.ns);
 }
 
 static double lost_share(const struct waits_summary *summary)
@@ -43,11 +43,11 @@ static double miss_share(const struct waits_summary *summary, int kind)
 	if (kind == OFF_CPU_MISS_SKIPPED || kind == OFF_CPU_MISS_CUT_DUMP)
 		return 0;
 	if (kind == OFF_CPU_MISS_STACKLESS_REMAINDER)
-		return min(percent(total->ns, summary->waiters.ns),
-			   percent(summary->stackless_ns, summary->waiters.ns));
+		return min(percent(total->ns, summary->total.ns),
+			   percent(summary->stackless_ns, summary->total.ns));
 
 	if (total->ns)
-		return percent(total->ns, summary->waiters.ns);
+		return percent(total->ns, summary->total.ns);
 
 	return percent(total->count,
 		       kind == OFF_CPU_MISS_STEP ? model->nr_steps : model->omissions.nr_samples);

@@ -1,4 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Walk back from the end of a thread. At a sleep that another thread has ended, the path moves
+ * to that waker and stays with it, but only if the waker's past was really in the way. Otherwise
+ * the sleep is part of the sleeper's leg, and its chain says who caused it.
+ *
+ * A sleep that covers no tick has no step. The links between turns lead across those.
+ */
 #include "waits/path.h"
 
 #include <errno.h>
@@ -7,33 +14,59 @@
 
 #include <linux/kernel.h>
 #include <linux/time64.h>
+#include <linux/zalloc.h>
 
+#include "off-cpu/payload.h"
 #include "util/util.h"
-#include "waits/rejoin.h"
 
 #define MIN_TICKS	100000
-#define TICKS_PER_TURN	2
+#define TICKS_PER_LEG	2
 #define MAX_ANCESTORS	4096
-/* How long the other threads of a process may take to die, once its main thread has ended it. */
-#define DYING_NS	NSEC_PER_SEC
+/* How many waits of a thread are looked at for one decision. */
+#define MAX_LOOKS	256
+/* A thread that has worked alone for this long is not in the way of one that hardly waits. */
+#define MIN_ALONE_NS	(20 * NSEC_PER_MSEC)
+#define MIN_PERIODS	3
+/* See is_vouched_for(). */
+#define NEAR_CELLS	1024
+#define NEAR_WAITS	16
 
-struct path {
-	struct waits_chains *chains;
-	/* The turns on the path, latest first. */
-	const struct off_cpu_step **turns;
-	size_t nr, room;
-	u64 visited_ns;
-	/* It is set up at the first lost turn. */
-	struct waits_rejoin rejoin;
+struct walker {
+	const struct waits_model *model;
+	struct waits_path *path;
+	size_t room;
+	/* The path is known from this time on, at which it is with this thread. */
+	const struct waits_thread *thread;
+	u64 time;
+	/* The last turn before that time which the recorder has found on the path, or NULL. */
+	const struct waits_turn *link;
+	u64 lost_ns;
 };
 
 static bool is_root(const struct waits_thread *thread)
 {
-	return thread->last_turn && !thread->parent &&
-	       (!thread->leader || thread->leader == thread);
+	return thread->nr_turns && !thread->parent && (!thread->leader || thread->leader == thread);
 }
 
-/* A main thread that has left by pthread_exit() is not the end of its process. */
+/* Whether @thread goes on with its program after @time, and does not just die. */
+static bool outlives(const struct waits_thread *thread, u64 time)
+{
+	struct waits_samples running = thread->samples[WAITS_SAMPLE_RUNNING];
+	size_t nr = 0;
+
+	for (size_t i = thread->nr_waits; i-- && thread->waits[i].woken > time;) {
+		if (thread->waits[i].state == OFF_CPU_SLEEP && thread->waits[i].sleep &&
+		    !thread->waits[i].killed &&
+		    !waits_stack__has(thread->waits[i].sleep->stack, "do_exit"))
+			return true;
+	}
+
+	for (size_t i = running.nr; i-- && running.at[i].time > time && nr < 2;)
+		nr += !waits_stack__has(running.at[i].stack, "do_exit");
+	return nr == 2;
+}
+
+/* A process goes on if its main thread calls pthread_exit(), or another one calls exec. */
 static const struct waits_thread *end_of_process(const struct waits_model *model,
 						 const struct waits_thread *leader)
 {
@@ -41,9 +74,10 @@ static const struct waits_thread *end_of_process(const struct waits_model *model
 
 	for (size_t i = 0; leader->exit && i < model->nr_threads; i++) {
 		const struct waits_thread *thread = &model->threads[i];
+		bool took_over = thread->tid == leader->tid && thread->birth < leader->exit;
 
-		if (thread->leader == leader &&
-		    thread->last > max(end->last, leader->exit + DYING_NS))
+		if (thread->pid == leader->pid && thread->last > end->last &&
+		    (took_over || (thread->leader == leader && outlives(thread, leader->exit))))
 			end = thread;
 	}
 	return end;
@@ -89,57 +123,20 @@ const struct waits_thread *waits_path__thread(const struct waits_model *model, u
 	return end && !tid ? end_of_process(model, end) : end;
 }
 
-/* The turn before @time is lost. Set @turn to the last one known to be on the path, or NULL. */
-static int rejoin(struct path *path, u64 time, const struct off_cpu_step **turn)
+/* Return the recording window in which the thread @end ends, cut off at the thread's exit. */
+struct waits_span waits_path__span(const struct waits_model *model, const struct waits_thread *end)
 {
-	if (!path->rejoin.model && waits_rejoin__init(&path->rejoin, path->chains->model))
-		return -ENOMEM;
+	u64 last = end->exit ?: end->last;
+	struct waits_span span;
 
-	*turn = waits_rejoin__before(&path->rejoin, time);
-	return 0;
+	span = model->windows[min(waits_model__window_after(model, last - !!last),
+				  model->nr_windows - 1)];
+	span.end = end->exit ? min(span.end, end->exit) : span.end;
+	return span;
 }
 
-/*
- * Follow the links back from @end. Returns 1 if the start of the path was reached, 0 if the
- * links broke off earlier, or -ENOMEM.
- */
-static int collect_turns(struct path *path, const struct waits_thread *end)
-{
-	const struct off_cpu_step *turn = end->last_turn;
-
-	/* An earlier turn of the thread need not be on the path to its exit. */
-	if (end->exit && !waits_thread__has_end(end) && rejoin(path, end->exit, &turn))
-		return -ENOMEM;
-
-	while (turn) {
-		const struct off_cpu_step *next = turn;
-
-		if (realloc_array_as_needed(path->turns, path->room, path->nr, NULL))
-			return -ENOMEM;
-
-		path->turns[path->nr++] = turn;
-		if (!turn->link)
-			return 1;
-
-		turn = waits_model__step(path->chains->model, turn->link);
-		if (turn && !waits_turn__precedes(turn, next)) {
-			path->chains->nr_broken++;
-			break;
-		}
-		if (!turn && rejoin(path, next->start, &turn))
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-static const struct waits_thread *thread_of(const struct path *path,
-					    const struct off_cpu_step *turn)
-{
-	return waits_model__thread(path->chains->model, off_cpu_step__serial(turn));
-}
-
-/* When the oldest known ancestor of the path's first @thread began, or 0. */
-u64 waits_path__origin(const struct waits_thread *thread)
+/* When the oldest known ancestor of @thread began, or 0. */
+static u64 origin_of(const struct waits_thread *thread)
 {
 	struct waits_samples comms;
 
@@ -155,64 +152,282 @@ u64 waits_path__origin(const struct waits_thread *thread)
 	return thread->birth;
 }
 
-/* The ticks come in order, so the turns that they have passed are dropped. */
-static int visit_tick(void *arg, u64 tick, u64 ns)
+/* A lock orders two threads by chance, so what its holder did before it took it does not matter. */
+static bool may_hand_over(const struct waits_wait *wait)
 {
-	struct path *path = arg;
-	const struct off_cpu_step *turn;
-
-	while (path->nr && path->turns[path->nr - 1]->end < tick)
-		path->nr--;
-
-	turn = path->nr ? path->turns[path->nr - 1] : NULL;
-	if (!turn || turn->start >= tick)
-		return 0;
-
-	path->visited_ns += ns;
-	return waits_chains__blame(path->chains, thread_of(path, turn),
-				   (struct waits_span){ turn->start, turn->end }, tick, ns);
+	return wait->waker && !wait->is_lock && !wait->unfinished && !wait->polled &&
+	       !wait->chatter;
 }
 
-/* Return the recording window in which the thread @end ends, cut off at the thread's exit. */
-struct waits_span waits_path__span(const struct waits_model *model, const struct waits_thread *end)
-{
-	u64 last = end->exit ?: end->last;
-	struct waits_span span;
+/* What a waker has done since another thread last gave it work. */
+struct past {
+	struct waits_span alone;
+	/* If it has mostly been in a loop of timed sleeps, their period. Otherwise 0. */
+	u64 period;
+};
 
-	span = model->windows[min(waits_model__window_after(model, last - !!last),
-				  model->nr_windows - 1)];
-	span.end = end->exit ? min(span.end, end->exit) : span.end;
-	return span;
+static bool is_timed(const struct waits_wait *wait)
+{
+	return wait->cause == OFF_CPU_CAUSE_TIMER || wait->polls;
+}
+
+static struct past past_of(const struct waits_thread *waker, u64 time, u64 since)
+{
+	size_t end = waits_thread__waits_before(waker, time), i = end;
+	struct past past = { .alone = { max(since, waker->birth), time } };
+	const struct waits_wait *longest = NULL;
+	u64 slept = 0, nr = 0;
+
+	for (; i && end - i < MAX_LOOKS; i--) {
+		const struct waits_wait *wait = &waker->waits[i - 1];
+
+		if (may_hand_over(wait) && !wait->polls && wait->state == OFF_CPU_SLEEP)
+			break;
+		if (is_timed(wait) &&
+		    (!longest || wait->woken - wait->start > longest->woken - longest->start))
+			longest = wait;
+	}
+	if (i)
+		past.alone.start = max(past.alone.start, waker->waits[i - 1].woken);
+
+	for (; longest && i < end; i++) {
+		const struct waits_wait *wait = &waker->waits[i];
+
+		if (is_timed(wait) && wait->site == longest->site) {
+			slept += wait->woken - wait->start;
+			nr++;
+		}
+	}
+	if (nr >= MIN_PERIODS && slept > waits_span__length(past.alone) / 2)
+		past.period = waits_span__length(past.alone) / nr;
+	return past;
+}
+
+static bool is_same_wait(const struct waits_wait *a, const struct waits_wait *b)
+{
+	enum waits_need need = waits_wait__need(a);
+
+	/* The object of any other wait may be just the file that became ready. */
+	return a->site == b->site && waits_wait__place(a) == waits_wait__place(b) &&
+	       (a->object == b->object || (need != WAITS_NEED_OTHER && need != WAITS_NEED_EXIT));
 }
 
 /*
- * Add to @chains the critical path that leads to the end of the thread @end. The path covers
- * only the recording window in which the thread ends, and its parts add up to the time covered.
- * Returns 0 or -ENOMEM.
+ * A helper that is told to stop and then joined is the last to wake its master, and yet the
+ * master has hardly waited for it: for one period if it is periodic, or for one round of its loop.
  */
-int waits_path(const struct waits_thread *end, struct waits_chains *chains)
+static bool is_in_the_way(const struct walker *walker, const struct waits_wait *wait)
 {
-	const struct waits_model *model = chains->model;
-	struct path path = { .chains = chains };
-	struct waits_span span = waits_path__span(model, end);
+	struct past past = past_of(wait->waker, wait->woken, walker->path->span.start);
+	u64 alone = waits_span__length(past.alone), lost = 0, most;
+	const struct waits_wait *earlier = wait;
+
+	/* Only a parent that has done nothing else was waiting for the child that it kills. */
+	if (wait->waker->dismissed && waits_wait__stack(wait) &&
+	    wait->sleep->stack->need == WAITS_NEED_EVENTS)
+		return false;
+
+	if (past.period)
+		most = max(past.period + past.period / 4, alone / 10);
+	else
+		most = alone >= MIN_ALONE_NS ? alone / 20 : 0;
+
+	for (; lost <= most && earlier->woken > past.alone.start; earlier--) {
+		if (is_same_wait(earlier, wait) && (!earlier->polls || wait->polls))
+			lost += earlier->woken - earlier->start;
+		if (earlier == walker->thread->waits)
+			break;
+		if (wait - earlier >= MAX_LOOKS) {
+			most = most * ((double)(wait->woken - earlier->start) / alone);
+			break;
+		}
+	}
+	return !most || lost > most || walker->thread->birth > past.alone.start + alone / 2;
+}
+
+/* A sleep without a step is taken to be like those around it that have one. */
+static bool is_vouched_for(const struct walker *walker, u64 time)
+{
+	const struct waits_thread *thread = walker->thread;
+	u64 near = NEAR_CELLS * waits_ticks__cell_ns(&walker->model->ticks, time);
+	size_t at = waits_thread__waits_before(thread, time);
+	int votes = 0;
+
+	for (size_t i = at - min_t(size_t, at, NEAR_WAITS);
+	     i < min(at + NEAR_WAITS, thread->nr_waits); i++) {
+		const struct waits_wait *wait = &thread->waits[i];
+
+		if (wait->waker && wait->woken + near > time && wait->start < time + near)
+			votes += may_hand_over(wait) ? 1 : -1;
+	}
+	return votes > 0;
+}
+
+/* The path has been with the walker's thread since @start. */
+static int add_leg(struct walker *walker, u64 start)
+{
+	struct waits_path *path = walker->path;
+	struct waits_leg *next = path->nr ? &path->legs[path->nr - 1] : NULL;
+	struct waits_span span = waits_span__overlap(path->span,
+						     (struct waits_span){ start, walker->time });
+
+	walker->time = start;
+	if (!waits_span__length(span))
+		return 0;
+
+	if (next && next->thread == walker->thread && next->span.start == span.end) {
+		next->span.start = span.start;
+		return 0;
+	}
+
+	if (realloc_array_as_needed(path->legs, walker->room, path->nr, NULL))
+		return -ENOMEM;
+
+	path->legs[path->nr++] = (struct waits_leg){ walker->thread, span };
+	return 0;
+}
+
+/* The last sleep from @floor on at which the path may have come to the walker's thread. */
+static const struct waits_wait *last_woken(struct walker *walker, u64 floor)
+{
+	const struct waits_thread *thread = walker->thread;
+	struct waits_path *path = walker->path;
+
+	for (size_t i = waits_thread__waits_before(thread, walker->time);
+	     i-- && thread->waits[i].woken >= floor;) {
+		const struct waits_wait *wait = &thread->waits[i];
+
+		if (wait->waker && wait->woken < walker->time)
+			return wait;
+		if (!wait->lost || walker->link)
+			continue;
+
+		/* The true path may have left here, but it is longer than ours by no more. */
+		walker->lost_ns += min(wait->end, walker->time) - max(wait->start, floor);
+		if (!path->sure_from && walker->lost_ns > waits_span__length(path->span) / 100)
+			path->sure_from = wait->start;
+	}
+	return NULL;
+}
+
+static int step_back(struct walker *walker)
+{
+	const struct waits_thread *thread = walker->thread;
+	const struct waits_turn *turn = waits_thread__turn_before(thread, walker->time), *link;
+	const struct waits_wait *wait;
+	u64 floor;
 	int err;
 
-	err = collect_turns(&path, end);
-	if (err < 0)
-		goto out;
-	if (err)
-		span.start = max(span.start,
-				 waits_path__origin(thread_of(&path, path.turns[path.nr - 1])));
+	if (turn && turn->span.end >= min(walker->time, walker->path->span.end)) {
+		walker->link = turn->before;
+		floor = turn->span.start;
+	} else if (walker->link) {
+		floor = walker->link->span.end;
+	} else {
+		floor = turn ? turn->span.end : 0;
+	}
+	floor = max(floor, thread->birth);
+	floor = max(floor, walker->path->span.start);
 
-	err = waits_ticks__for_each(&model->ticks, span,
-				    max_t(u64, MIN_TICKS, TICKS_PER_TURN * path.nr),
-				    /*whole=*/true, visit_tick, &path);
-	if (!err && span.start + path.visited_ns < span.end)
-		err = waits_chains__add_unknown(chains, span.end - span.start - path.visited_ns);
+	wait = last_woken(walker, floor);
+	if (wait && wait->waker != thread && may_hand_over(wait) && is_in_the_way(walker, wait)) {
+		err = add_leg(walker, wait->woken);
+		walker->thread = wait->waker;
+		return err;
+	}
+
+	link = walker->link;
+	walker->link = NULL;
+	if (wait)
+		return add_leg(walker, wait->start);
+
+	err = add_leg(walker, min(floor, walker->time));
+	if (floor == thread->birth) {
+		walker->link = link;
+		walker->thread = thread->parent && thread->parent->birth < floor ? thread->parent :
+										   NULL;
+	} else if (link && (link->thread == thread || is_vouched_for(walker, floor))) {
+		walker->thread = link->thread;
+		walker->time = min(link->span.end, walker->time);
+	}
+	return err;
+}
+
+/*
+ * Find the path that leads to the end of the thread @end. It covers only the recording window in
+ * which the thread ends. Returns 0 or -ENOMEM. Call waits_path__exit() in either case.
+ */
+int waits_path__init(struct waits_path *path, const struct waits_model *model,
+		     const struct waits_thread *end)
+{
+	struct walker walker = { .model = model, .path = path, .thread = end };
+	int err = 0;
+
+	*path = (struct waits_path){ .span = waits_path__span(model, end) };
+	path->span.start = clamp(origin_of(end), path->span.start, path->span.end);
+
+	walker.time = path->span.end + 1;
+	while (!err && walker.thread && walker.time > path->span.start)
+		err = step_back(&walker);
+	err = err ?: add_leg(&walker, path->span.start);
+
+	for (size_t i = 0; i < path->nr / 2; i++) {
+		struct waits_leg later = path->legs[i];
+
+		path->legs[i] = path->legs[path->nr - 1 - i];
+		path->legs[path->nr - 1 - i] = later;
+	}
+	return err;
+}
+
+void waits_path__exit(struct waits_path *path)
+{
+	zfree(&path->legs);
+}
+
+struct visit {
+	struct waits_chains *chains;
+	const struct waits_path *path;
+	size_t at;
+	u64 ns;
+};
+
+/* The ticks come in order. */
+static int visit_tick(void *arg, u64 tick, u64 ns)
+{
+	struct visit *visit = arg;
+	const struct waits_path *path = visit->path;
+	struct waits_blame blame = { .standing = WAITS_BLOCKED, .follow = true };
+
+	while (visit->at < path->nr && path->legs[visit->at].span.end < tick)
+		visit->at++;
+	if (visit->at == path->nr)
+		return 0;
+
+	blame.leg = path->legs[visit->at];
+	if (!blame.leg.thread || blame.leg.span.start >= tick)
+		return 0;
+
+	blame.estimated = tick <= path->sure_from;
+	visit->ns += ns;
+	return waits_chains__blame(visit->chains, &blame, tick, ns);
+}
+
+/* Add the path to @chains. Its parts add up to the time that it covers. Returns 0 or -ENOMEM. */
+int waits_path(const struct waits_thread *end, struct waits_chains *chains)
+{
+	struct waits_path path;
+	struct visit visit = { .chains = chains, .path = &path };
+	int err = waits_path__init(&path, chains->model, end);
+
+	err = err ?: waits_ticks__for_each(&chains->model->ticks, path.span,
+					   max_t(u64, MIN_TICKS, TICKS_PER_LEG * path.nr),
+					   /*whole=*/true, visit_tick, &visit);
+	if (!err && visit.ns < waits_span__length(path.span))
+		err = waits_chains__add_unknown(chains, waits_span__length(path.span) - visit.ns);
 	if (!err)
 		waits_chains__finish(chains);
-out:
-	waits_rejoin__exit(&path.rejoin);
-	free(path.turns);
+
+	waits_path__exit(&path);
 	return err;
 }

@@ -150,6 +150,7 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 
 	if (!waits_record__given(record, "event") && !waits_record__given(record, "pfm-events")) {
 		add(record, "--event=cpu-clock");
+		add(record, "--off-cpu-shared-clock");
 		/* With it the file says when a program ran, to be compared with its file's time. */
 		if (!waits_record__given(record, "clockid"))
 			add(record, "--clockid=monotonic");

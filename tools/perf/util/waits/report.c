@@ -2,14 +2,16 @@
 #include "waits/report.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <linux/kernel.h>
+#include <linux/string.h>
 
 #include "util/intlist.h"
 #include "util/string2.h"
 #include "util/strlist.h"
-#include "waits/idle.h"
+#include "util/util.h"
 
 /*
  * This many ticks are divided among the spans in proportion to their lengths, and as many again
@@ -21,53 +23,25 @@
 
 struct report {
 	const struct waits_filter *filter;
-	struct waits_model *model;
-	struct waits_chains *chains, *idle;
+	struct waits_chains *chains;
 
 	/* The spans are gone through twice: first to measure them, then to blame them. */
 	bool measuring;
 	u64 nr_spans;
 	double total_ns;
 
-	/* The span at hand. The wait is NULL if the thread is running. */
-	const struct waits_thread *thread;
-	struct waits_wait *wait;
-	struct waits_span span;
-	enum waits_idleness idleness;
+	/* The leg at hand, and the sleep or run of its thread. */
+	const struct waits_leg *leg;
+	struct waits_blame blame;
+	/* The time between two sleeps that the thread is in, or was in last. */
+	struct waits_span awake;
 };
 
 static int visit_tick(void *arg, u64 tick, u64 ns)
 {
 	struct report *report = arg;
 
-	if (report->idleness == WAITS_IDLE ||
-	    (report->idleness == WAITS_IDLE_IF_WAKER_IS &&
-	     waits_wait__waker_is_idle(report->wait, tick)))
-		return waits_chains__add_wait(report->idle, report->thread, report->wait, ns);
-
-	return waits_chains__blame(report->chains, report->thread, report->span, tick, ns);
-}
-
-static int visit_part(struct report *report, struct waits_span part)
-{
-	bool is_blamed = report->idleness != WAITS_IDLE;
-	u64 length = waits_span__length(part), most = MIN_TICKS;
-
-	if (!length)
-		return 0;
-
-	if (report->measuring) {
-		report->nr_spans += is_blamed;
-		report->total_ns += is_blamed ? length : 0;
-		return 0;
-	}
-
-	if (is_blamed) {
-		most = max(most, TICK_BUDGET / report->nr_spans);
-		most = max(most, (u64)(length / report->total_ns * TICK_BUDGET));
-	}
-	return waits_ticks__for_each(&report->model->ticks, part, most, /*whole=*/false, visit_tick,
-				     report);
+	return waits_chains__blame(report->chains, &report->blame, tick, ns);
 }
 
 /* A name may be a glob, because the report shows a thread pool as "worker-*". */
@@ -82,94 +56,101 @@ static bool has_comm(struct strlist *comms, const char *comm)
 	return false;
 }
 
-/* Visit the parts of a span that were recorded and are asked for. */
-static int visit_span(struct report *report, u64 start, u64 end, enum waits_idleness idleness)
+/* With -a, perf records itself too. */
+static bool is_recorder(const struct waits_thread *thread, u64 time)
 {
-	const struct waits_filter *filter = report->filter;
-	const struct waits_model *model = report->model;
-	int err = 0;
+	const char *command = waits_thread__command(thread, time);
+	const char *args = command ? strchr(command, ' ') : NULL, *slash;
 
-	if (start >= end)
-		return 0;
+	if (!args || (!strstarts(args, " waits ") && !strstarts(args, " record ")))
+		return false;
 
-	if (filter->comms && !has_comm(filter->comms, waits_thread__comm(report->thread, end)))
-		return 0;
-
-	if (waits_thread__is_recorder(report->thread, end))
-		idleness = WAITS_IDLE;
-
-	report->span = (struct waits_span){ start, end };
-	report->idleness = filter->all || filter->under ? WAITS_HURTS : idleness;
-
-	for (size_t i = waits_model__window_after(model, start);
-	     !err && i < model->nr_windows && model->windows[i].start < end; i++) {
-		struct waits_span part = waits_span__overlap(report->span, model->windows[i]);
-
-		if (!filter->nr_times)
-			err = visit_part(report, part);
-		for (int j = 0; !err && j < filter->nr_times; j++)
-			err = visit_part(report, waits_span__overlap(part, filter->times[j]));
-	}
-	return err;
+	slash = memrchr(command, '/', args - command);
+	return strstarts(slash ? slash + 1 : command, "perf");
 }
 
-static int visit_wait(struct report *report, struct waits_wait *wait)
+/* The thread does one thing from @start to @end. Visit the part of that which is in the leg. */
+static int visit_span(struct report *report, u64 start, u64 end, enum waits_standing standing,
+		      enum waits_role role)
+{
+	const struct waits_thread *thread = report->leg->thread;
+	struct waits_span span = { start, end };
+	struct waits_span part = waits_span__overlap(span, report->leg->span);
+	bool with_idle = report->chains->with_idle, follow = with_idle || standing != WAITS_IDLE;
+	u64 length = waits_span__length(part), most = MIN_TICKS;
+	struct strlist *comms = report->filter->comms;
+
+	if (!length || (comms && !has_comm(comms, waits_thread__comm(thread, end))) ||
+	    (!with_idle && is_recorder(thread, end)))
+		return 0;
+
+	if (report->measuring) {
+		report->nr_spans += follow;
+		report->total_ns += follow ? length : 0;
+		return 0;
+	}
+
+	if (follow) {
+		most = max(most, TICK_BUDGET / report->nr_spans);
+		most = max(most, (u64)(length / report->total_ns * TICK_BUDGET));
+	}
+	report->blame = (struct waits_blame){
+		.leg = { thread, span },
+		.stretch_ns = waits_span__length(standing == WAITS_RUNNING ? report->awake : span),
+		.standing = standing,
+		.role = with_idle ? WAITS_ROLE_FRONT : role,
+		.follow = follow,
+	};
+	return waits_ticks__for_each(&report->chains->model->ticks, part, most, /*whole=*/false,
+				     visit_tick, report);
+}
+
+static int visit_wait(struct report *report, const struct waits_wait *wait)
 {
 	const char *under = report->filter->under;
 
-	if (wait->lost || (under && !(wait->sleep && waits_stack__has(wait->sleep->stack, under))))
+	if (wait->lost || (under && !waits_stack__has(waits_wait__stack(wait), under)))
 		return 0;
 
-	report->wait = wait;
-	return visit_span(report, wait->start, wait->woken, waits_wait__asleep(wait)) ?:
-	       visit_span(report, wait->woken, wait->end,
-			  waits_wait__runnable(wait, report->thread));
+	return visit_span(report, wait->start, wait->woken, wait->standing, wait->role) ?:
+	       visit_span(report, wait->woken, wait->end, WAITS_RUNNABLE,
+			  report->leg->thread->role);
 }
 
-static bool runs_under(const struct waits_thread *thread, const char *function)
+/* The thread is awake from @start on, and wait number @i is its next. */
+static void find_awake(struct report *report, u64 start, size_t i)
 {
-	struct waits_samples samples = thread->samples[WAITS_SAMPLE_RUNNING];
+	const struct waits_thread *thread = report->leg->thread;
 
-	for (size_t i = 0; function && i < samples.nr; i++) {
-		if (waits_stack__has(samples.at[i].stack, function))
-			return true;
-	}
-	return false;
+	if (start < report->awake.end)
+		return;
+
+	while (i < thread->nr_waits && thread->waits[i].cause == OFF_CPU_CAUSE_RUNNABLE)
+		i++;
+	report->awake = waits_span__overlap(report->leg->span, (struct waits_span){
+		start, i < thread->nr_waits ? thread->waits[i].start : thread->last });
 }
 
-static int visit_thread(struct report *report, const struct waits_thread *thread)
+static int visit_leg(struct report *report, const struct waits_leg *leg)
 {
-	const struct waits_filter *filter = report->filter;
-	u64 awake = thread->birth;
+	const struct waits_thread *thread = leg->thread;
+	size_t i = (waits_thread__waits_before(thread, leg->span.start) ?: 1) - 1;
+	u64 awake = i ? thread->waits[i - 1].end : thread->birth;
 	int err = 0;
 
-	if ((filter->pids && !intlist__has_entry(filter->pids, thread->pid)) ||
-	    (filter->tids && !intlist__has_entry(filter->tids, thread->tid)))
-		return 0;
+	report->leg = leg;
+	report->awake = (struct waits_span){};
+	for (; !err && i < thread->nr_waits && awake < leg->span.end; i++) {
+		const struct waits_wait *wait = &thread->waits[i];
 
-	report->thread = thread;
-	for (size_t i = 0; !err && i < thread->nr_waits; i++)
-		err = visit_wait(report, &thread->waits[i]);
-
-	if (!runs_under(thread, filter->under))
-		return err;
-
-	report->wait = NULL;
-	for (size_t i = 0; !err && i < thread->nr_waits; i++) {
-		err = visit_span(report, awake, thread->waits[i].start, WAITS_HURTS);
-		awake = thread->waits[i].end;
+		find_awake(report, awake, i);
+		err = visit_span(report, awake, wait->start, WAITS_RUNNING, thread->role) ?:
+		      visit_wait(report, wait);
+		awake = wait->end;
 	}
-	return err ?: visit_span(report, awake, thread->last, WAITS_HURTS);
-}
 
-static int visit_threads(struct report *report, bool measuring)
-{
-	int err = 0;
-
-	report->measuring = measuring;
-	for (size_t i = 0; !err && i < report->model->nr_threads; i++)
-		err = visit_thread(report, &report->model->threads[i]);
-	return err;
+	find_awake(report, awake, i);
+	return err ?: visit_span(report, awake, thread->last, WAITS_RUNNING, thread->role);
 }
 
 /*
@@ -188,20 +169,24 @@ static void drop_other_runs(struct waits_chains *chains, const char *under)
 	}
 }
 
-/* Add the waits that hurt to @chains, and the others to @idle. Returns 0 or -ENOMEM. */
-int waits_report(const struct waits_filter *filter, struct waits_chains *chains,
-		 struct waits_chains *idle)
+/*
+ * Add the time of @legs to @chains. The legs take the place of the ids and times in @filter.
+ * This function and the next return 0 or -ENOMEM.
+ */
+int waits_report__legs(const struct waits_filter *filter, const struct waits_leg *legs, size_t nr,
+		       struct waits_chains *chains)
 {
-	struct report report = {
-		.filter = filter,
-		.model = chains->model,
-		.chains = chains,
-		.idle = idle,
-	};
-	int err;
+	struct report report = { .filter = filter, .chains = chains, .measuring = true };
+	int err = 0;
 
-	err = waits_model__find_idle(report.model) ?: visit_threads(&report, true) ?:
-	      visit_threads(&report, false);
+	chains->is_report = true;
+	chains->with_idle = filter->all || filter->under;
+	for (size_t i = 0; i < nr; i++)
+		visit_leg(&report, &legs[i]);
+
+	report.measuring = false;
+	for (size_t i = 0; !err && i < nr; i++)
+		err = visit_leg(&report, &legs[i]);
 	if (err)
 		return err;
 
@@ -209,4 +194,51 @@ int waits_report(const struct waits_filter *filter, struct waits_chains *chains,
 	if (filter->under)
 		drop_other_runs(chains, filter->under);
 	return 0;
+}
+
+struct legs {
+	struct waits_leg *at;
+	size_t nr, room;
+};
+
+/* Add the parts of @span in which @thread was recorded. */
+static int add_legs(struct legs *legs, const struct waits_model *model,
+		    const struct waits_thread *thread, struct waits_span span)
+{
+	span = waits_span__overlap(span, (struct waits_span){ thread->birth, thread->last });
+
+	for (size_t i = waits_model__window_after(model, span.start);
+	     i < model->nr_windows && model->windows[i].start < span.end; i++) {
+		if (realloc_array_as_needed(legs->at, legs->room, legs->nr, NULL))
+			return -ENOMEM;
+
+		legs->at[legs->nr++] = (struct waits_leg){
+			thread, waits_span__overlap(span, model->windows[i])
+		};
+	}
+	return 0;
+}
+
+int waits_report(const struct waits_filter *filter, struct waits_chains *chains)
+{
+	const struct waits_model *model = chains->model;
+	struct waits_span always = { 0, WAITS_END_OF_TIME };
+	struct legs legs = {};
+	int err = 0;
+
+	for (size_t i = 0; !err && i < model->nr_threads; i++) {
+		const struct waits_thread *thread = &model->threads[i];
+
+		if ((filter->pids && !intlist__has_entry(filter->pids, thread->pid)) ||
+		    (filter->tids && !intlist__has_entry(filter->tids, thread->tid)))
+			continue;
+
+		for (int j = 0; !err && j < max(filter->nr_times, 1); j++)
+			err = add_legs(&legs, model, thread,
+				       filter->nr_times ? filter->times[j] : always);
+	}
+
+	err = err ?: waits_report__legs(filter, legs.at, legs.nr, chains);
+	free(legs.at);
+	return err;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Blame each instant of each wait on what its waker was doing then. */
+/* Account for all the time of some threads, and blame each wait on what it was for. */
 #ifndef __PERF_WAITS_REPORT_H
 #define __PERF_WAITS_REPORT_H
 
@@ -21,7 +21,8 @@ struct waits_filter {
 	bool all;
 };
 
-int waits_report(const struct waits_filter *filter, struct waits_chains *chains,
-		 struct waits_chains *idle);
+int waits_report__legs(const struct waits_filter *filter, const struct waits_leg *legs, size_t nr,
+		       struct waits_chains *chains);
+int waits_report(const struct waits_filter *filter, struct waits_chains *chains);
 
 #endif /* __PERF_WAITS_REPORT_H */

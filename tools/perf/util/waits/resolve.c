@@ -16,6 +16,7 @@
 #include "util/dso.h"
 #include "util/machine.h"
 #include "util/map.h"
+#include "util/util.h"
 #include "util/sample.h"
 #include "util/symbol.h"
 #include "util/thread.h"
@@ -45,15 +46,21 @@ static bool name_frame(struct waits_resolver *resolver, struct waits_frame *fram
 		       struct map *map, const struct symbol *sym, const char *line)
 {
 	struct dso *dso = map ? map__dso(map) : NULL;
-	const char *name = sym && *sym->name ? sym->name : NULL, *file;
+	const char *name = sym && *sym->name ? sym->name : NULL, *file, *path;
 	char nameless[NAME_MAX + 3];
 
 	if (!dso)
 		return false;
 
 	file = dso__short_name(dso);
-	frame->code = dso__kernel(dso) ? WAITS_CODE_KERNEL : waits_code__of(name, file, line);
-	frame->line = line && !strstarts(line, "??") && strchr(line, ':') ? line : NULL;
+	path = *file == '[' ? file : dso__long_name(dso);
+	if (line && (strstarts(line, "??") || !strchr(line, ':')))
+		line = NULL;
+
+	frame->code = dso__kernel(dso) ? WAITS_CODE_KERNEL : waits_code__of(name, path, line);
+	frame->flag = frame->code == WAITS_CODE_RUNTIME ? waits_runtime__flag(file) : NULL;
+	frame->inlined = sym && symbol__inlined(sym);
+	frame->line = line ? perf_basename(line) : NULL;
 	if (!name)
 		scnprintf(nameless, sizeof(nameless), *file == '[' ? "%s" : "[%s]", file);
 

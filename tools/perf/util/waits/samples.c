@@ -12,6 +12,8 @@
 /* An upper bound on the error of converting between the clocks of steps and of samples. */
 #define CLOCK_ERROR_NS		(200 * NSEC_PER_USEC)
 #define MAX_ANCESTORS		256
+/* How many samples to either side of a wait are searched for one of its length. */
+#define MAX_LOOKS		32
 
 static int tenure_cmp(const void *a, const void *b)
 {
@@ -102,10 +104,12 @@ static void sort_samples(struct waits_model *model)
 			sample.step = i;
 
 		tenure = tenure_at(model, sample.tid, sample.time);
-		if (tenure && tenure->pid == sample.pid) {
-			sample.thread = tenure->thread;
+		if (sample.tid)
+			sample.thread = tenure && tenure->pid == sample.pid ? tenure->thread : NULL;
+		else
+			sample.thread = waits_model__thread(model, sample.serial);
+		if (sample.thread)
 			model->samples[nr++] = sample;
-		}
 	}
 
 	model->nr_samples = nr;
@@ -208,6 +212,14 @@ static void name_execs(struct waits_model *model)
 	}
 }
 
+static void take_sleep(struct waits_wait *wait, const struct waits_sample *sample)
+{
+	wait->sleep = sample->sleep;
+	wait->object = sample->sleep->object;
+	if (sample->asked_us)
+		wait->asked = wait->woken - min(wait->woken, (u64)sample->asked_us * NSEC_PER_USEC);
+}
+
 static void attach_sleep(const struct waits_model *model, const struct waits_sample *sample)
 {
 	const struct off_cpu_step *step = waits_model__step(model, sample->step);
@@ -216,28 +228,89 @@ static void attach_sleep(const struct waits_model *model, const struct waits_sam
 
 	wait = step ? waits_thread__wait_at(sample->thread, step->start + 1, &running) : NULL;
 	if (wait && wait->step == sample->step)
-		wait->sleep = sample->sleep;
+		take_sleep(wait, sample);
+}
+
+/* The ratio of the longer to the shorter. */
+static double unlikeness(const struct waits_sample *sample, const struct waits_wait *wait)
+{
+	double ratio = (sample->length_us + 1.0) * NSEC_PER_USEC / (wait->end - wait->start + 1);
+
+	return ratio < 1 ? 1 / ratio : ratio;
+}
+
+static bool is_like(const struct waits_sample *sample, const struct waits_wait *wait)
+{
+	return unlikeness(sample, wait) <= 2;
 }
 
 /*
- * The recorder writes fewer samples than steps. A wait without a sample borrows the thread's
- * nearest one from the same call site.
+ * The recorder writes fewer samples than steps, so a wait without one borrows from the same call
+ * site. Several stacks may share a site, and long waits are the likeliest to have samples. So it
+ * takes the nearest sample that is about as long.
  */
-static void borrow_sleeps(struct waits_thread *thread)
+static void borrow_sleep(const struct waits_thread *thread, struct waits_wait *wait)
 {
+	struct waits_samples sleeps = thread->samples[WAITS_SAMPLE_SLEEP];
 	struct waits_span always = { 0, WAITS_END_OF_TIME };
+	const struct waits_sample *near, *best;
+	bool one_object = true;
 
-	for (size_t i = 0; i < thread->nr_waits; i++) {
-		struct waits_wait *wait = &thread->waits[i];
-		const struct waits_sample *like;
+	near = waits_thread__sample_near(thread, WAITS_SAMPLE_SLEEP, wait->site, wait->end, always);
+	best = near;
+	for (size_t i = 1; near && i <= (is_like(best, wait) ? 4 : 2 * MAX_LOOKS); i++) {
+		size_t at = waits_nearby(near - sleeps.at, i);
+		const struct waits_sample *other = &sleeps.at[at < sleeps.nr ? at : 0];
 
-		if (wait->sleep || !wait->site)
+		if (at >= sleeps.nr || other->site != wait->site)
 			continue;
 
-		like = waits_thread__sample_near(thread, WAITS_SAMPLE_SLEEP, wait->site, wait->end,
-						 always);
-		wait->sleep = like ? like->sleep : NULL;
-		wait->borrowed = like;
+		one_object &= other->sleep->stack != near->sleep->stack ||
+			      other->sleep->object == near->sleep->object;
+		if (!is_like(best, wait) && unlikeness(other, wait) < unlikeness(best, wait) &&
+		    waits_thread__command(thread, other->time) ==
+		    waits_thread__command(thread, near->time))
+			best = other;
+	}
+	if (!best)
+		return;
+
+	take_sleep(wait, best);
+	wait->borrowed = true;
+	if (!one_object)
+		wait->object = NULL;
+
+	/* If the other wait began with its request, so did this one, however long it is. */
+	if (best->asked_us > best->length_us / 2 && best->asked_us / 2 < best->length_us)
+		wait->asked = wait->start;
+}
+
+/* Note what the samples of @thread say of it and of its process. */
+static void read_samples(struct waits_thread *thread)
+{
+	struct waits_thread *leader = thread->leader ?: thread;
+
+	leader->has_threads |= leader != thread;
+	for (int kind = WAITS_SAMPLE_RUNNING; kind <= WAITS_SAMPLE_SLEEP; kind++) {
+		for (size_t i = 0; i < thread->samples[kind].nr; i++) {
+			const struct waits_sample *sample = &thread->samples[kind].at[i];
+			const struct waits_sleep *sleep = kind ? sample->sleep : NULL;
+			const struct waits_stack *stack = sleep ? sleep->stack : sample->stack;
+
+			if (sleep && sleep->prio && (!thread->prio || sleep->prio < thread->prio))
+				thread->prio = sleep->prio;
+			if (stack) {
+				thread->runs_program |= stack->nesting || stack->is_interpreted;
+				leader->has_generated |= stack->is_generated;
+				leader->has_goroutines |= stack->is_go;
+				leader->flag = stack->flag ?: leader->flag;
+			}
+		}
+	}
+
+	for (size_t i = 0; i < thread->nr_waits; i++) {
+		if (!thread->waits[i].sleep && thread->waits[i].site)
+			borrow_sleep(thread, &thread->waits[i]);
 	}
 }
 
@@ -296,7 +369,7 @@ int waits_model__attach_samples(struct waits_model *model)
 		else
 			thread->leader = waits_model__thread_at(model, thread->pid, thread->birth ?:
 								thread->first);
-		borrow_sleeps(thread);
+		read_samples(thread);
 	}
 	return 0;
 }

@@ -2,18 +2,19 @@
 #include "waits/screen.h"
 
 #include <linux/kernel.h>
+#include <linux/time64.h>
 
 #include "util/utf8.h"
-#include "waits/deadlock.h"
+#include "waits/headline.h"
 #include "waits/path.h"
 #include "waits/phrase.h"
 #include "waits/report.h"
+#include "waits/stuck.h"
 
-/* Together with the header and footer, this many lines fill a 24-line terminal. */
-#define ENTRY_LINES	14
+/* With the headline and the lines at the end, this many make about one screen. */
+#define ENTRY_LINES	12
 #define MAX_PARTS	3
-#define MAX_DEADLOCKS	3
-#define MAX_MEMBERS	8
+#define MAX_GROUPS	4
 /* The smallest percentages for which an entry, a part of an entry, and advice are printed. */
 #define MIN_ENTRY	1
 #define MIN_PART	5
@@ -21,80 +22,27 @@
 /* If no place has this percentage of a process's time, the process is split by cause instead. */
 #define MIN_PLACE	20
 
+/* Time matters if it is this percentage of the recording, or if it comes in pieces this long. */
+#define MIN_MATTER	5
+#define MIN_BUSY	25
+#define MIN_STALL_NS	(100 * NSEC_PER_MSEC)
+
 #define PART_INDENT	4
 #define SHARE_WIDTH	17
+#define NAME_WIDTH	28
 
 struct screen {
 	FILE *fp;
-	struct waits_model *model;
+	const struct waits_model *model;
 	struct waits_summary summary;
 	int lines_left;
-	unsigned int nr_deadlocks;
 	/* The chain of the last "through" line, so that the line is not repeated. */
 	const struct waits_chain *through;
 };
 
-static double percent(u64 part, u64 whole)
-{
-	return whole ? 100.0 * part / whole : 0;
-}
-
 static double share(const struct screen *screen, u64 ns)
 {
-	return percent(ns, screen->summary.waiters.ns);
-}
-
-static const char *plural(u64 nr)
-{
-	return nr == 1 ? "" : "s";
-}
-
-static const struct waits_group *longest(const struct waits_summary *summary,
-					 const struct waits_group *whole)
-{
-	size_t cursor = 0;
-
-	return waits_summary__part(summary, whole, &cursor);
-}
-
-static int print_deadlock(void *arg, const struct waits_sample **cycle, size_t nr)
-{
-	struct screen *screen = arg;
-	FILE *fp = screen->fp;
-
-	if (screen->nr_deadlocks++ >= MAX_DEADLOCKS)
-		return 0;
-
-	if (nr == 1)
-		fputs("Deadlock: a thread waits for itself.\n", fp);
-	else
-		fprintf(fp, "Deadlock: %zu threads wait for each other.\n", nr);
-
-	for (size_t i = 0; i < nr && i < MAX_MEMBERS; i++) {
-		const struct waits_sleep *sleep = cycle[i]->sleep;
-
-		fprintf(fp, "  %s, tid %u, waits for %s, held by tid %u\n      ",
-			waits_thread__comm(cycle[i]->thread, cycle[i]->time) ?: "a thread",
-			cycle[i]->tid, sleep->object ?: "a lock", sleep->owner);
-		waits_phrase__stack(fp, sleep->stack);
-		fputc('\n', fp);
-		screen->lines_left -= 2;
-	}
-	if (nr > MAX_MEMBERS)
-		fprintf(fp, "  and %zu more\n", nr - MAX_MEMBERS);
-
-	fputc('\n', fp);
-	screen->lines_left -= 2;
-	return 0;
-}
-
-static int print_deadlocks(struct screen *screen)
-{
-	int err = waits_model__deadlocks(screen->model, print_deadlock, screen);
-
-	if (screen->nr_deadlocks > MAX_DEADLOCKS)
-		fprintf(screen->fp, "There are %u deadlocks in all.\n\n", screen->nr_deadlocks);
-	return err;
+	return waits_percent(ns, screen->summary.total.ns);
 }
 
 static void begin_line(struct screen *screen, int indent, u64 ns)
@@ -106,39 +54,71 @@ static void begin_line(struct screen *screen, int indent, u64 ns)
 	screen->lines_left--;
 }
 
-static void print_culprit(struct screen *screen, int indent, const struct waits_group *group,
-			  bool with_thread)
+static void print_through(struct screen *screen, int indent, const struct waits_chain *last)
 {
-	const struct waits_chain *before = group->hop->key.before;
+	const struct waits_chain *before;
 
-	begin_line(screen, indent, group->ns);
-	waits_phrase__culprit(screen->fp, &screen->summary, group);
-	if (with_thread)
-		waits_phrase__who(screen->fp, &screen->summary, group);
+	if (last->key.hop->doing == WAITS_DOING_OUTSIDE)
+		last = last->key.before;
+
+	before = last->key.before;
+	if (!before || !before->key.before || before == screen->through || screen->lines_left <= 0)
+		return;
+
+	screen->through = before;
+	fprintf(screen->fp, "%*s", indent + SHARE_WIDTH + 2, "");
+	waits_phrase__through(screen->fp, &screen->summary, last);
 	fputc('\n', screen->fp);
-
-	if (before && before->key.before && before != screen->through && screen->lines_left > 0) {
-		screen->through = before;
-		fprintf(screen->fp, "%*s", indent + SHARE_WIDTH + 2, "");
-		waits_phrase__through(screen->fp, &screen->summary, group->hop);
-		fputc('\n', screen->fp);
-		screen->lines_left--;
-	}
+	screen->lines_left--;
 }
 
-static void print_parts(struct screen *screen, const struct waits_group *entry, bool with_thread)
+static void print_group(struct screen *screen, int indent, const struct waits_group *group)
+{
+	const struct waits_summary *summary = &screen->summary;
+	enum waits_by whole = group->key.whole->key.by;
+	FILE *fp = screen->fp;
+
+	begin_line(screen, indent, group->ns);
+	if (group->key.by == WAITS_BY_PROCESS) {
+		waits_phrase__process(fp, group);
+	} else if (group->key.by == WAITS_BY_CALLEE) {
+		waits_phrase__name(fp, "in ", group->key.other);
+	} else if (group->key.by == WAITS_BY_WAITER) {
+		fputs(indent ? "holds up " : "", fp);
+		waits_phrase__waiter(fp, summary, group);
+		waits_phrase__who(fp, summary, group);
+	} else {
+		fputs(indent && whole == WAITS_BY_WAITER ? "behind " : "", fp);
+		waits_phrase__culprit(fp, summary, group);
+		if (whole != WAITS_BY_PROCESS)
+			waits_phrase__who(fp, summary, group);
+	}
+	if (group->standing_ns[WAITS_UNSURE] > group->ns / 2 && summary->chains->is_report &&
+	    !summary->chains->with_idle)
+		fputs("  (may be idle)", fp);
+	fputc('\n', fp);
+
+	if (indent && group->key.by != WAITS_BY_CALLEE)
+		print_through(screen, indent, group->longest);
+}
+
+/* Returns whether there were any. */
+static bool print_parts(struct screen *screen, const struct waits_group *entry, enum waits_by by)
 {
 	const struct waits_group *part;
 	size_t cursor = 0;
+	int nr = 0;
 
-	for (int i = 0; i < MAX_PARTS && (!i || screen->lines_left > 0); i++) {
-		part = waits_summary__part(&screen->summary, entry, &cursor);
-		if (!part || (i && (percent(part->ns, entry->ns) < MIN_PART ||
-				    share(screen, part->ns) < MIN_ENTRY)))
+	for (; nr < MAX_PARTS && (!nr || screen->lines_left > 0); nr++) {
+		part = waits_summary__part(&screen->summary, entry, by, &cursor);
+		if (!part || waits_percent(part->ns, entry->ns) < MIN_PART ||
+		    share(screen, part->ns) < MIN_ENTRY ||
+		    (by == WAITS_BY_CALLEE && !nr && part->ns > entry->ns / 2))
 			break;
 
-		print_culprit(screen, PART_INDENT, part, with_thread);
+		print_group(screen, PART_INDENT, part);
 	}
+	return nr;
 }
 
 static void print_spread(struct screen *screen, const struct waits_group *entry)
@@ -148,7 +128,7 @@ static void print_spread(struct screen *screen, const struct waits_group *entry)
 	for (int cause = WAITS_CAUSE_CPU; cause < WAITS_NR_CAUSES; cause++) {
 		u64 ns = entry->cause_ns[cause];
 
-		if (percent(ns, entry->ns) < MIN_PART || share(screen, ns) < MIN_ENTRY ||
+		if (waits_percent(ns, entry->ns) < MIN_PART || share(screen, ns) < MIN_ENTRY ||
 		    (!first && screen->lines_left <= 0))
 			continue;
 
@@ -160,64 +140,37 @@ static void print_spread(struct screen *screen, const struct waits_group *entry)
 
 static void print_entry(struct screen *screen, const struct waits_group *entry)
 {
-	struct waits_summary *summary = &screen->summary;
-	const struct waits_group *most = longest(summary, entry);
-	bool is_waiter = entry->key.whole == &summary->waiters, is_plain;
+	const struct waits_group *most = waits_summary__most(&screen->summary, entry,
+							     WAITS_BY_CULPRIT);
 
-	if (entry->key.whole == &summary->culprits) {
-		print_culprit(screen, 0, entry, true);
-		return;
-	}
-
-	/* One cause, with no other thread to name, needs no line of its own. */
-	is_plain = is_waiter && !most->key.label && percent(most->ns, entry->ns) > 100 - MIN_PART;
-
-	begin_line(screen, 0, entry->ns);
-	if (is_waiter)
-		waits_phrase__waiter(screen->fp, entry);
-	else
-		waits_phrase__process(screen->fp, entry);
-	if (is_plain) {
-		fputs(", ", screen->fp);
-		waits_phrase__culprit(screen->fp, summary, most);
-	}
-	if (is_waiter)
-		waits_phrase__who(screen->fp, summary, entry);
-	fputc('\n', screen->fp);
-
-	if (!is_waiter && percent(most->ns, entry->ns) < MIN_PLACE)
+	print_group(screen, 0, entry);
+	if (entry->key.by == WAITS_BY_PROCESS && waits_percent(most->ns, entry->ns) < MIN_PLACE)
 		print_spread(screen, entry);
-	else if (!is_plain)
-		print_parts(screen, entry, is_waiter);
+	else if (most)
+		print_parts(screen, entry, WAITS_BY_CULPRIT);
+	else if (!print_parts(screen, entry, WAITS_BY_WAITER) &&
+		 entry->key.cause == WAITS_CAUSE_CPU)
+		print_parts(screen, entry, WAITS_BY_CALLEE);
 }
 
-static void print_causes(struct screen *screen)
+static void print_entries(struct screen *screen, bool by_process)
 {
-	const char *before = "By cause: ";
+	const struct waits_summary *summary = &screen->summary;
+	size_t cursor = 0, nr_left = by_process ? 0 : summary->nr_left;
+	u64 left_ns = summary->total.ns;
 
-	for (int cause = WAITS_CAUSE_CPU; cause < WAITS_NR_CAUSES; cause++) {
-		double part = share(screen, screen->summary.cause_ns[cause]);
+	for (size_t i = 0; by_process || i < summary->nr_entries; i++) {
+		const struct waits_group *entry = !by_process ? summary->entries[i] :
+			waits_summary__part(summary, &summary->total, WAITS_BY_PROCESS, &cursor);
 
-		if (part >= MIN_ENTRY) {
-			fprintf(screen->fp, "%s%s %.0f%%", before, waits_cause__name(cause), part);
-			before = ", ";
-		}
-	}
-	fputs(".\n", screen->fp);
-}
+		if (!entry)
+			break;
 
-static void print_entries(struct screen *screen, const struct waits_group *whole)
-{
-	const struct waits_group *entry;
-	size_t cursor = 0, nr_left = 0;
-	u64 left_ns = 0;
-
-	for (int i = 0; (entry = waits_summary__part(&screen->summary, whole, &cursor)); i++) {
 		if (!i || (screen->lines_left > 1 && share(screen, entry->ns) >= MIN_ENTRY)) {
 			print_entry(screen, entry);
+			left_ns -= entry->ns;
 		} else {
 			nr_left++;
-			left_ns += entry->ns;
 		}
 	}
 
@@ -225,18 +178,95 @@ static void print_entries(struct screen *screen, const struct waits_group *whole
 		begin_line(screen, 0, left_ns);
 		fprintf(screen->fp, "%zu more, which --folded shows\n", nr_left);
 	}
-	fputc('\n', screen->fp);
-	print_causes(screen);
+	if (summary->total.ns)
+		fputc('\n', screen->fp);
 }
 
-static void print_worst(struct screen *screen)
+static void print_causes(struct screen *screen)
 {
-	const struct waits_group *worst = longest(&screen->summary, &screen->summary.culprits);
+	const char *before = "By cause: ";
 
-	fprintf(screen->fp, " The largest part, %.0f%%, is\n", share(screen, worst->ns));
-	waits_phrase__culprit(screen->fp, &screen->summary, worst);
-	waits_phrase__who(screen->fp, &screen->summary, worst);
-	fputs("\n\n", screen->fp);
+	for (int cause = WAITS_CAUSE_CPU; cause < WAITS_NR_CAUSES; cause++) {
+		double part = share(screen, screen->summary.total.cause_ns[cause]);
+
+		if (part >= MIN_ENTRY) {
+			fprintf(screen->fp, "%s%s %.0f%%", before, waits_cause__name(cause), part);
+			before = ", ";
+		}
+	}
+	if (screen->summary.total.ns)
+		fputs(".\n", screen->fp);
+}
+
+static void print_account(FILE *fp, const char *name, const struct waits_group *group)
+{
+	int len = utf8_fit(name, NAME_WIDTH);
+
+	fprintf(fp, "%.*s%*s %7u", len, name, max(NAME_WIDTH - len, 0), "", group->nr_threads);
+	for (int standing = WAITS_NR_STANDINGS; standing--;)
+		fprintf(fp, " %7.1f%%", waits_percent(group->standing_ns[standing], group->ns));
+	fputc('\n', fp);
+}
+
+static u64 busy_ns(const struct waits_group *group)
+{
+	return group->standing_ns[WAITS_RUNNING] + group->standing_ns[WAITS_RUNNABLE] +
+	       group->standing_ns[WAITS_BLOCKED] + group->standing_ns[WAITS_UNSURE] / 16;
+}
+
+/* How each group of threads has spent its time. The busiest come first. */
+static void print_accounts(struct screen *screen)
+{
+	const struct waits_summary *summary = &screen->summary;
+	const struct waits_group *busiest[MAX_GROUPS + 1] = {}, *group;
+	struct waits_group others = {};
+	char buf[WAITS_LABEL_SIZE];
+	size_t cursor = 0;
+
+	while ((group = waits_summary__part(summary, &summary->everything, WAITS_BY_THREADS,
+					    &cursor))) {
+		int at = MAX_GROUPS;
+
+		for (; at && (!busiest[at - 1] || busy_ns(busiest[at - 1]) < busy_ns(group)); at--)
+			busiest[at] = busiest[at - 1];
+		busiest[at] = group;
+
+		group = busiest[MAX_GROUPS];
+		for (int i = 0; group && i < WAITS_NR_STANDINGS; i++)
+			others.standing_ns[i] += group->standing_ns[i];
+		others.ns += group ? group->ns : 0;
+		others.nr_threads += group ? group->nr_threads : 0;
+	}
+
+	if (busiest[0])
+		fprintf(screen->fp, "%-*s threads  running runnable  blocked   unsure     idle\n",
+			NAME_WIDTH, "Name");
+	for (int i = 0; i < MAX_GROUPS && (group = busiest[i]); i++) {
+		const struct waits_actor *actor = group->hop->key.hop->actor;
+
+		print_account(screen->fp, group->key.label == actor->command ?
+			      waits_summary__name(summary, actor, buf) : group->key.label, group);
+	}
+	if (others.ns)
+		print_account(screen->fp, "(others)", &others);
+	if (busiest[0])
+		fputc('\n', screen->fp);
+}
+
+static void print_unranked(struct screen *screen, const char *what, const struct waits_group *whole,
+			   const char *then)
+{
+	const struct waits_group *most = waits_summary__most(&screen->summary, whole,
+							     WAITS_BY_WAITER);
+	char time[WAITS_TIME_SIZE];
+
+	if (!most)
+		return;
+
+	fprintf(screen->fp, "%s: %s in %u thread%s, most of all in ", what,
+		waits_time(time, whole->ns), whole->nr_threads, waits_plural(whole->nr_threads));
+	waits_phrase__function(screen->fp, &screen->summary, most->key.place);
+	fprintf(screen->fp, ". %s\n", then);
 }
 
 /* A kernel thread cannot be recorded. A worker without a stack has just its function. */
@@ -252,30 +282,31 @@ static bool is_process(const struct waits_chain *outsider)
 
 static void print_advice(struct screen *screen)
 {
-	const struct waits_summary *summary = &screen->summary;
+	const struct waits_chains *chains = screen->summary.chains;
 	const struct waits_thread *job = waits_path__thread(screen->model, 0);
-	const struct waits_group *group;
-	size_t cursor = 0;
+	const struct waits_chain *end = NULL;
 
-	if (share(screen, summary->cause_ns[WAITS_CAUSE_OUTSIDE]) < MIN_ADVICE)
+	if (share(screen, screen->summary.total.cause_ns[WAITS_CAUSE_OUTSIDE]) < MIN_ADVICE)
 		return;
 
-	while ((group = waits_summary__part(summary, &summary->culprits, &cursor))) {
-		const struct waits_chain *end = group->longest;
+	for (size_t i = 0; i < chains->tree.nr; i++) {
+		const struct waits_chain *chain = waits_chains__at(chains, i);
 
-		if (!group->key.outsider || !is_process(end))
-			continue;
-
-		fprintf(screen->fp, "The chain leaves the recording at %s. To follow it: ",
-			end->key.hop->actor->comm);
-		if (job && waits_path__is_command(screen->model, job))
-			fputs("perf waits -a -- COMMAND\n", screen->fp);
-		else if (job && !job->exit)
-			fprintf(screen->fp, "perf waits -p %u,%u\n", job->pid, end->pid);
-		else
-			fputs("perf waits -a\n", screen->fp);
-		return;
+		if (waits_chains__counts(chains, chain) && (!end || chain->ns > end->ns) &&
+		    chain->key.hop->doing == WAITS_DOING_OUTSIDE && is_process(chain))
+			end = chain;
 	}
+	if (!end)
+		return;
+
+	fprintf(screen->fp, "The chain leaves the recording at %s. To follow it: ",
+		end->key.hop->actor->comm);
+	if (job && waits_path__is_command(screen->model, job))
+		fputs("perf waits -a -- COMMAND\n", screen->fp);
+	else if (job && !job->exit)
+		fprintf(screen->fp, "perf waits -p %u,%u\n", job->pid, end->pid);
+	else
+		fputs("perf waits -a\n", screen->fp);
 }
 
 static void print_doubts(struct screen *screen)
@@ -286,7 +317,7 @@ static void print_doubts(struct screen *screen)
 	double omitted = waits_omissions__share(summary);
 
 	fprintf(screen->fp, "%.1f%% is unexplained, %.1f%% is estimated, and %.1f%% has no stack.",
-		share(screen, summary->cause_ns[WAITS_CAUSE_UNKNOWN]),
+		share(screen, summary->total.cause_ns[WAITS_CAUSE_UNKNOWN]),
 		share(screen, summary->estimated_ns), share(screen, summary->stackless_ns));
 	if (omitted)
 		fprintf(screen->fp, " Up to %.1f%% is incomplete; see -v.",
@@ -295,39 +326,22 @@ static void print_doubts(struct screen *screen)
 		fprintf(screen->fp, " %llu step%s lost or damaged.", lost,
 			lost == 1 ? " is" : "s are");
 	if (broken)
-		fprintf(screen->fp, " %llu chain%s could not be followed.", broken, plural(broken));
+		fprintf(screen->fp, " %llu chain%s could not be followed.", broken,
+			waits_plural(broken));
 	fputc('\n', screen->fp);
 	print_advice(screen);
 }
 
-static int print_idle(struct screen *screen, const struct waits_chains *idle)
+/* Returns 1 if the program has come to a stop, 0 if it has not, or -ENOMEM. */
+static int print_stop(struct screen *screen, bool may_hang)
 {
-	struct waits_summary summary;
-	int err = waits_summary__init(&summary, idle);
-	const struct waits_group *most = err ? NULL : longest(&summary, &summary.waiters);
-	char time[WAITS_TIME_SIZE];
+	int lines = waits_model__fprintf_deadlocks(screen->model, screen->fp);
 
-	if (most) {
-		const char *name = most->key.function ?: "(no stack)";
+	if (!lines && may_hang)
+		lines = waits_model__fprintf_hang(screen->model, screen->fp);
 
-		fprintf(screen->fp,
-			"Idle: %s in %u thread%s, most of all in %.*s. --all shows that too.\n",
-			waits_time(time, summary.waiters.ns), summary.waiters.nr_threads,
-			plural(summary.waiters.nr_threads), utf8_fit(name, 60), name);
-	}
-	waits_summary__exit(&summary);
-	return err;
-}
-
-static int screen__init(struct screen *screen, FILE *fp, const struct waits_chains *chains)
-{
-	int err;
-
-	*screen = (struct screen){ .fp = fp, .model = chains->model, .lines_left = ENTRY_LINES };
-	err = waits_summary__init(&screen->summary, chains);
-	if (!err)
-		waits_omissions__warn(&screen->summary);
-	return err ?: print_deadlocks(screen);
+	screen->lines_left -= lines;
+	return min(lines, 1);
 }
 
 static u64 recorded_ns(const struct waits_model *model, const struct waits_filter *filter)
@@ -344,42 +358,86 @@ static u64 recorded_ns(const struct waits_model *model, const struct waits_filte
 	return ns;
 }
 
-static void print_report(struct screen *screen, const struct waits_filter *filter)
+/* A quiet server may wait for little of the recording, and yet for most of each request. */
+static bool waits_matter(const struct waits_summary *summary, u64 recorded)
 {
-	const struct waits_group *all = &screen->summary.waiters;
-	char recorded[WAITS_TIME_SIZE], time[WAITS_TIME_SIZE];
+	return waits_percent(summary->waiting_weight, recorded) >= MIN_MATTER ||
+	       summary->longest_wait_ns >= MIN_STALL_NS ||
+	       (summary->blocked_ns > summary->total.weight / 2 &&
+		10 * waits_percent(summary->blocked_ns, recorded) >= MIN_MATTER);
+}
 
-	fprintf(screen->fp, "In %s, ", waits_time(recorded, recorded_ns(screen->model, filter)));
-	if (!all->ns) {
-		fputs("no wait held up any work.\n", screen->fp);
+static bool has_busy_entry(const struct waits_summary *summary, u64 recorded, int least)
+{
+	const struct waits_group *entry = summary->nr_entries ? summary->entries[0] : NULL;
+
+	return entry && (waits_percent(entry->weight, recorded) >= least ||
+			 (entry->longest_ns >= MIN_STALL_NS && entry->weight > entry->ns / 4));
+}
+
+static void print_verdict(struct screen *screen, const struct waits_filter *filter, u64 recorded,
+			  bool has_stopped)
+{
+	const struct waits_summary *summary = &screen->summary;
+	const struct waits_group *total = &summary->total;
+	char time[WAITS_TIME_SIZE];
+	FILE *fp = screen->fp;
+
+	if (has_stopped && !total->ns)
 		return;
+
+	fprintf(fp, "In %s, ", waits_time(time, recorded));
+	waits_time(time, total->ns);
+	if (total->ns && (summary->chains->with_idle || has_stopped ||
+			  waits_matter(summary, recorded) ||
+			  has_busy_entry(summary, recorded, MIN_BUSY))) {
+		fprintf(fp, "%u thread%s ", total->nr_threads, waits_plural(total->nr_threads));
+		if (filter->under)
+			fprintf(fp, "spent %s under %s.", time, filter->under);
+		else
+			fprintf(fp, "ran or waited for %s.", time);
+		waits_headline__entry(fp, summary);
+	} else if (has_busy_entry(summary, recorded, MIN_MATTER)) {
+		fprintf(fp, "no wait held up any work. The threads were busy for %s.", time);
+		waits_headline__entry(fp, summary);
+	} else {
+		fprintf(fp, "no wait held up any work. The threads were busy for only %s.", time);
+		waits_headline__nothing(fp, summary);
 	}
-
-	fprintf(screen->fp, "%u thread%s ", all->nr_threads, plural(all->nr_threads));
-	if (filter->under)
-		fprintf(screen->fp, "spent %s under %s.", waits_time(time, all->ns), filter->under);
-	else
-		fprintf(screen->fp, "waited for %s.", waits_time(time, all->ns));
-
-	print_worst(screen);
-	print_entries(screen, all);
 }
 
 int waits_screen__report(FILE *fp, const struct waits_filter *filter,
-			 const struct waits_chains *chains, const struct waits_chains *idle)
+			 const struct waits_chains *chains)
 {
-	struct screen screen;
-	int err = screen__init(&screen, fp, chains);
+	struct screen screen = { .fp = fp, .model = chains->model, .lines_left = ENTRY_LINES };
+	bool is_whole = !filter->comms && !filter->pids && !filter->tids && !filter->nr_times;
+	struct waits_summary *summary = &screen.summary;
+	u64 recorded = recorded_ns(chains->model, filter);
+	int ret = waits_summary__init(summary, chains, WAITS_ROLE_BACKGROUND);
 
-	if (!err) {
-		print_report(&screen, filter);
-		err = print_idle(&screen, idle);
+	/* If nothing else matters, the waits that could not be judged may. */
+	if (!ret && summary->aside.ns && !waits_matter(summary, recorded) &&
+	    !has_busy_entry(summary, recorded, MIN_MATTER)) {
+		waits_summary__exit(summary);
+		ret = waits_summary__init(summary, chains, WAITS_ROLE_ASIDE);
 	}
-	if (!err)
-		print_doubts(&screen);
 
-	waits_summary__exit(&screen.summary);
-	return err;
+	if (!ret) {
+		waits_omissions__warn(summary);
+		ret = print_stop(&screen, is_whole && !filter->under);
+	}
+	if (ret >= 0) {
+		print_verdict(&screen, filter, recorded, ret);
+		print_entries(&screen, /*by_process=*/false);
+		if (!filter->under)
+			print_accounts(&screen);
+		print_causes(&screen);
+		print_unranked(&screen, "Unsure", &summary->aside, "That may be idle or not.");
+		print_unranked(&screen, "Idle", &summary->idle, "--all shows that too.");
+		print_doubts(&screen);
+	}
+	waits_summary__exit(summary);
+	return min(ret, 0);
 }
 
 /* If one child has nearly all of the path, the entries are its places, and do not name it. */
@@ -390,17 +448,17 @@ static void print_child(struct screen *screen, const struct waits_group *process
 	if (!job || !command || command == job)
 		return;
 
-	fprintf(screen->fp, "%.0f%% of the path is in ", share(screen, process->ns));
+	fprintf(screen->fp, " %.0f%% of that is in ", share(screen, process->ns));
 	waits_phrase__process(screen->fp, process);
-	fputs("\n\n", screen->fp);
-	screen->lines_left -= 2;
+	fputc('.', screen->fp);
 }
 
-static void print_path(struct screen *screen, const struct waits_thread *end)
+static void print_path(struct screen *screen, const struct waits_thread *end, bool is_job)
 {
 	const struct waits_summary *summary = &screen->summary;
-	const struct waits_group *worst = longest(summary, &summary->processes);
-	const char *command = end->leader == end ? waits_thread__command(end, end->last) : NULL;
+	const struct waits_group *worst = waits_summary__most(summary, &summary->total,
+							      WAITS_BY_PROCESS);
+	const char *command = is_job ? waits_thread__command(end, end->last) : NULL;
 	char time[WAITS_TIME_SIZE], name[WAITS_LABEL_SIZE];
 
 	if (command)
@@ -409,31 +467,38 @@ static void print_path(struct screen *screen, const struct waits_thread *end)
 		fprintf(screen->fp, "%s, tid %u,", waits_thread__comm(end, end->last) ?: "A thread",
 			end->tid);
 	fprintf(screen->fp, " %s %s.", end->exit ? "took" : "had not ended after",
-		waits_time(time, summary->waiters.ns));
+		waits_time(time, summary->total.ns));
 
 	if (!worst) {
 		fputc('\n', screen->fp);
-	} else if (summary->by_command) {
-		fprintf(screen->fp, " The largest part, %.0f%%, is\n", share(screen, worst->ns));
-		waits_phrase__process(screen->fp, worst);
-		fputs("\n\n", screen->fp);
-		print_entries(screen, &summary->processes);
-	} else {
-		print_worst(screen);
-		print_child(screen, worst, command);
-		print_entries(screen, &summary->culprits);
+		return;
 	}
+
+	if (summary->by_command) {
+		waits_headline__process(screen->fp, summary, worst);
+	} else {
+		print_child(screen, worst, command);
+		waits_headline__entry(screen->fp, summary);
+	}
+	print_entries(screen, summary->by_command);
+	print_causes(screen);
 }
 
 int waits_screen__path(FILE *fp, const struct waits_thread *end, const struct waits_chains *chains)
 {
-	struct screen screen;
-	int err = screen__init(&screen, fp, chains);
+	struct screen screen = { .fp = fp, .model = chains->model, .lines_left = ENTRY_LINES + 2 };
+	const struct waits_group *total = &screen.summary.total;
+	int ret = waits_summary__init(&screen.summary, chains, WAITS_ROLE_BACKGROUND);
 
-	if (!err) {
-		print_path(&screen, end);
+	if (!ret) {
+		waits_omissions__warn(&screen.summary);
+		ret = print_stop(&screen, total->cause_ns[WAITS_CAUSE_UNFINISHED] > total->ns / 4);
+	}
+	if (ret >= 0) {
+		print_path(&screen, end,
+			   end->leader == end || end == waits_path__thread(screen.model, 0));
 		print_doubts(&screen);
 	}
 	waits_summary__exit(&screen.summary);
-	return err;
+	return min(ret, 0);
 }

@@ -10,7 +10,7 @@ struct waits_filter;
 struct waits_thread;
 
 int waits_screen__report(FILE *fp, const struct waits_filter *filter,
-			 const struct waits_chains *chains, const struct waits_chains *idle);
+			 const struct waits_chains *chains);
 int waits_screen__path(FILE *fp, const struct waits_thread *end, const struct waits_chains *chains);
 
 #endif /* __PERF_WAITS_SCREEN_H */

@@ -3,29 +3,10 @@
 
 #include <string.h>
 
-#include <linux/ctype.h>
 #include <linux/kernel.h>
 #include <linux/string.h>
 
 #include "waits/pool.h"
-
-static const char * const runtime_files[] = {
-	"libc.so", "libc-2", "libpthread", "librt.so", "libdl.so", "libm.so", "ld-linux", "ld-2",
-	"ld-musl", "libstdc++", "libc++", "libgcc_s", "libgomp", "libomp", "[vdso", "[vsyscall",
-	NULL
-};
-
-/* Runtime functions that are linked or inlined into a C, C++, Rust or Go program. */
-static const char * const runtime_symbols[] = {
-	"__", "_start", "_IO_", "pthread_", "std::", "core::", "alloc::", "<std::", "<core::",
-	"<alloc::", "runtime.", "runtime/", "syscall.", "sync.", "internal/", NULL
-};
-
-/* With _FORTIFY_SOURCE, glibc's wrappers are inlined from these. */
-static const char * const runtime_lines[] = {
-	"unistd.h:", "fcntl2.h:", "poll2.h:", "select2.h:", "socket2.h:", "stdio2.h:", "stdlib.h:",
-	"string_fortified.h:", "strings_fortified.h:", "wchar2.h:", NULL
-};
 
 /* The frames that begin every stack of a thread, a system call or a kernel worker. */
 static const char * const outermost_symbols[] = {
@@ -34,23 +15,14 @@ static const char * const outermost_symbols[] = {
 	"el0_", "el0t_", "do_el0_", "invoke_syscall", "thread_start", NULL
 };
 
-static const struct {
-	const char *part;
-	enum waits_need need;
-} telling_names[] = {
-	{ "lll_lock_wait",		WAITS_NEED_LOCK },
-	{ "pthread_mutex_",		WAITS_NEED_LOCK },
-	{ "pthread_rwlock_",		WAITS_NEED_LOCK },
-	{ "lock_contended",		WAITS_NEED_LOCK },
-	{ "take_gil",			WAITS_NEED_LOCK },
-	{ "PyEval_RestoreThread",	WAITS_NEED_LOCK },
-	{ "barrier_wait",		WAITS_NEED_BARRIER },
-	{ "sk_stream_wait_memory",	WAITS_NEED_REPLY },
-	{ "pthread_join",		WAITS_NEED_EXIT },
-	{ "pthread_clockjoin",		WAITS_NEED_EXIT },
-	{ "sys_wait4",			WAITS_NEED_EXIT },
-	{ "sys_waitid",			WAITS_NEED_EXIT },
+/* A VM has threads of its own too. These frames show that it is running the program. */
+static const char * const interpreter_symbols[] = {
+	"_PyEval_EvalFrame", "JavaCalls::call", "[JIT]", "Builtins_", "vm_exec", "Perl_runops",
+	"execute_ex", "JVM_Sleep", "JVM_MonitorWait", "Unsafe_Park", NULL
 };
+
+/* How many frames above a wait for events may still say that it is for a lock. */
+#define MAX_LOCK_FRAMES	5
 
 static bool starts_with_any(const char *text, const char * const *prefixes)
 {
@@ -61,38 +33,15 @@ static bool starts_with_any(const char *text, const char * const *prefixes)
 	return false;
 }
 
-/* Classify a user frame. @symbol and @line may be NULL. The file names have no directory. */
-enum waits_code waits_code__of(const char *symbol, const char *file, const char *line)
+/* An interpreter's function says more than the C library's, and less than any of the program. */
+static int rank_of(const struct waits_frame *frame)
 {
-	if (starts_with_any(file, runtime_files) || (line && starts_with_any(line, runtime_lines)))
-		return WAITS_CODE_RUNTIME;
-	if (!symbol)
-		return WAITS_CODE_NAMELESS;
-	if (starts_with_any(symbol, runtime_symbols))
-		return WAITS_CODE_RUNTIME;
-	if (!strstarts(file, "perf-") || !strstr(file, ".map"))
-		return WAITS_CODE_PROGRAM;
-
-	/* Python's symbols include the source file, which identifies its standard library. */
-	if (strstr(symbol, "/lib/python") && !strstr(symbol, "-packages/"))
-		return WAITS_CODE_PROGRAM;
-	return WAITS_CODE_GENERATED;
-}
-
-static enum waits_need need_of(const struct waits_frame *frames, u32 nr)
-{
-	for (u32 i = 0; i < nr; i++) {
-		for (size_t j = 0; j < ARRAY_SIZE(telling_names); j++) {
-			if (strstr(frames[i].name, telling_names[j].part))
-				return telling_names[j].need;
-		}
-	}
-	return WAITS_NEED_OTHER;
+	return 2 * frame->code + (frame->flag && frame->name[0] != '[');
 }
 
 /*
- * Return the index of the program's innermost frame. If the stack has none, return that of the
- * outermost frame that is not in outermost_symbols[].
+ * Return the index of the innermost frame of the highest rank. If all are the kernel's or the C
+ * library's, return that of the outermost one that is not in outermost_symbols[].
  */
 static u32 own_frame(const struct waits_frame *frames, u32 nr)
 {
@@ -103,7 +52,8 @@ static u32 own_frame(const struct waits_frame *frames, u32 nr)
 		own++;
 
 	for (u32 i = own + 1; i < nr; i++) {
-		if (frames[i].code >= frames[own].code && frames[i].code > WAITS_CODE_RUNTIME)
+		if (rank_of(&frames[i]) >= rank_of(&frames[own]) &&
+		    rank_of(&frames[i]) > 2 * WAITS_CODE_RUNTIME)
 			own = i;
 	}
 	return own;
@@ -115,20 +65,129 @@ const char *waits_frames__function(const struct waits_frame *frames, u32 nr)
 	return nr ? frames[own_frame(frames, nr)].name : NULL;
 }
 
-/* Return the index of the runtime function that the program called, or @nr if there is none. */
-static u32 call_frame(const struct waits_frame *frames, u32 nr)
+/* The index of the first frame beneath all of the program's. */
+static u32 runtime_frame(const struct waits_frame *frames, u32 nr)
 {
-	u32 call = nr;
-
-	while (call && frames[call - 1].code <= WAITS_CODE_RUNTIME)
-		call--;
-
-	/* A frame of the runtime with no symbol is named after its file, in brackets. */
-	for (; call < nr && frames[call].code == WAITS_CODE_RUNTIME; call++) {
-		if (frames[call].name[0] != '[')
-			return call;
-	}
+	while (nr && frames[nr - 1].code <= WAITS_CODE_RUNTIME)
+		nr--;
 	return nr;
+}
+
+/* The library function that the program called, or NULL. The VM between them does not count. */
+static const char *call_of(const struct waits_frame *frames, u32 nr, u32 own)
+{
+	for (u32 i = max(runtime_frame(frames, nr), own + 1);
+	     i < nr && frames[i].code == WAITS_CODE_RUNTIME; i++) {
+		/* A frame with no symbol is named after its file, in brackets. */
+		if (frames[i].name[0] != '[' && !frames[i].flag &&
+		    strcmp(frames[i].name, "Interpreter") && !strstr(frames[i].name, " stub"))
+			return frames[i].name;
+	}
+	return NULL;
+}
+
+static const struct waits_calls *calls_of(struct waits_pool *pool, const struct waits_frame *frames,
+					  u32 own)
+{
+	union {
+		struct waits_calls calls;
+		struct waits_call room[WAITS_MAX_FRAMES + 1];
+	} new;
+	struct waits_calls *calls = &new.calls;
+	int rank = rank_of(&frames[own]);
+
+	calls->nr = 0;
+	for (u32 i = rank > 2 * WAITS_CODE_RUNTIME ? 0 : own; i <= own; i++) {
+		if (rank_of(&frames[i]) != rank)
+			continue;
+
+		/* A recursion is one call. */
+		if (calls->nr && calls->at[calls->nr - 1].function == frames[i].name)
+			calls->nr--;
+		calls->at[calls->nr++] = (struct waits_call){ frames[i].name, frames[i].inlined };
+	}
+	return waits_pool__value(pool, calls, sizeof(*calls) + calls->nr * sizeof(calls->at[0]));
+}
+
+static bool is_lambda(const struct waits_frame *frame)
+{
+	return strstr(frame->name, "operator()") || strstr(frame->name, "{{closure}}") ||
+	       strstr(frame->name, "lambda$");
+}
+
+/* Go outwards through the program's frames, past those that only wrap the sleep or a call. */
+static void read_words(struct waits_stack *stack, const struct waits_frame *frames, u32 nr)
+{
+	int least = stack->is_generated ? WAITS_CODE_GENERATED : WAITS_CODE_NAMELESS;
+	int lock_frames = stack->need == WAITS_NEED_EVENTS ? MAX_LOCK_FRAMES :
+			  stack->need == WAITS_NEED_OTHER;
+	bool has_own = false;
+
+	while (nr--) {
+		enum waits_words words;
+
+		if ((int)frames[nr].code < least)
+			continue;
+
+		has_own = true;
+		words = waits_words__of(frames[nr].name);
+		if (stack->nesting ? is_lambda(&frames[nr]) : words == WAITS_WORDS_MEANS)
+			continue;
+
+		if (!stack->nesting++)
+			stack->words = words;
+		if (words == WAITS_WORDS_LOCK && stack->nesting <= lock_frames)
+			stack->need = WAITS_NEED_LOCK;
+	}
+	stack->nesting = stack->nesting ?: has_own;
+}
+
+/* A sleep that is not over has other frames in the scheduler, but is at the same place. */
+static const struct waits_stack *place_of(struct waits_pool *pool, const struct waits_stack *stack,
+					  u32 nr_frames)
+{
+	struct known {
+		struct known_key {
+			const void *names;
+			const char *line;
+			u64 need;
+		} key;
+		const struct waits_stack *first;
+	} *known;
+	struct known_key key = {
+		waits_pool__value(pool, stack->names, nr_frames * sizeof(*stack->names)),
+		stack->line, stack->need
+	};
+
+	known = waits_pool__findnew(pool, &key, sizeof(key), sizeof(*known));
+	if (known && !known->first)
+		known->first = stack;
+	return known ? known->first : NULL;
+}
+
+static void describe(struct waits_pool *pool, struct waits_stack *stack,
+		     const struct waits_frame *frames, u32 own)
+{
+	u32 nr = stack->nr, runtime = runtime_frame(frames, nr), kernel = nr;
+
+	while (kernel && frames[kernel - 1].code == WAITS_CODE_KERNEL)
+		kernel--;
+
+	for (u32 i = 0; i < nr; i++) {
+		stack->flag = stack->flag ?: frames[i].flag;
+		stack->is_interpreted |= starts_with_any(frames[i].name, interpreter_symbols);
+		stack->is_go |= strstarts(frames[i].name, "runtime.");
+		stack->takes_gil |= i >= runtime && (strstarts(frames[i].name, "take_gil") ||
+					strstarts(frames[i].name, "PyEval_RestoreThread"));
+	}
+
+	stack->in_kernel = !kernel;
+	stack->is_cut = stack->flaw && stack->flaw < STACK_END__NR;
+	stack->is_generated = frames[own].code == WAITS_CODE_GENERATED;
+	stack->reason = waits_reason__of(stack->names + kernel, nr - kernel);
+	stack->need = waits_need__of_frames(stack->names + runtime, nr - runtime);
+	read_words(stack, frames, nr);
+	stack->place = place_of(pool, stack, kernel ?: nr);
 }
 
 /*
@@ -138,82 +197,42 @@ static u32 call_frame(const struct waits_frame *frames, u32 nr)
 const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
 					       const struct waits_frame *frames, u32 nr)
 {
-	union {
-		struct waits_stack stack;
-		char room[sizeof(struct waits_stack) + WAITS_MAX_FRAMES * sizeof(char *)];
-	} new;
-	struct waits_stack *stack = &new.stack;
-	u32 own, call;
-	size_t size;
+	const char *names[WAITS_MAX_FRAMES];
+	struct waits_stack key = { .nr = nr }, *stack;
+	size_t before;
+	u32 own;
 
 	if (!nr || nr > WAITS_MAX_FRAMES)
 		return NULL;
 
-	own = own_frame(frames, nr);
-	call = call_frame(frames, nr);
-	*stack = (struct waits_stack){
-		.function = frames[own].name,
-		.line = frames[own].line ? waits_pool__text(pool, frames[own].line) : NULL,
-		.call = call < nr && call > own ? frames[call].name : NULL,
-		.caller = own && frames[own - 1].code >= WAITS_CODE_PROGRAM &&
-			  frames[own - 1].name != frames[own].name ? frames[own - 1].name : NULL,
-		.depth = own + 1,
-		.need = need_of(frames + own, nr - own),
-		.in_kernel = frames[0].code == WAITS_CODE_KERNEL,
-		.nr = nr,
-	};
 	for (u32 i = 0; i < nr; i++) {
-		stack->names[i] = frames[i].name;
-		if (!stack->flaw) {
-			stack->flaw = frames[i].flaw;
-			stack->flawed_file = frames[i].flawed_file;
+		names[i] = frames[i].name;
+		if (!key.flaw) {
+			key.flaw = frames[i].flaw;
+			key.flawed_file = frames[i].flawed_file;
 		}
 	}
 
-	size = sizeof(*stack) + nr * sizeof(stack->names[0]);
-	return waits_pool__findnew(pool, stack, size, size);
-}
+	own = own_frame(frames, nr);
+	key.names = waits_pool__value(pool, names, nr * sizeof(*names));
+	key.calls = calls_of(pool, frames, own);
+	key.function = frames[own].name;
+	key.line = frames[own].line ? waits_pool__text(pool, frames[own].line) : NULL;
+	key.call = call_of(frames, nr, own);
+	if (!key.names || !key.calls)
+		return NULL;
 
-/* A function's name may be followed by a compiler suffix, arguments, a version or a file. */
-static bool ends_name(const char *rest)
-{
-	static const char * const suffixes[] = {
-		".cold", ".constprop.", ".isra.", ".llvm.", ".localalias", ".lto_priv.",
-		".part.", NULL
-	};
-
-	if (*rest == '.')
-		return isdigit(rest[1]) || starts_with_any(rest, suffixes);
-
-	return strchr("(<@", *rest) || (*rest == ':' && rest[1] != ':');
-}
-
-/* @name may begin with a namespace, class or package, as in "Server::" or "main.(*Server).". */
-static bool is_function(const char *name, const char *function)
-{
-	size_t len = strlen(function);
-	int nesting = 0;
-
-	for (const char *at = name; *at && len; at++) {
-		bool begins = at == name || at[-1] == '.' || at[-1] == ':';
-
-		if (begins && !nesting && !strncmp(at, function, len) && ends_name(at + len))
-			return true;
-
-		/* The rest is a suffix or a file. */
-		if (!nesting && *at != '(' && *at != '<' && ends_name(at) &&
-		    (at == name || at[-1] != ':'))
-			break;
-
-		nesting += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
-	}
-	return false;
+	before = pool->nr;
+	stack = waits_pool__findnew(pool, &key, offsetof(struct waits_stack, place), sizeof(key));
+	if (pool->nr > before)
+		describe(pool, stack, frames, own);
+	return stack && stack->place ? stack : NULL;
 }
 
 bool waits_stack__has(const struct waits_stack *stack, const char *function)
 {
 	for (u32 i = 0; stack && i < stack->nr; i++) {
-		if (is_function(stack->names[i], function))
+		if (waits_name__is(stack->names[i], function))
 			return true;
 	}
 	return false;

@@ -7,22 +7,13 @@
 #include <linux/types.h>
 
 #include "unwinder/end.h"
+#include "waits/names.h"
+#include "waits/need.h"
+#include "waits/reason.h"
 
 struct waits_pool;
 
 #define WAITS_MAX_FRAMES	1024
-
-/* Whose code a frame belongs to. Higher values are preferred when naming a stack. */
-enum waits_code {
-	WAITS_CODE_KERNEL,
-	/* The C library, or the runtime of a language. */
-	WAITS_CODE_RUNTIME,
-	/* The program's own code, without a symbol. */
-	WAITS_CODE_NAMELESS,
-	WAITS_CODE_PROGRAM,
-	/* Code from a perf map. The frames around it are those of an interpreter or a VM. */
-	WAITS_CODE_GENERATED,
-};
 
 /* Why a stack lacks frames or names. The values between these are those of enum stack_end. */
 enum waits_flaw {
@@ -38,49 +29,57 @@ struct waits_frame {
 	const char *name;
 	/* As "file:line", or NULL. */
 	const char *line;
+	/* As from waits_runtime__flag(). It is a constant, and is not in the pool. */
+	const char *flag;
 	enum waits_code code;
+	bool inlined;
 	/* An enum waits_flaw that this frame gives its stack, and the file to blame, or NULL. */
 	u8 flaw;
 	const char *flawed_file;
 };
 
-/* What a sleep was for, as far as that decides whether it was idle. */
-enum waits_need {
-	WAITS_NEED_OTHER,
-	WAITS_NEED_LOCK,
-	WAITS_NEED_BARRIER,
-	/* Data, at the client's end of a connection. */
-	WAITS_NEED_REPLY,
-	/* A connection, or data at the server's end of one. */
-	WAITS_NEED_REQUEST,
-	/* The end of a thread or a child. */
-	WAITS_NEED_EXIT,
+/*
+ * The frames of a stack that are the program's own, the outermost first. If there are none, they
+ * are those of its interpreter or VM, or else the one that says most.
+ */
+struct waits_calls {
+	/* These numbers are wide, so that there is no padding for the pool to compare. */
+	u64 nr;
+	struct waits_call {
+		const char *function;
+		u64 inlined;
+	} at[];
 };
 
-/* The stack and all of its strings are kept in the pool. */
+/* The stack and all that it points to are kept in the pool. */
 struct waits_stack {
-	/* The program's own function, its source line, and the runtime function that it calls. */
+	/* All frames, the outermost first. */
+	const char * const *names;
+	const struct waits_calls *calls;
+	/* The last of @calls, its source line, and the runtime function that it calls. */
 	const char *function;
 	const char *line;
 	const char *call;
-	/* The caller of @function, if that is the program's own code too. */
-	const char *caller;
 	/* As in the outermost frame that has a flaw. */
 	const char *flawed_file;
 	u32 flaw;
-	/* The number of frames from the outermost one to @function, inclusive. */
-	u16 depth;
-	/* An enum waits_need, guessed from the names of @function and its callees. */
-	u8 need;
-	/* The stack has no user frames. */
-	bool in_kernel;
-	/* It is wide, so that there is no padding for the pool to compare. */
-	u64 nr;
-	/* The outermost comes first. */
-	const char *names[];
+	u32 nr;
+
+	/* The rest follows from those. The first stack that differs only in the kernel's frames. */
+	const struct waits_stack *place;
+	/* As in the first frame that has a flag. */
+	const char *flag;
+	/* How deep in the program it is, not counting wrappers. It is 0 within a runtime. */
+	u16 nesting;
+	/* An enum waits_need, an enum waits_reason, and the enum waits_words of its function. */
+	u8 need, reason, words;
+	/* It has no user frames. It lacks its outer frames. */
+	bool in_kernel, is_cut;
+	/* A VM runs the program's code here. That code has names. */
+	bool is_interpreted, is_generated;
+	bool takes_gil, is_go;
 };
 
-enum waits_code waits_code__of(const char *symbol, const char *file, const char *line);
 const char *waits_frames__function(const struct waits_frame *frames, u32 nr);
 const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
 					       const struct waits_frame *frames, u32 nr);

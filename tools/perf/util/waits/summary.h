@@ -3,46 +3,79 @@
 #ifndef __PERF_WAITS_SUMMARY_H
 #define __PERF_WAITS_SUMMARY_H
 
-#include "waits/chain.h"
+#include "waits/place.h"
 #include "waits/shorten.h"
+
+/* No screen has room for more. */
+#define WAITS_MAX_ENTRIES	14
+
+/* What the chains of a group have in common. */
+enum waits_by {
+	/* Where they begin, if another thread is behind that. */
+	WAITS_BY_WAITER,
+	/* Where and how they end. */
+	WAITS_BY_CULPRIT,
+	/* The process in which they end. */
+	WAITS_BY_PROCESS,
+	/* The name of the thread in which they begin. */
+	WAITS_BY_THREADS,
+	/* These split a culprit further: by what it calls, where it is, and who has its CPU. */
+	WAITS_BY_CALLEE,
+	WAITS_BY_PLACE,
+	WAITS_BY_RIVAL,
+	WAITS_BY_RIVAL_PLACE,
+};
 
 struct waits_group {
 	struct waits_group_key {
-		/* The parent group. */
+		/* The group that this one is a part of. */
 		const struct waits_group *whole;
-		/* The thread's name or command line. If NULL, only the cause is of interest. */
+		/* The thread's name or command line, and a place of it. Either may be NULL. */
 		const char *label;
-		const char *function, *caller, *line, *call;
-		/* The name of a waker that was not recorded. */
-		const char *outsider;
-		u32 cause, is_new;
+		const struct waits_place *place;
+		/* The name of a callee, or of a waker that was not recorded. */
+		const char *other;
+		/* An enum waits_by, an enum waits_cause and an enum waits_reason. */
+		u32 by;
+		u16 cause, reason;
 	} key;
 
-	u64 ns, cause_ns[WAITS_NR_CAUSES];
+	u64 ns, cause_ns[WAITS_NR_CAUSES], standing_ns[WAITS_NR_STANDINGS];
+	/* The time by which it is ranked, in which that of background threads counts for less. */
+	u64 weight;
+	/* The longest single run or wait in it. */
+	u64 longest_ns;
 	/* The group's longest chain, and the hop of that chain that put it in this group. */
 	const struct waits_chain *longest, *hop;
-	/* Whether its chains differ in the thread, or in the object, of that hop. */
-	bool several_threads, several_objects;
-	/* For a group of waiters. */
+	/* An object of that hop, or NULL. */
+	const char *object;
+	/* Whether its chains differ in the thread, the object or the command of that hop. */
+	bool several_threads, several_objects, several_commands;
+	/* How many threads its chains begin in. It is 0 for a culprit or a process. */
 	u32 nr_threads;
 };
 
 struct waits_summary {
 	const struct waits_chains *chains;
-	struct waits_pool pool;
+	struct waits_places places;
+	/* Pools of struct waits_group and of labels. */
+	struct waits_pool pool, labels;
 	/* The groups, longest first. */
 	struct waits_group **sorted;
 	/* Whether there are several programs, which are then told apart by command line. */
 	bool by_command;
 
-	/*
-	 * Three breakdowns of the same total time. @waiters is split by the place where a chain
-	 * begins, and @processes by the process in which it begins. Each of their parts is
-	 * split again by where the chain ends. @culprits is split only by where the chain ends.
-	 */
-	struct waits_group waiters, culprits, processes;
+	/* The time that is ranked, that which is idle, and that which may be and is set aside. */
+	struct waits_group total, idle, aside;
+	/* All three together. */
+	struct waits_group everything;
+	/* The weight of the ranked time that is not running, and what is blocked in the front. */
+	u64 waiting_weight, blocked_ns, longest_wait_ns;
 
-	u64 cause_ns[WAITS_NR_CAUSES];
+	/* Waiters and culprits that share out the total, best first, and what they leave. */
+	const struct waits_group *entries[WAITS_MAX_ENTRIES];
+	size_t nr_entries, nr_left;
+
 	u64 estimated_ns, stackless_ns;
 	/* For each enum waits_flaw: the time of its chains, and the hop of the longest one. */
 	struct waits_flaw_total {
@@ -51,12 +84,24 @@ struct waits_summary {
 	} flaws[WAITS_NR_FLAWS];
 };
 
-int waits_summary__init(struct waits_summary *summary, const struct waits_chains *chains);
+int waits_summary__init(struct waits_summary *summary, const struct waits_chains *chains,
+			enum waits_role last_ranked);
 void waits_summary__exit(struct waits_summary *summary);
 
 const struct waits_group *waits_summary__part(const struct waits_summary *summary,
-					      const struct waits_group *whole, size_t *cursor);
+					      const struct waits_group *whole, enum waits_by by,
+					      size_t *cursor);
 const char *waits_summary__name(const struct waits_summary *summary,
 				const struct waits_actor *actor, char buf[WAITS_LABEL_SIZE]);
+
+/* The longest part of @whole of that kind, or NULL. */
+static inline const struct waits_group *waits_summary__most(const struct waits_summary *summary,
+							    const struct waits_group *whole,
+							    enum waits_by by)
+{
+	size_t cursor = 0;
+
+	return waits_summary__part(summary, whole, by, &cursor);
+}
 
 #endif /* __PERF_WAITS_SUMMARY_H */

@@ -1,34 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Steps are ordered by their end times, and samples by their timestamps. Before a wait is
- * drawn, the on-CPU samples of all threads are read up to its start. This is safe for the other
- * threads too, because a thread writes the step for a wait before it runs again.
- */
 #include "waits/trace.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <linux/kernel.h>
-#include <linux/list.h>
-#include <linux/time64.h>
 
 #include "off-cpu/sample.h"
 #include "off-cpu/ticks.h"
+#include "waits/path.h"
 #include "waits/shorten.h"
-#include "waits/trace-path.h"
 
-/* The sample of a wait is taken as it ends, or soon after if it was not over. */
-#define SLEEP_MARGIN_NS	NSEC_PER_SEC
+/* No pid or tid is as large, so tracks that need an id of their own count from here. */
+#define SPARE_ID	(4 << 20)
 /* An on-CPU sample is not used for times that are more than this many periods away. */
 #define MAX_PERIODS	100
-
-/* The sample of a wait that has not been drawn yet. */
-struct early_sleep {
-	struct list_head node;
-	u64 step;
-	const struct waits_sleep *sleep;
-};
 
 struct lane {
 	struct waits_track track;
@@ -39,17 +26,11 @@ struct lane {
 	const struct waits_stack *stack;
 	u64 last_sample;
 	u32 nr_samples;
-	/* A list of struct early_sleep, ordered by step id. */
-	struct list_head sleeps;
-};
-
-/* The latest sample of a thread at a call site, for its waits there that have none. */
-struct example {
-	struct example_key {
-		const char *command;
-		u32 serial, site;
-	} key;
-	const struct waits_sleep *sleep;
+	/* The index of its first on-CPU sample that has not been read. */
+	size_t next_sample;
+	/* Its earliest leg of the path that is still to be filled in, or NULL. */
+	const struct waits_leg *leg;
+	char label[WAITS_LABEL_SIZE];
 };
 
 struct outsider {
@@ -61,32 +42,20 @@ struct outsider {
 };
 
 struct trace {
-	struct waits_sieve *sieve;
-	struct waits_model *model;
+	const struct waits_model *model;
 	struct waits_json *json;
-	struct waits_path_track path;
 	/* One for each thread of the model. */
 	struct lane *lanes;
-	u64 next_running, next_sleep;
-	struct waits_pool examples, outsiders;
+	struct waits_pool outsiders;
+	struct waits_path path;
+	struct waits_track path_track;
+	/* For each leg of the path, the next one of the same thread, or NULL. */
+	const struct waits_leg **next_legs;
 };
 
 static struct lane *lane_of(const struct trace *trace, const struct waits_thread *thread)
 {
 	return thread ? &trace->lanes[thread - trace->model->threads] : NULL;
-}
-
-static struct lane *lane_of_serial(const struct trace *trace, u64 serial)
-{
-	return serial >> 32 ? NULL : lane_of(trace, waits_model__thread(trace->model, serial));
-}
-
-static struct lane *lane_of_sample(const struct trace *trace, const struct waits_sample *sample,
-				   u64 time)
-{
-	const struct waits_thread *thread = waits_model__thread_at(trace->model, sample->tid, time);
-
-	return thread && thread->pid == sample->pid ? lane_of(trace, thread) : NULL;
 }
 
 /* The highest level in @span. Above 0, the recorder has left out short waits. */
@@ -101,6 +70,20 @@ static u32 level_in(const struct trace *trace, struct waits_span span)
 	return level;
 }
 
+/* Copy the parts of @slice that are on the path beneath its legs. */
+static void draw_on_path(struct trace *trace, struct lane *lane, struct waits_span span,
+			 const struct waits_slice *slice)
+{
+	while (lane->leg && lane->leg->span.start < span.end) {
+		waits_json__slice(trace->json, &trace->path_track,
+				  waits_span__overlap(span, lane->leg->span), slice);
+		if (lane->leg->span.end > span.end)
+			break;
+
+		lane->leg = trace->next_legs[lane->leg - trace->path.legs];
+	}
+}
+
 static void draw(struct trace *trace, struct lane *lane, u64 end, struct waits_slice *slice)
 {
 	struct waits_span span = { lane->done, end };
@@ -111,30 +94,23 @@ static void draw(struct trace *trace, struct lane *lane, u64 end, struct waits_s
 	if (slice->stack)
 		slice->name = slice->stack->function;
 	waits_json__slice(trace->json, &lane->track, span, slice);
-	waits_path_track__offer(&trace->path, lane->thread, span, slice);
+	draw_on_path(trace, lane, span, slice);
 	lane->done = end;
 }
 
-/* A thread runs when it does not wait, except where the model knows that steps are lost. */
 static void draw_running(struct trace *trace, struct lane *lane, u64 end)
 {
-	while (lane->done < end) {
-		struct waits_slice slice = { .cause = "unknown", .category = "unknown" };
-		struct waits_span span;
-		struct waits_wait *wait;
+	struct waits_slice slice = {
+		.cause = "cpu",
+		.category = "running",
+		.stack = lane->stack,
+		.nr_samples = lane->nr_samples,
+	};
 
-		wait = waits_thread__wait_at(lane->thread, lane->done + 1, &span);
-		span = (struct waits_span){ lane->done, min(end, wait ? wait->end : span.end) };
-		if (!wait) {
-			slice.cause = "cpu";
-			slice.category = "running";
-			slice.stack = lane->stack;
-			slice.nr_samples = lane->nr_samples;
-			if (level_in(trace, span))
-				slice.sampled = "It may hide short waits, which were not recorded.";
-		}
-		draw(trace, lane, span.end, &slice);
-	}
+	if (level_in(trace, (struct waits_span){ lane->done, end }))
+		slice.sampled = "It may hide short waits, which were not recorded.";
+	draw(trace, lane, end, &slice);
+
 	lane->stack = NULL;
 	lane->nr_samples = 0;
 }
@@ -161,10 +137,8 @@ static void add_running(struct trace *trace, struct lane *lane, u64 time,
 			const struct waits_stack *stack)
 {
 	u64 since = lane->stack ? lane->last_sample : lane->done;
-	struct waits_span running;
 
-	if (time <= since || time > end_of(lane->thread) ||
-	    waits_thread__wait_at(lane->thread, time, &running))
+	if (time <= since || !stack)
 		return;
 
 	if (time - since > (lane->stack ? 2 : 1) * reach(trace))
@@ -177,100 +151,17 @@ static void add_running(struct trace *trace, struct lane *lane, u64 time,
 	lane->nr_samples++;
 }
 
-/* The next sample of @spool, if that is no later than @limit. */
-static const struct waits_sample *next_sample(const struct trace *trace, struct waits_spool *spool,
-					      u64 *index, u64 limit, u64 *time)
+/* The thread runs from its last wait until @end. */
+static void draw_run(struct trace *trace, struct lane *lane, u64 end)
 {
-	const struct waits_sample *sample = waits_spool__at(spool, *index);
+	struct waits_samples samples = lane->thread->samples[WAITS_SAMPLE_RUNNING];
 
-	*time = sample ? waits_model__step_time(trace->model, sample->time) : 0;
-	if (!sample || *time > limit)
-		return NULL;
+	while (lane->next_sample < samples.nr && samples.at[lane->next_sample].time <= end) {
+		const struct waits_sample *sample = &samples.at[lane->next_sample++];
 
-	++*index;
-	return sample;
-}
-
-static void read_running(struct trace *trace, u64 limit)
-{
-	struct waits_spool *spool = &trace->sieve->running;
-	const struct waits_sample *sample;
-	u64 time;
-
-	while ((sample = next_sample(trace, spool, &trace->next_running, limit, &time))) {
-		struct lane *lane = lane_of_sample(trace, sample, time);
-
-		if (lane)
-			add_running(trace, lane, time, sample->stack);
+		add_running(trace, lane, sample->time, sample->stack);
 	}
-}
-
-static struct example_key example_key(const struct lane *lane, u32 site, u64 time)
-{
-	return (struct example_key){
-		waits_thread__command(lane->thread, time), lane->thread->serial, site
-	};
-}
-
-static int add_sleep(struct lane *lane, const struct waits_sample *sample)
-{
-	struct early_sleep *early = malloc(sizeof(*early));
-
-	if (!early)
-		return -ENOMEM;
-
-	*early = (struct early_sleep){ .step = sample->step, .sleep = sample->sleep };
-	list_add_tail(&early->node, &lane->sleeps);
-	return 0;
-}
-
-/* The sample of @step, or NULL. Those of earlier steps, which must be lost, are dropped. */
-static const struct waits_sleep *take_sleep(struct lane *lane, u64 step)
-{
-	const struct waits_sleep *sleep = NULL;
-	struct early_sleep *early, *next;
-
-	list_for_each_entry_safe(early, next, &lane->sleeps, node) {
-		if (early->step > step)
-			break;
-		if (early->step == step)
-			sleep = early->sleep;
-		list_del(&early->node);
-		free(early);
-	}
-	return sleep;
-}
-
-/*
- * Read the off-CPU samples up to @limit. With @preview, only note the first sample at each call
- * site, so that earlier waits without a sample can borrow its stack.
- */
-static int read_sleeps(struct trace *trace, u64 *index, u64 limit, bool preview)
-{
-	const struct waits_sample *sample;
-	u64 time;
-
-	while ((sample = next_sample(trace, &trace->sieve->sleeps, index, limit, &time))) {
-		struct lane *lane = lane_of_sample(trace, sample, time);
-		struct example_key key;
-		struct example *example;
-
-		if (!lane)
-			continue;
-
-		key = example_key(lane, sample->site, time);
-		example = waits_pool__findnew(&trace->examples, &key, sizeof(key),
-					      sizeof(*example));
-		if (!example)
-			return -ENOMEM;
-		if (!preview || !example->sleep)
-			example->sleep = sample->sleep;
-
-		if (!preview && sample->step >> 32 == lane->thread->serial &&
-		    add_sleep(lane, sample))
-			return -ENOMEM;
-	}
-	return 0;
+	end_run(trace, lane, end);
 }
 
 /* A waker that was not recorded gets a track with just its wake-ups. */
@@ -295,8 +186,8 @@ static int draw_outsider(struct trace *trace, struct lane *lane, const struct wa
 	if (!outsider->track.name) {
 		first = &((struct outsider *)trace->outsiders.items[0])->track;
 		outsider->track = (struct waits_track){
-			.pid = 2 * WAITS_SPARE_ID,
-			.tid = 2 * WAITS_SPARE_ID + trace->outsiders.nr,
+			.pid = 2 * SPARE_ID,
+			.tid = 2 * SPARE_ID + trace->outsiders.nr,
 			.name = key.comm,
 			.leader = first,
 			.process_name = "Not recorded",
@@ -307,110 +198,102 @@ static int draw_outsider(struct trace *trace, struct lane *lane, const struct wa
 	return 0;
 }
 
-/* Returns the wait's own sample, if it has one. */
-static const struct waits_sleep *describe(struct trace *trace, struct lane *lane,
-					  const struct off_cpu_step *step,
-					  struct waits_slice *slice)
+static void describe(const struct trace *trace, const struct waits_wait *wait,
+		     struct waits_slice *slice)
 {
-	struct example_key key = example_key(lane, off_cpu_step__site(step), step->end);
-	const struct waits_sleep *sleep = take_sleep(lane, step->id);
-	const struct example *example;
+	const struct waits_ticks *ticks = &trace->model->ticks;
+	u32 level = waits_level__at(ticks->levels, ticks->nr, wait->end, /*index=*/NULL);
+	const struct waits_sleep *sleep = wait->sleep;
 
-	if (sleep) {
-		slice->stack = sleep->stack;
+	slice->stack = sleep ? sleep->stack : NULL;
+
+	/* The wait that lent its sample may have had a different object and waker. */
+	if (wait->borrowed) {
+		slice->sampled = "The stack is that of another wait at this call site.";
+	} else if (sleep) {
 		slice->object = sleep->object;
 		slice->owner = sleep->owner;
 		slice->waker = sleep->waker_comm;
 		slice->waker_tid = sleep->waker_tid;
-		return sleep;
 	}
 
-	/* Borrow only the stack, as the other wait may have had a different object and waker. */
-	example = key.site ? waits_pool__find(&trace->examples, &key, sizeof(key)) : NULL;
-	if (example) {
-		slice->stack = example->sleep->stack;
-		slice->sampled = "The stack is that of another wait at this call site.";
+	if (level && wait->end - wait->start < 2 * off_cpu_cell_ns(level))
+		slice->sampled = "It stands for others as short, which were not recorded.";
+	if (wait->waker) {
+		slice->waker = waits_thread__comm(wait->waker, wait->woken);
+		slice->waker_tid = wait->waker->tid;
 	}
-	return NULL;
 }
 
-static int draw_wait(struct trace *trace, struct lane *lane, const struct off_cpu_step *step)
+static int draw_wait(struct trace *trace, struct lane *lane, const struct waits_wait *wait)
 {
-	u8 cause = off_cpu_step__cause(step), level = off_cpu_step__level(step);
-	struct lane *waker = cause == OFF_CPU_CAUSE_TASK ? lane_of_serial(trace, step->link) : NULL;
-	u64 woken = min(max(step->woken, step->start), step->end);
+	bool preempted = wait->cause == OFF_CPU_CAUSE_RUNNABLE;
 	struct waits_slice slice = {
-		.cause = off_cpu_cause__name(cause),
-		.category = cause == OFF_CPU_CAUSE_RUNNABLE ? "runnable" : "wait",
-		.state = off_cpu_state__name(off_cpu_step__state(step)),
+		.cause = off_cpu_cause__name(wait->cause),
+		.category = preempted ? "runnable" : "wait",
+		.state = off_cpu_state__name(wait->state),
 	};
-	int err = read_sleeps(trace, &trace->next_sleep, step->end + SLEEP_MARGIN_NS, false);
-	const struct waits_sleep *sleep = describe(trace, lane, step, &slice);
 
-	if (err)
-		return err;
-	if (step->end < lane->done) {
-		trace->model->nr_damaged++;
-		return 0;
-	}
-
-	read_running(trace, step->start);
-	end_run(trace, lane, step->start);
-
-	if (level && step->end - step->start < 2 * off_cpu_cell_ns(level))
-		slice.sampled = "It stands for others as short, which were not recorded.";
-	if (waker) {
-		slice.waker = waits_thread__comm(waker->thread, woken);
-		slice.waker_tid = waker->thread->tid;
-	}
-	draw(trace, lane, cause == OFF_CPU_CAUSE_RUNNABLE ? step->end : woken, &slice);
-	draw(trace, lane, step->end, &(struct waits_slice){
+	describe(trace, wait, &slice);
+	draw(trace, lane, preempted ? wait->end : wait->woken, &slice);
+	draw(trace, lane, wait->end, &(struct waits_slice){
 		.name = slice.stack ? slice.stack->function : NULL,
 		.cause = "runnable",
 		.category = "runnable",
 		.sampled = slice.sampled,
 	});
 
-	if (waker)
-		waits_json__arrow(trace->json, &waker->track, &lane->track, woken, "wakes");
-	else if (cause == OFF_CPU_CAUSE_OUTSIDE && sleep && sleep->waker_comm)
-		return draw_outsider(trace, lane, sleep, woken);
+	if (wait->waker)
+		waits_json__arrow(trace->json, &lane_of(trace, wait->waker)->track, &lane->track,
+				  wait->woken, "wakes");
+	else if (wait->cause == OFF_CPU_CAUSE_OUTSIDE && slice.waker)
+		return draw_outsider(trace, lane, wait->sleep, wait->woken);
 	return 0;
 }
 
-static void end_lane(struct trace *trace, struct lane *lane)
+static int draw_lane(struct trace *trace, struct lane *lane)
 {
+	struct waits_slice unknown = { .cause = "unknown", .category = "unknown" };
 	const struct waits_thread *thread = lane->thread;
+	int err = 0;
 
-	take_sleep(lane, UINT64_MAX);
-	end_run(trace, lane, end_of(thread));
+	for (size_t i = 0; !err && i < thread->nr_waits && !ferror(trace->json->fp); i++) {
+		const struct waits_wait *wait = &thread->waits[i];
 
-	/* Its last steps are lost. */
-	if (!thread->exit && thread->nr_waits && thread->waits[thread->nr_waits - 1].lost)
-		draw_running(trace, lane, thread->waits[thread->nr_waits - 1].end);
+		if (wait->end < lane->done)
+			continue;
+
+		draw_run(trace, lane, wait->start);
+		/* If its last steps are lost, the model has no end for that time. */
+		if (wait->lost)
+			draw(trace, lane, thread->exit ? min(wait->end, end_of(thread)) : wait->end,
+			     &unknown);
+		else
+			err = draw_wait(trace, lane, wait);
+	}
+	draw_run(trace, lane, end_of(thread));
+
 	if (thread->parent)
 		waits_json__arrow(trace->json, &lane_of(trace, thread->parent)->track, &lane->track,
 				  thread->birth, "starts");
+	return err;
 }
 
 static void init_lane(struct trace *trace, struct lane *lane, const struct waits_thread *thread)
 {
 	const char *command = waits_thread__command(thread, end_of(thread));
 	size_t window = waits_model__window_after(trace->model, thread->first);
-	char label[WAITS_LABEL_SIZE];
 
-	INIT_LIST_HEAD(&lane->sleeps);
 	lane->thread = thread;
 	lane->done = thread->birth ?: thread->first;
 	if (!thread->birth && window < trace->model->nr_windows)
 		lane->done = min(lane->done, trace->model->windows[window].start);
 
-	lane->track.tid = WAITS_SPARE_ID + 1 + (lane - trace->lanes);
+	lane->track.tid = SPARE_ID + 1 + (lane - trace->lanes);
 	lane->track.name = waits_thread__comm(thread, end_of(thread));
 	lane->track.process_name = lane->track.name;
 	if (command)
-		lane->track.process_name = waits_pool__text(&trace->model->pool,
-							    waits_command__shorten(command, label));
+		lane->track.process_name = waits_command__shorten(command, lane->label);
 }
 
 /* A viewer would merge the threads that have had the same tid. The first of them keeps it. */
@@ -423,7 +306,7 @@ static void number_tracks(struct trace *trace)
 		const struct waits_tenure *tenure = &model->tenures[i];
 
 		if (tenure->tid == tenure->thread->tid && tenure->tid != taken &&
-		    tenure->tid < WAITS_SPARE_ID) {
+		    tenure->tid < SPARE_ID) {
 			taken = tenure->tid;
 			lane_of(trace, tenure->thread)->track.tid = taken;
 		}
@@ -438,58 +321,111 @@ static void number_tracks(struct trace *trace)
 	}
 }
 
-static int play(struct trace *trace)
+static void draw_leg(struct trace *trace, const struct waits_leg *leg)
 {
-	struct waits_sieve *sieve = trace->sieve;
-	const struct off_cpu_step *step;
-	u64 preview = 0;
-	int err;
+	struct waits_slice slice = { .cause = "unknown", .category = "unknown" };
+	char label[WAITS_LABEL_SIZE];
 
-	for (size_t i = 0; i < trace->model->nr_threads; i++)
-		init_lane(trace, &trace->lanes[i], &trace->model->threads[i]);
-	number_tracks(trace);
+	if (leg->thread) {
+		slice = (struct waits_slice){
+			.name = waits_thread__comm(leg->thread, leg->span.end),
+			.category = "turn",
+			.tid = leg->thread->tid,
+			.command = waits_thread__command(leg->thread, leg->span.end),
+		};
 
-	err = read_sleeps(trace, &preview, WAITS_END_OF_TIME, true);
-	for (u64 i = 0; !err && !ferror(trace->json->fp) &&
-	     (step = waits_spool__at(&sieve->steps, i)); i++) {
-		struct lane *lane = lane_of_serial(trace, off_cpu_step__serial(step));
-
-		if (off_cpu_step__kind(step) == OFF_CPU_STEP_WAIT)
-			err = draw_wait(trace, lane, step);
+		/* As in the report, use the command line unless the thread has renamed itself. */
+		if (slice.command && (!slice.name || strstr(slice.command, slice.name)))
+			slice.name = waits_command__shorten(slice.command, label);
+		slice.name = slice.name ?: "a thread";
 	}
+	waits_json__slice(trace->json, &trace->path_track, leg->span, &slice);
+}
 
-	read_running(trace, WAITS_END_OF_TIME);
-	for (size_t i = 0; i < trace->model->nr_threads; i++)
-		end_lane(trace, &trace->lanes[i]);
+static void draw_gap(struct trace *trace, u64 start, u64 end)
+{
+	static const struct waits_slice skipped = {
+		.name = "short turns",
+		.category = "turn",
+		.sampled = "They fell between two ticks, and were not recorded.",
+	};
 
-	return err ?: sieve->steps.err ?: sieve->running.err ?: sieve->sleeps.err ?:
-	       trace->path.turns.err ?: trace->model->pool.failed ? -ENOMEM : 0;
+	waits_json__slice(trace->json, &trace->path_track, (struct waits_span){ start, end },
+			  &skipped);
+}
+
+/* Draw the legs of the path, and hand each to its thread's lane to be filled in. */
+static int draw_path(struct trace *trace, const struct waits_thread *end)
+{
+	const struct waits_path *path = &trace->path;
+	u64 done;
+
+	if (waits_path__init(&trace->path, trace->model, end))
+		return -ENOMEM;
+
+	trace->next_legs = calloc(path->nr + 1, sizeof(*trace->next_legs));
+	if (!trace->next_legs)
+		return -ENOMEM;
+
+	done = path->span.end;
+	for (size_t i = path->nr; i--;) {
+		const struct waits_leg *leg = &path->legs[i];
+		struct lane *lane = lane_of(trace, leg->thread);
+
+		draw_gap(trace, leg->span.end, done);
+		draw_leg(trace, leg);
+		done = leg->span.start;
+		if (lane) {
+			trace->next_legs[i] = lane->leg;
+			lane->leg = leg;
+		}
+	}
+	draw_gap(trace, path->span.start, done);
+
+	if (trace->path_track.named)
+		waits_json__put_first(trace->json, &trace->path_track);
+	return 0;
 }
 
 /*
- * Write the timeline of @sieve, whose model must be finished. Include the critical path to
- * @path_end unless that is NULL. Prints a message for any error other than -ENOMEM. The caller
- * checks @fp for write errors.
+ * Write the timeline of @model, which must be finished. Include the critical path to @path_end
+ * unless that is NULL. Returns 0 or -ENOMEM. The caller checks @fp for write errors.
  */
-int waits_trace(struct waits_sieve *sieve, const struct waits_thread *path_end,
+int waits_trace(const struct waits_model *model, const struct waits_thread *path_end,
 		struct waits_json *json, FILE *fp)
 {
-	struct trace trace = { .sieve = sieve, .model = &sieve->model, .json = json };
+	struct trace trace = {
+		.model = model,
+		.json = json,
+		.lanes = calloc(model->nr_threads, sizeof(*trace.lanes)),
+		.path_track = {
+			.pid = SPARE_ID,
+			.tid = SPARE_ID,
+			.name = "critical path",
+			.leader = &trace.path_track,
+			.process_name = "Critical path",
+		},
+	};
 	int err;
 
-	waits_pool__init(&trace.examples);
+	if (!trace.lanes)
+		return -ENOMEM;
+
 	waits_pool__init(&trace.outsiders);
-	trace.lanes = calloc(sieve->model.nr_threads, sizeof(*trace.lanes));
+	for (size_t i = 0; i < model->nr_threads; i++)
+		init_lane(&trace, &trace.lanes[i], &model->threads[i]);
+	number_tracks(&trace);
 
 	waits_json__begin(json, fp);
-	err = waits_path_track__init(&trace.path, sieve, path_end, json) ?:
-	      trace.lanes ? play(&trace) : -ENOMEM;
+	err = path_end ? draw_path(&trace, path_end) : 0;
+	for (size_t i = 0; !err && i < model->nr_threads; i++)
+		err = draw_lane(&trace, &trace.lanes[i]);
 	if (!err)
 		waits_json__end(json);
 
-	waits_path_track__exit(&trace.path);
-	free(trace.lanes);
+	free(trace.next_legs);
+	waits_path__exit(&trace.path);
 	waits_pool__exit(&trace.outsiders);
-	waits_pool__exit(&trace.examples);
+	free(trace.lanes);
 	return err;
 }

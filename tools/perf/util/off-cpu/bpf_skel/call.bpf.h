@@ -18,7 +18,10 @@ const bool records_names __weak;
 enum call_kind {
 	CALL_OTHER,
 	CALL_FD,
+	CALL_WRITE,
 	CALL_POLL,
+	CALL_SELECT,
+	CALL_EPOLL,
 	CALL_FLOCK,
 	CALL_FCNTL,
 	CALL_FUTEX,
@@ -44,8 +47,25 @@ struct glibc_cond_with_refs {
 	__u32 g_refs[2], g_size[2], g1_orig_size, wrefs, g_signals[2];
 };
 
+/* How much of a set of files is looked at. Powers of two. */
+#define MAX_SET_FILES	64
+#define FD_SET_WORDS	16
+
+/* A struct pollfd. */
+struct polled_fd {
+	int fd;
+	__u16 events, revents;
+};
+
+enum { READ_SET, WRITE_SET, EXCEPT_SET, NR_FD_SETS };
+
 struct call {
 	struct off_cpu_object object;
+	/* Bits of enum off_cpu_hint. */
+	__u64 hints;
+	/* The object's struct sock, if it has one, and the time of its last send or 0. */
+	void *sk;
+	__u64 sent;
 
 	struct task_struct *task;
 	enum call_kind kind;
@@ -64,10 +84,20 @@ struct call {
 	/* If the futex is in a thread's descriptor: what its mark should be, and is. */
 	__u64 expected_mark, mark;
 	__u32 own_tid;
-	union {
-		int poll_fd;
-		__u16 sem_num;
-	};
+	__u16 sem_num;
+
+	/* The files of a poll(), a select() or an epoll. */
+	struct {
+		/* The entries in polled[] or nodes[], and whether the set has more. */
+		__u32 nr;
+		bool cut;
+		/* What the files so far add up to. The verifier does not know a bool's range. */
+		__u32 listens, has_ready;
+		__u32 nr_files, events, last_events;
+		void *last;
+		/* The word of fd_sets[] that is being listed. */
+		__u32 word;
+	} set;
 
 	/* Loops keep their state here, so that all iterations look the same to the verifier. */
 	void *file;
@@ -91,6 +121,13 @@ struct call {
 	};
 	/* A path is built backwards from the middle. The second half is slack for the verifier. */
 	char text[2 * NAME_SIZE];
+
+	/* From here on, nothing is cleared for a new call. */
+	union {
+		struct polled_fd polled[MAX_SET_FILES];
+		void *nodes[MAX_SET_FILES];
+	};
+	__u64 fd_sets[NR_FD_SETS][FD_SET_WORDS];
 };
 
 #endif /* __PERF_OFF_CPU_CALL_BPF_H */

@@ -24,7 +24,7 @@ struct task_struct___futex {
 } __attribute__((preserve_access_index));
 
 static const __u8 call_kinds[] = {
-	[22]	= CALL_FD,	/* epoll_pwait */
+	[22]	= CALL_EPOLL,	/* epoll_pwait */
 	[25]	= CALL_FCNTL,
 	[29]	= CALL_FD,	/* ioctl */
 	[32]	= CALL_FLOCK,
@@ -32,13 +32,14 @@ static const __u8 call_kinds[] = {
 	[47]	= CALL_FD,	/* fallocate */
 	[61]	= CALL_FD,	/* getdents64 */
 	[63]	= CALL_FD,	/* read */
-	[64]	= CALL_FD,	/* write */
+	[64]	= CALL_WRITE,	/* write */
 	[65]	= CALL_FD,	/* readv */
-	[66]	= CALL_FD,	/* writev */
+	[66]	= CALL_WRITE,	/* writev */
 	[67]	= CALL_FD,	/* pread64 */
 	[68]	= CALL_FD,	/* pwrite64 */
 	[69]	= CALL_FD,	/* preadv */
 	[70]	= CALL_FD,	/* pwritev */
+	[72]	= CALL_SELECT,	/* pselect6 */
 	[73]	= CALL_POLL,	/* ppoll */
 	[82]	= CALL_FD,	/* fsync */
 	[83]	= CALL_FD,	/* fdatasync */
@@ -48,19 +49,19 @@ static const __u8 call_kinds[] = {
 	[192]	= CALL_SEMOP,	/* semtimedop */
 	[193]	= CALL_SEMOP,
 	[202]	= CALL_FD,	/* accept */
-	[203]	= CALL_FD,	/* connect */
-	[206]	= CALL_FD,	/* sendto */
+	[203]	= CALL_WRITE,	/* connect */
+	[206]	= CALL_WRITE,	/* sendto */
 	[207]	= CALL_FD,	/* recvfrom */
-	[211]	= CALL_FD,	/* sendmsg */
+	[211]	= CALL_WRITE,	/* sendmsg */
 	[212]	= CALL_FD,	/* recvmsg */
 	[213]	= CALL_FD,	/* readahead */
 	[242]	= CALL_FD,	/* accept4 */
 	[243]	= CALL_FD,	/* recvmmsg */
 	[260]	= CALL_WAIT4,
-	[269]	= CALL_FD,	/* sendmmsg */
+	[269]	= CALL_WRITE,	/* sendmmsg */
 	[286]	= CALL_FD,	/* preadv2 */
-	[287]	= CALL_FD,	/* pwritev2 */
-	[441]	= CALL_FD,	/* epoll_pwait2 */
+	[287]	= CALL_WRITE,	/* pwritev2 */
+	[441]	= CALL_EPOLL,	/* epoll_pwait2 */
 };
 
 static __always_inline void read_call(struct task_struct *task, struct call *call)

@@ -25,18 +25,19 @@ struct task_struct___call {
 /* Use a table, because with a switch the verifier would follow each number separately. */
 static const __u8 call_kinds[] = {
 	[0]	= CALL_FD,	/* read */
-	[1]	= CALL_FD,	/* write */
+	[1]	= CALL_WRITE,	/* write */
 	[7]	= CALL_POLL,
 	[16]	= CALL_FD,	/* ioctl */
 	[17]	= CALL_FD,	/* pread64 */
 	[18]	= CALL_FD,	/* pwrite64 */
 	[19]	= CALL_FD,	/* readv */
-	[20]	= CALL_FD,	/* writev */
-	[42]	= CALL_FD,	/* connect */
+	[20]	= CALL_WRITE,	/* writev */
+	[23]	= CALL_SELECT,
+	[42]	= CALL_WRITE,	/* connect */
 	[43]	= CALL_FD,	/* accept */
-	[44]	= CALL_FD,	/* sendto */
+	[44]	= CALL_WRITE,	/* sendto */
 	[45]	= CALL_FD,	/* recvfrom */
-	[46]	= CALL_FD,	/* sendmsg */
+	[46]	= CALL_WRITE,	/* sendmsg */
 	[47]	= CALL_FD,	/* recvmsg */
 	[61]	= CALL_WAIT4,
 	[65]	= CALL_SEMOP,
@@ -49,20 +50,21 @@ static const __u8 call_kinds[] = {
 	[202]	= CALL_FUTEX,
 	[217]	= CALL_FD,	/* getdents64 */
 	[220]	= CALL_SEMOP,	/* semtimedop */
-	[232]	= CALL_FD,	/* epoll_wait */
+	[232]	= CALL_EPOLL,	/* epoll_wait */
 	[247]	= CALL_WAITID,
+	[270]	= CALL_SELECT,	/* pselect6 */
 	[271]	= CALL_POLL,	/* ppoll */
 	[277]	= CALL_FD,	/* sync_file_range */
-	[281]	= CALL_FD,	/* epoll_pwait */
+	[281]	= CALL_EPOLL,	/* epoll_pwait */
 	[285]	= CALL_FD,	/* fallocate */
 	[288]	= CALL_FD,	/* accept4 */
 	[295]	= CALL_FD,	/* preadv */
 	[296]	= CALL_FD,	/* pwritev */
 	[299]	= CALL_FD,	/* recvmmsg */
-	[307]	= CALL_FD,	/* sendmmsg */
+	[307]	= CALL_WRITE,	/* sendmmsg */
 	[327]	= CALL_FD,	/* preadv2 */
-	[328]	= CALL_FD,	/* pwritev2 */
-	[441]	= CALL_FD,	/* epoll_pwait2 */
+	[328]	= CALL_WRITE,	/* pwritev2 */
+	[441]	= CALL_EPOLL,	/* epoll_pwait2 */
 };
 
 static __always_inline void read_call(struct task_struct *task, struct call *call)

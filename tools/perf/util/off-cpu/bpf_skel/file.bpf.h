@@ -71,6 +71,7 @@ struct inode___file {
 struct file___file {
 	struct path___file f_path;
 	struct inode___file *f_inode;
+	unsigned int f_mode;
 	void *private_data;
 	struct {
 		struct {
@@ -100,12 +101,18 @@ struct in6_addr___file {
 struct sock_common___file {
 	__u32 skc_daddr, skc_rcv_saddr;
 	__u16 skc_dport, skc_num, skc_family;
+	__u8 skc_state;
 	struct in6_addr___file skc_v6_daddr, skc_v6_rcv_saddr;
 } __attribute__((preserve_access_index));
 
 struct sock___file {
 	struct sock_common___file __sk_common;
 	__u16 sk_type, sk_protocol;
+	__u32 sk_ack_backlog, sk_max_ack_backlog;
+	int sk_rcvlowat;
+	struct {
+		__u32 qlen;
+	} sk_receive_queue;
 	struct socket___file *sk_socket;
 } __attribute__((preserve_access_index));
 
@@ -119,6 +126,11 @@ struct sockaddr_un___file {
 } __attribute__((preserve_access_index));
 
 struct unix_address___file {
+	struct {
+		struct {
+			int counter;
+		} refs;
+	} refcnt;
 	int len;
 	struct sockaddr_un___file name[];
 } __attribute__((preserve_access_index));
@@ -283,6 +295,13 @@ static __always_inline void name_inet(struct off_cpu_object *object, struct sock
 	}
 }
 
+static inline struct sock___file *sock_of(struct file___file *file)
+{
+	struct socket___file *socket = BPF_CORE_READ(file, private_data);
+
+	return BPF_CORE_READ(socket, sk);
+}
+
 static inline __u64 socket_inode(void *sk)
 {
 	return BPF_CORE_READ((struct sock___file *)sk, sk_socket, file, f_inode, i_ino);
@@ -313,9 +332,8 @@ static __always_inline void name_unix(struct off_cpu_object *object, struct unix
 		*name = '@';
 }
 
-static __always_inline void name_socket(struct off_cpu_object *object, struct socket___file *socket)
+static __always_inline void name_socket(struct off_cpu_object *object, struct sock___file *sk)
 {
-	struct sock___file *sk = BPF_CORE_READ(socket, sk);
 	__u16 family = BPF_CORE_READ(sk, __sk_common.skc_family);
 
 	if (family == AF_INET || family == AF_INET6)
@@ -324,7 +342,8 @@ static __always_inline void name_socket(struct off_cpu_object *object, struct so
 		name_unix(object, (void *)sk);
 }
 
-__noinline int name_file(struct call *call, __u32 fd, bool is_lock)
+/* Make call->file the object. */
+__noinline int name_found_file(struct call *call, bool is_lock)
 {
 	struct inode___file *inode;
 	struct file___file *file;
@@ -333,15 +352,15 @@ __noinline int name_file(struct call *call, __u32 fd, bool is_lock)
 	if (!records_names || !call)
 		return 0;
 
-	file = find_file(call->task, fd);
+	file = call->file;
 	inode = BPF_CORE_READ(file, f_inode);
 	if (!inode)
 		return 0;
 
 	type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
-	call->file = file;
 	if (type == S_IFSOCK && !is_lock) {
-		name_socket(&call->object, BPF_CORE_READ(file, private_data));
+		call->sk = sock_of(file);
+		name_socket(&call->object, call->sk);
 		return 0;
 	}
 
@@ -350,6 +369,12 @@ __noinline int name_file(struct call *call, __u32 fd, bool is_lock)
 	call->object.values[OFF_CPU_INODE] = BPF_CORE_READ(inode, i_ino);
 	name_path(call, file, type == S_IFIFO);
 	return 0;
+}
+
+static __always_inline int name_file(struct call *call, __u32 fd, bool is_lock)
+{
+	call->file = find_file(call->task, fd);
+	return name_found_file(call, is_lock);
 }
 
 #endif /* __PERF_OFF_CPU_FILE_BPF_H */

@@ -20,6 +20,7 @@
 #define FUTEX_PRIVATE_FLAG	0x80
 
 #define FUTEX_WAITERS		0x80000000
+#define FUTEX_OWNER_DIED	0x40000000
 #define FUTEX_TID_MASK		0x3fffffff
 
 #define PID_MAX_LIMIT		(4 << 20)
@@ -173,6 +174,9 @@ __noinline int name_futex(struct call *call)
 	if (cmd != FUTEX_WAIT && cmd != FUTEX_WAIT_BITSET && cmd != FUTEX_WAIT_REQUEUE_PI &&
 	    !is_pi_lock(call))
 		return 0;
+
+	if (call->args[3])
+		call->hints |= OFF_CPU_HINT_TIMED;
 
 	if (may_be_condvar(call))
 		condvar = find_condvar(call);

@@ -15,6 +15,10 @@
 #include "futex.bpf.h"
 #include "memory.bpf.h"
 #include "owner.bpf.h"
+#include "poll.bpf.h"
+#include "signal.bpf.h"
+#include "socket.bpf.h"
+#include "state.bpf.h"
 #include "user_stack.bpf.h"
 
 #define F_SETLKW	7
@@ -90,6 +94,46 @@ static __always_inline void fetch_futex(struct call *call, struct task_struct *t
 	}
 }
 
+static __always_inline void fetch_polled(struct call *call, struct task_struct *task, bool is_other)
+{
+	__u64 nr = (__u32)call->args[1];
+
+	barrier_var(nr);
+	if (nr > MAX_SET_FILES) {
+		call->set.cut = true;
+		nr = MAX_SET_FILES;
+	}
+
+	call->set.nr = nr;
+	call->has_item = nr && fetch(call, task, is_other, call->polled,
+				     nr * sizeof(*call->polled), call->args[0], /*written=*/false);
+}
+
+/* The kernel overwrites the sets only after the wait. */
+static __always_inline void fetch_selected(struct call *call, struct task_struct *task,
+					   bool is_other)
+{
+	__u64 words = ((__u64)(__u32)call->args[0] + 63) / 64;
+
+	barrier_var(words);
+	if (words > FD_SET_WORDS) {
+		call->set.cut = true;
+		words = FD_SET_WORDS;
+	}
+	if (!words)
+		return;
+
+	__builtin_memset(call->fd_sets, 0, sizeof(call->fd_sets));
+#pragma unroll
+	for (int i = 0; i < NR_FD_SETS; i++) {
+		if (call->args[1 + i] &&
+		    !fetch(call, task, is_other, call->fd_sets[i], words * sizeof(__u64),
+			   call->args[1 + i], /*written=*/false))
+			return;
+	}
+	call->has_item = true;
+}
+
 /* The pid of the only child of @task, or 0. A wait for any child must be for that one. */
 static __always_inline __u32 only_child(struct task_struct *task)
 {
@@ -116,9 +160,8 @@ __noinline int name_object(struct call *call)
 	case CALL_FUTEX:
 		return name_futex(call);
 	case CALL_FD:
+	case CALL_WRITE:
 		return name_file(call, call->args[0], /*is_lock=*/false);
-	case CALL_POLL:
-		return call->has_item ? name_file(call, call->poll_fd, /*is_lock=*/false) : 0;
 	case CALL_FLOCK:
 		return name_file(call, call->args[0], /*is_lock=*/true);
 	case CALL_FCNTL:
@@ -147,36 +190,66 @@ __noinline int name_object(struct call *call)
 static __always_inline void read_object(struct call *call, struct task_struct *task, bool is_other,
 					enum off_cpu_state state)
 {
-	__builtin_memset(call, 0, sizeof(*call));
+	__builtin_memset(call, 0, __builtin_offsetof(struct call, polled));
 	call->task = task;
+	if (is_sleep(state))
+		check_for_kill(call);
 	if (state == OFF_CPU_SLEEP || state == OFF_CPU_UNINTERRUPTIBLE || state == OFF_CPU_IOWAIT)
 		read_call(task, call);
 
+	/* This is a wait for the epoll's own lock or for a page, and not for its files. */
+	if (state != OFF_CPU_SLEEP && call->kind == CALL_EPOLL)
+		call->kind = CALL_FD;
+
 	/*
-	 * Except for CALL_FD, these calls sleep interruptibly on their objects. Any other
-	 * sleep in them is for a page or a kernel lock.
+	 * Except for those on one file, these calls sleep interruptibly on their objects. Any
+	 * other sleep in them is for a page or a kernel lock.
 	 */
-	if (state != OFF_CPU_SLEEP && call->kind != CALL_FD)
+	if (state != OFF_CPU_SLEEP && call->kind != CALL_FD && call->kind != CALL_WRITE)
 		return;
 
 	if (call->kind == CALL_FUTEX)
 		fetch_futex(call, task, is_other);
-	else if (call->kind == CALL_POLL && (__u32)call->args[1] == 1)
-		call->has_item = FETCH(call->poll_fd, call->args[0], /*written=*/false);
+	else if (call->kind == CALL_POLL)
+		fetch_polled(call, task, is_other);
+	else if (call->kind == CALL_SELECT)
+		fetch_selected(call, task, is_other);
 	else if (call->kind == CALL_SEMOP && (__u32)call->args[2] == 1)
 		call->has_item = FETCH(call->sem_num, call->args[1], /*written=*/false);
 
-	name_object(call);
+	/* With name_object() above them, these would need more stack than v6.1 allows. */
+	if (call->kind == CALL_POLL || call->kind == CALL_SELECT)
+		name_polled_file(call);
+	else if (call->kind == CALL_EPOLL)
+		name_epoll_file(call);
+	else
+		name_object(call);
+
+	describe_socket(call);
+	if (call->kind == CALL_WRITE && state == OFF_CPU_SLEEP &&
+	    (call->sk || call->object.kind == OFF_CPU_OBJECT_PIPE))
+		call->hints |= OFF_CPU_HINT_WRITING;
 }
 
-/* What the current task has just waited on, in @state. */
-__noinline int find_own_object(struct off_cpu_object *object, enum off_cpu_state state)
+static __always_inline void take_object(struct off_cpu_wake *wake, const struct call *call,
+					__u64 woken)
+{
+	wake->object = call->object;
+	wake->hints |= call->hints;
+	if (call->sent && call->sent < woken)
+		wake->asked = woken - call->sent;
+}
+
+/* What the current task has just waited on, in @state and up to the time @woken. */
+__noinline int find_own_object(struct off_cpu_wake *wake, enum off_cpu_state state, __u64 woken)
 {
 	struct call *call = records_names ? this_cpu(&own_call) : NULL;
 
-	if (call && object) {
+	if (call && wake) {
 		read_object(call, bpf_get_current_task_btf(), /*is_other=*/false, state);
-		*object = call->object;
+		if (call->kind == CALL_FUTEX && is_killed(call))
+			find_futex_owner(call);
+		take_object(wake, call, woken);
 	}
 	return 0;
 }
@@ -200,17 +273,22 @@ static __always_inline bool read_unfinished_object(struct task_struct *task,
 }
 
 /* Store what read_unfinished_object() has found. */
-static __always_inline void take_unfinished_object(struct off_cpu_wake *wake)
+static __always_inline void take_unfinished_object(struct off_cpu_wake *wake, __u64 woken)
 {
 	struct call *call = this_cpu(&unfinished_call);
 
 	if (!call)
 		return;
 
-	wake->object = call->object;
+	take_object(wake, call, woken);
 
-	/* A task that has been woken waits only for a CPU, so the lock's owner is irrelevant. */
-	if (wake->cause != OFF_CPU_CAUSE_UNFINISHED)
+	/*
+	 * No signal has ended a sleep that goes on. And a task that was woken to take the lock
+	 * waits only for a CPU, so the lock's owner is irrelevant.
+	 */
+	if (wake->cause == OFF_CPU_CAUSE_UNFINISHED)
+		wake->hints &= ~OFF_CPU_HINT_KILLED;
+	else if (!is_killed(call))
 		wake->object.owner = 0;
 }
 

@@ -9,9 +9,12 @@
  */
 #include "command.bpf.h"
 #include "common.bpf.h"
+#include "cpu_clock.bpf.h"
 #include "object.bpf.h"
 #include "output.bpf.h"
+#include "queue.bpf.h"
 #include "remainder.bpf.h"
+#include "rival.bpf.h"
 #include "site.bpf.h"
 #include "spill.bpf.h"
 #include "user_stack.bpf.h"
@@ -46,6 +49,9 @@ int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_
 	if (!window.enabled)
 		return 0;
 
+	if (records_wakers)
+		end_run(prev);
+
 	w = is_wait(prev_state) ? target_waits(prev, bpf_get_smp_processor_id()) : NULL;
 	if (!w && !has_storage(next))
 		return 0;
@@ -56,6 +62,8 @@ int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_
 
 	last->time = bpf_ktime_get_ns();
 	last->next_pid = next->pid;
+	if (records_wakers)
+		last->next_joined = queued_since(next);
 	if (!w)
 		return 0;
 
@@ -64,7 +72,28 @@ int BPF_PROG(on_switch_out, bool preempt, struct task_struct *prev, struct task_
 	w->seen.state = wait_state(prev, prev_state);
 	w->seen.proxied = lends_its_turn(prev);
 	w->seen.nr_switches = nr_switches(prev);
+	if (records_wakers && prev_state == TASK_RUNNING)
+		mark_queue(&w->queued, prev, w->seen.state, queue_clock(prev));
 	return 0;
+}
+
+static inline bool has_delay(__u64 runnable)
+{
+	return runnable && runnable != OFF_CPU_NO_RUNNABLE;
+}
+
+/* Say in @wake why @task was runnable but did not run during @time. */
+static __always_inline void explain_delay(struct off_cpu_wake *wake, struct task_struct *task,
+					  struct task_waits *w, enum off_cpu_state state,
+					  const struct queue_time *time, bool is_running)
+{
+	/* Even without a rival, this tells whether a wait for a lock is a priority inversion. */
+	wake->rival.own_prio = ((struct task_struct___wait *)task)->prio + 1;
+
+	if (mostly_throttled(task, &w->queued, state, time))
+		wake->hints |= OFF_CPU_HINT_THROTTLED;
+	else if (state != OFF_CPU_THROTTLED)
+		find_rival(&wake->rival, task, &w->queued, time, is_running);
 }
 
 /* A sample that fits in no buffer is carried like a skipped sleep. */
@@ -107,6 +136,16 @@ struct ended_sleep {
 	struct off_cpu_payload payload;
 };
 
+/* The runnable part of @sleep, which is the @wait that the current @task has come out of. */
+static __always_inline __u64 own_runnable(struct task_struct *task, const struct wait *wait,
+					  const struct ended_sleep *sleep)
+{
+	__u64 delay = run_delay(task) - wait->run_delay, late = sleep->now - sleep->end;
+
+	/* The wait for a CPU comes last, so that is what the end of the window cuts off first. */
+	return runnable_part(wait, sleep->payload.length, delay > late ? delay - late : 0);
+}
+
 /*
  * Returns whether @sleep gets a sample or becomes an example. If so, fills in its
  * payload, and @wake if that is given. This is a global function, so that the verifier
@@ -120,7 +159,7 @@ __noinline bool weigh_sleep(struct ended_sleep *sleep, struct task_waits *w,
 	struct off_cpu_budget *budget = this_cpu(&sleep_budget);
 	struct off_cpu_account *skipped = NULL;
 	struct off_cpu_payload *payload;
-	__u64 length, delay, late;
+	__u64 length;
 
 	if (!sleep || !w || !wait || !stats || !budget)
 		return false;
@@ -144,23 +183,42 @@ __noinline bool weigh_sleep(struct ended_sleep *sleep, struct task_waits *w,
 		sleep->example_of = skipped->site;
 	}
 
-	/* The wait for a CPU comes last, so that is what the end of the window cuts off first. */
-	late = sleep->now - sleep->end;
-	delay = run_delay(task) - wait->run_delay;
-	delay = delay > late ? delay - late : 0;
-	payload->runnable = off_cpu_runnable__scale(runnable_part(wait, length, delay), length,
+	payload->runnable = off_cpu_runnable__scale(own_runnable(task, wait, sleep), length,
 						    payload->period);
 
 	payload->flags = wait_start_flag(wait, sleep->from);
 	if (payload->period != length)
 		payload->flags |= OFF_CPU_WEIGHTED;
-	if (late)
+	if (sleep->now != sleep->end)
 		payload->flags |= OFF_CPU_UNFINISHED;
 
 	describe_wait(payload, task, wait->state);
 	if (wake)
 		describe_wake(wake, w, &sleep->step);
 	return true;
+}
+
+/* Like explain_delay(), for the current task. Not static, for the same reason as weigh_sleep(). */
+__noinline int explain_own_delay(struct off_cpu_wake *wake, struct task_waits *w,
+				 const struct wait *wait, const struct ended_sleep *sleep)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct last_switch *last = this_cpu(&last_switch);
+	struct queue_time time;
+	__u64 runnable;
+
+	if (!wake || !w || !wait || !sleep || !last)
+		return 0;
+
+	runnable = own_runnable(task, wait, sleep);
+	if (!has_delay(runnable))
+		return 0;
+
+	time.to = queue_clock(task) - (sleep->now - sleep->end);
+	time.from = time.to - runnable;
+	time.joined = last->next_pid == task->pid ? last->next_joined : 0;
+	explain_delay(wake, task, w, sleep->payload.state, &time, /*is_running=*/true);
+	return 0;
 }
 
 /* Set by perf. A kprobe gets no is_switch argument, but fires only on a switch. See probes.c. */
@@ -242,7 +300,8 @@ int BPF_PROG(on_switch_in, bool is_switch)
 
 	if (waker) {
 		wake = &waker->wake;
-		find_own_object(&wake->object, wait->state);
+		find_own_object(wake, wait->state, sleep.step.woken);
+		explain_own_delay(wake, w, wait, &sleep);
 	}
 
 	if (!sleep.example_of && output_sample(ctx, &sleep.payload, wake, stats))
@@ -332,6 +391,8 @@ int find_waits(struct bpf_iter__task *ctx)
 	w->found.run_delay = run_delay(task);
 	w->found.state = wait_state(task, task_state);
 	w->found.proxied = lends_its_turn(task);
+	if (records_wakers && task_state == TASK_RUNNING)
+		mark_queue(&w->queued, task, w->found.state, window.sched_clock);
 	/* The exchange orders this after the rest. */
 	__sync_lock_test_and_set(&w->found.nr_switches, switches);
 	return 0;
@@ -406,7 +467,17 @@ int read_unfinished(struct bpf_iter__task *ctx)
 			      /*is_over=*/false);
 		write_step(task, &w->path, &step);
 		describe_wake(&unfinished.wake, w, &step);
-		take_unfinished_object(&unfinished.wake);
+		take_unfinished_object(&unfinished.wake, step.woken);
+		if (has_delay(unfinished.payload.runnable)) {
+			struct queue_time time = {
+				.from = window.sched_clock - unfinished.payload.runnable,
+				.to = window.sched_clock,
+				.joined = queued_since(task),
+			};
+
+			explain_delay(&unfinished.wake, task, w, wait->state, &time,
+				      /*is_running=*/false);
+		}
 	}
 
 	stackless_waits += err != 0;

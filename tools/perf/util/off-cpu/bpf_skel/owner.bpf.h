@@ -2,6 +2,9 @@
 /*
  * A wait that is not over has no waker, so find out who holds what it waits for. A tid may
  * be left over from a thread that is gone, or from the parent of a fork, so each is checked.
+ *
+ * The same goes for a wait that ends as its task is killed. But the signal kills the other
+ * threads too, and the owner may have died first.
  */
 #ifndef __PERF_OFF_CPU_OWNER_BPF_H
 #define __PERF_OFF_CPU_OWNER_BPF_H
@@ -9,10 +12,13 @@
 #include "call_arch.bpf.h"
 #include "file.bpf.h"
 #include "futex.bpf.h"
+#include "signal.bpf.h"
 
 #define MAX_LOCK_STEPS	65536
 #define MAX_HOLDER_FDS	4096
 #define MAX_THREADS	65536
+/* A task that is killed looks from inside the scheduler, where it cannot be preempted. */
+#define MAX_THREADS_IF_KILLED	1024
 
 struct wait_queue_head___lock {
 	struct list_head___peek head;
@@ -125,13 +131,18 @@ __noinline int find_joined_thread(struct call *call)
 	if (!records_names || !call || !may_be_join(call))
 		return 0;
 
+	if (is_killed(call) && call->object.values[OFF_CPU_JOINED_TID]) {
+		call->object.owner = call->object.values[OFF_CPU_JOINED_TID];
+		return 0;
+	}
+
 	task = call->task;
 	call->threads.head = (void *)peek(task, signal) +
 			     bpf_core_field_offset(struct signal_struct___peek, thread_head);
 	call->threads.at = (void *)task +
 			   bpf_core_field_offset(struct task_struct___peek, thread_node);
 	call->threads.found = NULL;
-	bpf_loop(MAX_THREADS, check_thread, &arg, 0);
+	bpf_loop(is_killed(call) ? MAX_THREADS_IF_KILLED : MAX_THREADS, check_thread, &arg, 0);
 
 	/* The list is not locked, so the walk can stray. */
 	thread = call->threads.found;
@@ -160,9 +171,23 @@ __noinline int find_futex_owner(struct call *call)
 	else
 		return find_joined_thread(call);
 
-	owner = tid ? find_task(task, tid, /*initial=*/false) : NULL;
-	if (!is_live_thread(owner))
+	/* The kernel takes the tid out of a robust futex as its owner dies. */
+	if (!tid && is_killed(call) && (call->mutex.lock & FUTEX_OWNER_DIED))
+		tid = call->mutex.owner;
+	if (!tid || tid > PID_MAX_LIMIT)
 		return 0;
+
+	owner = find_task(task, tid, /*initial=*/false);
+	if (!is_live_thread(owner)) {
+		if (!is_killed(call))
+			return 0;
+
+		if (!owner)
+			call->object.owner = shares_pid_ns(task) ? tid : 0;
+		else if (futex_is_shared(call) || peek(owner, signal) == peek(task, signal))
+			call->object.owner = shares_pid_ns(task) ? tid : peek_visible_tid(owner);
+		return 0;
+	}
 
 	if (futex_is_shared(call) || BPF_CORE_READ(owner, mm) == BPF_CORE_READ(task, mm))
 		call->object.owner = peek_visible_tid(owner);

@@ -87,15 +87,21 @@ static __always_inline __u32 peek_visible_tid(struct task_struct *task)
 	return BPF_CORE_READ(upid, nr);
 }
 
+/* Whether @task has the same pid namespace as perf. */
+static __always_inline bool shares_pid_ns(struct task_struct *task)
+{
+	struct upid *upid = own_upid(task, /*initial=*/false);
+
+	return (__u64)BPF_CORE_READ(upid, ns) == pid_ns;
+}
+
 /*
  * Translate @tid from @task's pid namespace to perf's. If they are the same, the thread
  * need not exist any more.
  */
 static __always_inline __u32 translate_tid(struct task_struct *task, __u32 tid)
 {
-	struct upid *upid = own_upid(task, /*initial=*/false);
-
-	if ((__u64)BPF_CORE_READ(upid, ns) == pid_ns)
+	if (shares_pid_ns(task))
 		return tid;
 
 	return peek_visible_tid(find_task(task, tid, /*initial=*/false));

@@ -34,7 +34,7 @@ struct off_cpu_window_data {
 
 	/*
 	 * Unfinished waits count up to this time. sched_clock is that time on the
-	 * scheduler's clock.
+	 * scheduler's clock. For find_waits(), it is the start.
 	 */
 	__u64 count_until;
 	__u64 sched_clock;

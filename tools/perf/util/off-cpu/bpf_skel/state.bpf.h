@@ -12,12 +12,34 @@
 #define TASK_NOLOAD		0x0400
 #define TASK_FROZEN		0x8000
 
+#define MAX_RT_PRIO		100
+
 struct sched_info___wait {
 	unsigned long long run_delay;
+	unsigned long long last_arrival;
 	unsigned long long last_queued;
 } __attribute__((preserve_access_index));
 
+struct rq___wait {
+	struct task_struct *curr;
+	__u64 clock;
+	__u64 clock_pelt;
+	unsigned long lost_idle_time;
+} __attribute__((preserve_access_index));
+
+struct cfs_rq___wait {
+	struct rq___wait *rq;
+	int runtime_enabled;
+	int throttle_count;
+	__u64 throttled_clock_self;
+	__u64 throttled_clock_self_time;
+	__u64 throttled_clock_pelt;
+	__u64 throttled_clock_pelt_time;
+} __attribute__((preserve_access_index));
+
 struct sched_entity___wait {
+	struct cfs_rq___wait *cfs_rq;
+	__u64 nr_migrations;
 	unsigned char sched_delayed;
 } __attribute__((preserve_access_index));
 
@@ -30,6 +52,7 @@ struct task_struct___wait {
 	struct thread_info___wait thread_info;
 	struct sched_entity___wait se;
 	int on_rq;
+	int prio;
 	void *blocked_on;
 	void *bpf_storage;
 	struct sched_info___wait sched_info;
@@ -45,6 +68,7 @@ struct task_struct___wait {
 #define task_has(field)		bpf_core_field_exists(struct task_struct___wait, field)
 #define task_field(task, field)	\
 	BPF_CORE_READ_BITFIELD((struct task_struct___wait *)(task), field)
+#define cfs_rq_has(field)	bpf_core_field_exists(struct cfs_rq___wait, field)
 
 const bool records_preemption __weak;
 const bool records_wakers __weak;
@@ -119,15 +143,24 @@ static inline bool is_sleep(enum off_cpu_state state)
 	return state != OFF_CPU_PREEMPTED && state != OFF_CPU_THROTTLED;
 }
 
+/* Whether the cpu.max of a cgroup keeps the runnable @task from running. */
+static __always_inline bool is_throttled(struct task_struct *task)
+{
+	struct task_struct___wait *t = (void *)task;
+
+	if (task_has(throttled))
+		return task_field(task, throttled);
+
+	/* Before v6.18, a whole queue stopped at once. Real-time tasks are not on it. */
+	return cfs_rq_has(throttle_count) && t->se.cfs_rq->throttle_count &&
+	       t->prio >= MAX_RT_PRIO;
+}
+
 static __always_inline enum off_cpu_state wait_state(struct task_struct *task,
 						     unsigned int task_state)
 {
-	/* Before v6.18, a task did not record that its cgroup was throttled. */
-	if (task_state == TASK_RUNNING) {
-		bool throttled = task_has(throttled) && task_field(task, throttled);
-
-		return throttled ? OFF_CPU_THROTTLED : OFF_CPU_PREEMPTED;
-	}
+	if (task_state == TASK_RUNNING)
+		return is_throttled(task) ? OFF_CPU_THROTTLED : OFF_CPU_PREEMPTED;
 
 	if (task_state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN))
 		return OFF_CPU_STOPPED;

@@ -49,6 +49,7 @@ struct wake_note {
 	/* With OFF_CPU_CAUSE_TASK: the waker, and the path that has led to it. */
 	__u32 serial;
 	__u64 last_turn;
+	pid_t tgid;
 	/* The call site. If it is 0, there is no forecast. */
 	__u32 site;
 	struct off_cpu_forecast forecast;
@@ -67,6 +68,16 @@ struct path_place {
 	bool has_exited;
 };
 
+/* Where a task began to wait for a CPU. See queue.bpf.h. */
+struct queue_mark {
+	__u64 nr_switches;
+	__u64 nr_migrations;
+	/* The address of its cfs_rq, and for how long that had been throttled until then. */
+	__u64 cfs_rq;
+	__u64 throttled;
+	__u32 cpu;
+};
+
 /* seen and found have one writer each, so neither needs a lock. */
 struct task_waits {
 	/* Written by the task as it leaves the CPU. */
@@ -77,6 +88,10 @@ struct task_waits {
 	struct off_cpu_carry carry;
 	struct wake_note note;
 	struct path_place path;
+	/* The process of the last recorded task that this one has woken, and when. */
+	pid_t woke_tgid;
+	__u64 woke_at;
+	struct queue_mark queued;
 };
 
 struct {
@@ -89,6 +104,8 @@ struct {
 /* The last switch on a CPU that on_switch_out() has timed. */
 struct last_switch {
 	__u64 time;
+	/* With wakers: when the next task had joined this CPU's queue, by the scheduler's clock. */
+	__u64 next_joined;
 	pid_t next_pid;
 };
 

@@ -165,6 +165,9 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	if (own) {
 		note->serial = serial_of(&own->path);
 		note->last_turn = end_turn(current, &own->path, &cpu->turn_ticks, now);
+		note->tgid = current->tgid;
+		own->woke_tgid = task->tgid;
+		own->woke_at = now;
 	} else if (task_field(task, in_iowait) &&
 		   (cause == OFF_CPU_CAUSE_IRQ || (by_task && (current->flags & PF_KTHREAD)))) {
 		cause = OFF_CPU_CAUSE_DISK;
@@ -279,6 +282,8 @@ static __always_inline void describe_wake(struct off_cpu_wake *wake, struct task
 	if (cause != OFF_CPU_CAUSE_UNKNOWN && cause != OFF_CPU_CAUSE_RUNNABLE &&
 	    cause != OFF_CPU_CAUSE_UNFINISHED)
 		wake->waker = w->note.waker;
+	if (cause == OFF_CPU_CAUSE_TASK && w->woke_tgid == w->note.tgid && w->woke_at < step->woken)
+		wake->asked = step->woken - w->woke_at;
 }
 
 static inline void join_path(struct task_waits *w)

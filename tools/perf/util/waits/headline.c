@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "waits/headline.h"
+
+#include <string.h>
+
+#include <linux/kernel.h>
+
+#include "waits/phrase.h"
+
+/* The other end of an entry's chains is named if it has this percentage of the entry. */
+#define MIN_OTHER_END	10
+/* A largest part below this percentage is hardly an answer. */
+#define MIN_LARGEST	10
+
+#define GOROUTINES	"Not sure: perf does not see the waits of goroutines. Go's block profile does.\n"
+
+/* The rest of the stack, if the place's name leaves out much of it. */
+static void print_callers(FILE *fp, const struct waits_summary *summary,
+			  const struct waits_place *place)
+{
+	u32 shown[WAITS_MAX_SHOWN];
+
+	if (!place || place->nr < 3 + (u32)waits_places__callers(&summary->places, place, shown))
+		return;
+
+	waits_phrase__name(fp, "    in ", waits_place__call(place, 0)->function);
+	waits_phrase__callers(fp, place->hop->stack->calls, place->depth, place->nr - 1);
+	fputc('\n', fp);
+}
+
+static void print_end(FILE *fp, const struct waits_summary *summary, const char *before,
+		      const struct waits_group *group)
+{
+	fputs(before, fp);
+	if (group->key.by == WAITS_BY_WAITER)
+		waits_phrase__waiter(fp, summary, group);
+	else
+		waits_phrase__culprit(fp, summary, group);
+	waits_phrase__who(fp, summary, group);
+	fputc('\n', fp);
+	print_callers(fp, summary, group->key.place);
+}
+
+static void print_remedy(FILE *fp, const struct waits_group *waiter,
+			 const struct waits_group *culprit)
+{
+	const struct waits_stack *stack = waiter ? waiter->hop->key.hop->stack : NULL;
+	enum waits_reason reason = culprit ? culprit->key.reason : WAITS_REASON_NONE;
+
+	if (!reason && stack)
+		reason = stack->reason;
+	if (waits_reason__text(reason)->remedy)
+		fprintf(fp, "%s\n", waits_reason__text(reason)->remedy);
+}
+
+static const char *flag_of(const struct waits_group *group)
+{
+	return group && group->key.place ? group->key.place->hop->flag : NULL;
+}
+
+/* A wait that was set aside may be the answer too, if the answer delays no other thread. */
+static const struct waits_group *rival_aside(const struct waits_summary *summary,
+					     const struct waits_group *entry)
+{
+	const struct waits_group *aside = waits_summary__most(summary, &summary->aside,
+							      WAITS_BY_WAITER);
+	const struct waits_chain *chain = entry->longest;
+
+	return aside && aside->ns > 2 * entry->ns && aside->longest->key.role == WAITS_ROLE_ASIDE &&
+	       !chain->key.before && chain->thread && !chain->thread->is_called ? aside : NULL;
+}
+
+/* Whether @culprit runs only because it waits by spinning. */
+static bool spins(const struct waits_summary *summary, const struct waits_group *culprit)
+{
+	static const char * const spinners[] = {
+		"sched_yield", "pthread_spin_lock", "barrier_wait", "GOMP_barrier", "__kmp_wait",
+	};
+	const struct waits_group *callee = waits_summary__most(summary, culprit, WAITS_BY_CALLEE);
+
+	if (culprit->key.cause != WAITS_CAUSE_CPU || !callee || callee->ns < culprit->ns / 2)
+		return false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(spinners); i++) {
+		if (strstr(callee->key.other, spinners[i]))
+			return true;
+	}
+	return false;
+}
+
+static bool has_goroutines(const struct waits_thread *thread)
+{
+	return thread && (thread->leader ?: thread)->has_goroutines;
+}
+
+/* A goroutine that is in a system call blocks its thread, and so is seen like one. */
+static bool hides_goroutines(const struct waits_group *culprit)
+{
+	const struct waits_hop *hop = culprit->hop->key.hop;
+
+	return has_goroutines(culprit->hop->thread) &&
+	       !(hop->doing == WAITS_DOING_SLEEP && hop->stack && hop->stack->nesting);
+}
+
+static void print_doubt(FILE *fp, const struct waits_summary *summary,
+			const struct waits_group *entry, const struct waits_group *waiter,
+			const struct waits_group *culprit)
+{
+	const struct waits_hop *hop = culprit ? culprit->hop->key.hop : NULL;
+	const struct waits_group *aside = rival_aside(summary, entry);
+	const char *flag = flag_of(culprit ?: waiter);
+
+	if (flag) {
+		fprintf(fp, "Not sure: the program's own functions have no names. %s\n", flag);
+	} else if (culprit && hides_goroutines(culprit)) {
+		fputs(GOROUTINES, fp);
+	} else if (culprit && spins(summary, culprit)) {
+		fputs("Not sure: it spins there, and perf cannot see for whom.\n", fp);
+	} else if (entry->standing_ns[WAITS_UNSURE] > entry->ns / 2 &&
+		   !summary->chains->with_idle) {
+		fputs(summary->chains->is_report ?
+		      "Not sure: that wait may be idle. If you know better, use --under.\n" :
+		      "Not sure: the job may have been waiting for its own timers instead.\n", fp);
+	} else if (summary->total.cause_ns[WAITS_CAUSE_UNKNOWN] >= entry->ns / 2) {
+		fprintf(fp, "Not sure: %.0f%% of the time is unexplained.\n",
+			waits_percent(summary->total.cause_ns[WAITS_CAUSE_UNKNOWN],
+				      summary->total.ns));
+	} else if (hop && !hop->stack && culprit->key.cause == WAITS_CAUSE_CPU) {
+		fputs("Not sure: no sample says where it ran. Record with a higher -F.\n", fp);
+	} else if (aside) {
+		fputs("Not sure: a longer wait may not be idle, in ", fp);
+		waits_phrase__function(fp, summary, aside->key.place);
+		fputs(".\n", fp);
+	} else if (waits_percent(entry->weight, summary->total.weight) < MIN_LARGEST) {
+		fputs("Not sure: the time is spread thinly, and no part stands out.\n", fp);
+	}
+}
+
+static void print_share(FILE *fp, const struct waits_summary *summary,
+			const struct waits_group *group)
+{
+	bool is_largest = true;
+
+	for (size_t i = 1; group == summary->entries[0] && i < summary->nr_entries; i++)
+		is_largest &= summary->entries[i]->ns <= group->ns;
+
+	fprintf(fp, " The largest part%s, %.0f%%, is\n", is_largest ? "" : " that delays work",
+		waits_percent(group->ns, summary->total.ns));
+}
+
+void waits_headline__entry(FILE *fp, const struct waits_summary *summary)
+{
+	const struct waits_group *entry = summary->entries[0], *other;
+	bool is_waiter = entry->key.by == WAITS_BY_WAITER;
+
+	other = waits_summary__most(summary, entry, is_waiter ? WAITS_BY_CULPRIT : WAITS_BY_WAITER);
+	if (other && waits_percent(other->ns, entry->ns) < MIN_OTHER_END)
+		other = NULL;
+
+	print_share(fp, summary, entry);
+	print_end(fp, summary, "", entry);
+	if (other)
+		print_end(fp, summary, is_waiter ? "most often behind " : "which holds up ", other);
+
+	print_remedy(fp, is_waiter ? entry : other, is_waiter ? other : entry);
+	print_doubt(fp, summary, entry, is_waiter ? entry : other, is_waiter ? other : entry);
+	if (other && !flag_of(is_waiter ? other : entry) && flag_of(is_waiter ? entry : other))
+		fprintf(fp, "The waiter's own functions have no names. %s\n",
+			flag_of(is_waiter ? entry : other));
+	fputc('\n', fp);
+}
+
+void waits_headline__nothing(FILE *fp, const struct waits_summary *summary)
+{
+	const struct waits_chain *idle = summary->idle.hop;
+
+	fputc('\n', fp);
+	if (idle && has_goroutines(idle->thread))
+		fputs(GOROUTINES, fp);
+	fputc('\n', fp);
+}
+
+void waits_headline__process(FILE *fp, const struct waits_summary *summary,
+			     const struct waits_group *process)
+{
+	const struct waits_group *most = waits_summary__most(summary, process, WAITS_BY_CULPRIT);
+	const struct waits_group *waiter = waits_summary__most(summary, process, WAITS_BY_WAITER);
+
+	print_share(fp, summary, process);
+	waits_phrase__process(fp, process);
+	fputc('\n', fp);
+
+	if (most->ns > process->ns / 3) {
+		fprintf(fp, "%.0f%% of which is ", waits_percent(most->ns, process->ns));
+		waits_phrase__culprit(fp, summary, most);
+		fputc('\n', fp);
+	}
+	if (waiter && waiter->ns > process->ns / 3)
+		print_end(fp, summary, "and holds up ", waiter);
+	if (most->ns > process->ns / 3)
+		print_remedy(fp, NULL, most);
+
+	/* The command is an answer even without its functions. */
+	print_doubt(fp, summary, process, NULL, NULL);
+	if (flag_of(most))
+		fprintf(fp, "%s\n", flag_of(most));
+	fputc('\n', fp);
+}
