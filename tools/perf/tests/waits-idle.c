@@ -135,6 +135,18 @@ SCENE_TEST(subscriber)
 			     SLEEP(.need = WAITS_NEED_REPLY));
 	TEST_ASSERT_VAL("a long poll", scene_report());
 	EXPECT_FIRST(HEALTHY);
+
+	scene_begin();
+	for (int i = 0; i < 2; i++)
+		scene_thread("server");
+	for (int ms = 0; ms < END; ms += 100) {
+		scene_sleeps(0, ms, ms + 100, OUTSIDE, "serve " READ, REQUEST);
+		scene_sleeps(1, ms, ms + 70, NETWORK, "refresh fetch " READ,
+			     SLEEP(.need = WAITS_NEED_REPLY));
+		scene_waits(1, ms + 70, ms + 100, TIMER, "refresh " NAP, NULL);
+	}
+	TEST_ASSERT_VAL("a periodic refresh", scene_report());
+	EXPECT_TEXT("Not sure");
 	return TEST_OK;
 }
 

@@ -321,6 +321,7 @@ static void find_work(struct judge *judge, struct waits_thread *thread)
 	home = find_home(judge, thread, first);
 	thread->has_home = !!home;
 	thread->serves = home && home->takes_requests;
+	thread->is_periodic = home && !thread->is_called && !is_called(home);
 
 	is_task = !thread->serves && is_for_one_request(thread);
 	thread->serves |= is_task;
@@ -562,18 +563,23 @@ static enum waits_role role_of(struct judge *judge, const struct waits_wait *wai
 	       WAITS_ROLE_FRONT : WAITS_ROLE_ASIDE;
 }
 
-/* A thread that waits for nothing but replies may be making long polls. */
+/*
+ * A thread that waits for nothing but replies may be making long polls. One that a timer starts
+ * may be refreshing something for a server that does not wait for it.
+ */
 static void judge_poller(struct judge *judge, struct waits_wait *wait,
 			 const struct waits_thread *thread)
 {
 	const struct place *place = place_of(judge, wait, NULL);
 
 	if (waits_wait__need(wait) != WAITS_NEED_REPLY || wait->standing == WAITS_IDLE ||
-	    thread->has_home || thread->serves || !place)
+	    (thread->has_home && !(thread->is_periodic && judge->any_serves)) || thread->serves ||
+	    !place)
 		return;
 
 	if (judge->any_serves && place->nr_threads == 1) {
-		wait->standing = is_outermost(wait) ? WAITS_IDLE : WAITS_UNSURE;
+		wait->standing = is_outermost(wait) && !thread->has_home ? WAITS_IDLE :
+									   WAITS_UNSURE;
 		wait->role = WAITS_ROLE_ASIDE;
 	} else if (!judge->any_serves && !wait->awaited && asleep_ns(wait) > MIN_LONG_POLL_NS) {
 		wait->standing = WAITS_UNSURE;

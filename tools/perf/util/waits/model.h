@@ -167,7 +167,7 @@ struct waits_thread {
 	/* Another recorded process has killed it. It has run the program's own code. */
 	bool dismissed, runs_program;
 	/* See idle.c. */
-	bool has_home;
+	bool has_home, is_periodic;
 	/* For a main thread: its process has other threads, named generated code, or goroutines. */
 	bool has_threads, has_generated, has_goroutines;
 	/* For a main thread: the flag of the VM that its process runs, or NULL. */

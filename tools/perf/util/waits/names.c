@@ -355,7 +355,7 @@ static const char *read_piece(struct plain_name *plain, const char *at)
 	case '>':
 		return at + 1;
 	case '[':
-		if (!plain->len)
+		if (!plain->len || !strchr(at, ']'))
 			return copy(plain, at, after_close(at + 1, '[', ']'));
 		return after_close(at + 1, '[', ']');
 	case '{':

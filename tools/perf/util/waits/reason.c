@@ -70,7 +70,7 @@ static const struct {
 		},
 	},
 	[WAITS_REASON_FILE_FAULT] = {
-		.text.waiting = "waiting for a page of a mapped file",
+		.text.waiting = "waiting in a page fault on a mapped file",
 		.text.remedy = "The file is not in memory. Read it ahead, as with MAP_POPULATE.",
 		.frames = { "filemap_fault" },
 	},
