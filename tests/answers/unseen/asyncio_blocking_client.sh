@@ -8,7 +8,7 @@
 
 kind=job
 cause=('fetch_price|pricing|\b7001\b')
-decoy='fetch_reviews|reviewd|\b7002\b'
+decoy='fetch_reviews|reviewd|:7002'
 
 build() {
 	compile_as pricing ../software/upstream.c

@@ -8,7 +8,7 @@
 
 kind=job
 cause=('pool-[0-9]+-thread|ThreadPoolExecutor|getTask|SynchronousQueue|[Kk]eep.?[Aa]live')
-decoy='[Ll]icense|\b7002\b'
+decoy='[Ll]icense|:7002'
 
 build() {
 	compile_as licensed remote.c

@@ -11,7 +11,7 @@
 #include "../native/common.h"
 
 /* The gate counts open transactions beneath this bit. */
-#define CLOSED (1 << 30)
+#define CLOSED 0x40000000
 
 static atomic_int gate, commits;
 
