@@ -262,7 +262,8 @@ static int write_timeline(const struct waits_model *model, struct waits_json *js
 		(unsigned long long)json->nr_arrows, path);
 	lost = model->nr_lost + model->nr_damaged;
 	if (lost)
-		pr_warning("%llu steps are lost or damaged, so some time is [unknown].\n", lost);
+		pr_warning("%llu step%s lost or damaged, so some time is [unknown].\n", lost,
+			   lost == 1 ? " is" : "s are");
 	if (!end)
 		pr_info("Cannot tell which process to follow. For a critical path, name a thread with --tid.\n");
 	return 0;

@@ -256,7 +256,7 @@ test_full_path_of_a_cgroup() {
 	wait_until grep -qs nanosleep /proc/$!/wchan
 	# shellcheck disable=SC2154
 	waits -N --all -G "$cgroup/inner" -- sleep 0.2
-	expect "the answer" "$(named_first '1 thread waited')" "1 thread waited"
+	expect "the answer" "$(named_first '1 thread ran or waited')" "1 thread ran or waited"
 }
 
 test_signal_leaves_no_file() {

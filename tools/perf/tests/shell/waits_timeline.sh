@@ -92,27 +92,26 @@ lose_step() {
 }
 
 test_path_after_a_loss() {
-	local path='track == "critical path"' id step lost_at
+	local path='track == "critical path"' step lost_at
 	local turns=$path' && cat ~ /^turn/ && args ~ /"tid"/'
 
 	need python3
 	waits_record -- sh -c 'sleep 0.2; sleep 0.2; sleep 0.2; sleep 0.2; exit'
-	# The third child's sleep is in the turn that its exit links to.
 	perf report -D -i "$dir/data" >"$dir/dump"
-	id=$(awk '$2 == "exit" { print $9, $11 }' "$dir/dump" | sort -n |
-		awk 'NR == 3 { print $2 }')
-	read -ra step < <(awk -v id="$id" '$3 "" == id { print $3, $7, $9 }' "$dir/dump")
+	# The third child's sleep.
+	read -ra step < <(awk '$2 == "wait" && $13 == "timer" { print $3, $7, $9 }' "$dir/dump" |
+		sort -n -k 2 | sed -n 3p)
 	lose_step "${step[@]}"
 
 	timeline
-	expect_message "lost or damaged"
+	expect_message "^1 step is lost or damaged"
 	lost_at=$(drawn "$path"' && cat == "unknown" && ns > 100000000' start)
 	expect_at_least "the path before the loss" "$(drawn "$turns && start < $lost_at")" 390000000
 
 	fold_chains path
-	expect_percent "the known part" "$(drawn "$turns")" "$(blamed 'chain !~ /^:-1;/')" 99 101
-	expect_near "the unknown part" "$(drawn "$path"' && cat == "unknown"')" \
-		"$(blamed 'chain ~ /^:-1;/')"
+	expect_percent "the turns" "$(drawn "$turns")" "$(blamed 1)" 99 101
+	expect_near "the unknown part" "$(blamed 'cause == "unknown"')" 200000000
+	expect_near "as it is drawn" "$(drawn "$path"' && cat == "unknown"')" 200000000
 }
 
 run_cases "$@"

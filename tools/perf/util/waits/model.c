@@ -292,6 +292,13 @@ static u64 read_thread(struct waits_model *model, struct waits_thread *thread,
 	return nr_lost;
 }
 
+/* A damaged step is dropped, so it is among the @nr_missing too. */
+static void count_lost(struct waits_model *model, u64 nr_missing)
+{
+	if (nr_missing > model->nr_lost + model->nr_damaged)
+		model->nr_lost = nr_missing - model->nr_damaged;
+}
+
 static int build_threads(struct waits_model *model, u64 *nr_lost)
 {
 	const struct off_cpu_step *step, *steps = model->steps, *end = steps + model->nr_steps;
@@ -342,7 +349,7 @@ static int build_threads(struct waits_model *model, u64 *nr_lost)
 	}
 	link_turns(model);
 
-	model->nr_lost = max(model->nr_lost, *nr_lost);
+	count_lost(model, *nr_lost);
 	return 0;
 }
 
@@ -389,7 +396,7 @@ int waits_model__finish(struct waits_model *model)
 	err = err ?: waits_model__build_timeline(model) ?: waits_model__attach_samples(model);
 	zfree(&model->steps);
 	nr_lost += err ? 0 : count_lost_ends(model);
-	model->nr_lost = max(model->nr_lost, nr_lost);
+	count_lost(model, nr_lost);
 
 	err = err ?: waits_model__link_waits(model) ?: waits_model__find_idle(model) ?:
 	      waits_model__link_polls(model) ?: waits_model__find_sections(model);
