@@ -601,6 +601,11 @@ SCENE_TEST(odd_names)
 	TEST_ASSERT_VAL("report", scene_report());
 	TEST_ASSERT_VAL("folded", !strcmp(scene.folded, "a:b??[2J?;__;x:y;[disk] 1000000000\n"));
 	EXPECT_TEXT("x;y < -- on file ?, waiting for a disk  [a;b??[2J?, tid 101]\n");
+
+	scene_begin();
+	scene_runs(scene_thread("postgres: alice shop [local] UPDATE waiting"), 0, END, "main");
+	TEST_ASSERT_VAL("a long title", scene_report());
+	EXPECT_TEXT("\npostgres:...] UPDATE waiting       1 ");
 	return TEST_OK;
 }
 

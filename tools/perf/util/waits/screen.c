@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "waits/screen.h"
 
+#include <string.h>
+
 #include <linux/kernel.h>
 #include <linux/time64.h>
 
@@ -198,11 +200,25 @@ static void print_causes(struct screen *screen)
 		fputs(".\n", screen->fp);
 }
 
+/* The titles of a server's processes begin alike, so a long one loses its middle. */
+static void print_name(FILE *fp, const char *name)
+{
+	const char *end = name + strlen(name);
+	int len = 0;
+
+	if (end - name > NAME_WIDTH) {
+		len = fprintf(fp, "%.*s...", (int)utf8_fit(name, NAME_WIDTH / 3), name);
+		name = end - (NAME_WIDTH - len);
+		while ((*name & 0xc0) == 0x80)
+			name++;
+	}
+	fprintf(fp, "%-*s", NAME_WIDTH - len, name);
+}
+
 static void print_account(FILE *fp, const char *name, const struct waits_group *group)
 {
-	int len = utf8_fit(name, NAME_WIDTH);
-
-	fprintf(fp, "%.*s%*s %7u", len, name, max(NAME_WIDTH - len, 0), "", group->nr_threads);
+	print_name(fp, name);
+	fprintf(fp, " %7u", group->nr_threads);
 	for (int standing = WAITS_NR_STANDINGS; standing--;)
 		fprintf(fp, " %7.1f%%", waits_percent(group->standing_ns[standing], group->ns));
 	fputc('\n', fp);
