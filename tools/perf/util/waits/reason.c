@@ -97,7 +97,7 @@ static const struct {
 	},
 	[WAITS_REASON_NAGLE] = {
 		.text.waiting = "waiting 40 ms at a time, perhaps for Nagle and a delayed ACK",
-		.text.remedy = "If the peer is not that slow, set TCP_NODELAY at both ends, or send each message in one write.",
+		.text.remedy = "Unless the peer is that slow, set TCP_NODELAY at both ends.",
 	},
 	[WAITS_REASON_STOPPED] = {
 		.text.waiting = "stopped by a signal, a debugger or the freezer",
