@@ -9,6 +9,7 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 out=$top/build/out/bench
 runs=$(seq "${RUNS:-3}")
 bare=0
+kernel=$(uname -r | cut -d. -f1,2)
 
 # The instruction clock jumps while the guest waits for the host's files.
 cp "$(command -v perf)" "$(command -v perf-stock)" "$top"/build/obj/bench/* /tmp

@@ -13,7 +13,7 @@
 #include "event.h"
 #include "evlist.h"
 #include "evsel.h"
-#include "off-cpu/sample.h"
+#include "off-cpu/read/sample.h"
 #include "off_cpu.h"
 #include "sample.h"
 

@@ -6,11 +6,11 @@
 #include "events.h"
 
 #include "debug.h"
-#include "off-cpu/command.h"
-#include "off-cpu/misses.h"
-#include "off-cpu/object.h"
-#include "off-cpu/payload.h"
-#include "off-cpu/steps.h"
+#include "off-cpu/read/command.h"
+#include "off-cpu/format/misses.h"
+#include "off-cpu/read/object.h"
+#include "off-cpu/format/payload.h"
+#include "off-cpu/read/steps.h"
 
 static FILE *null;
 
