@@ -70,10 +70,19 @@ def reading(perf: str, file: Path) -> None:
 
 def analysis(perf: str, file: Path) -> None:
     samples = subprocess.check_output([perf, "script", "-i", file, "-G", "-F", "tid"]).count(b"\n")
-    for command in ["report", "--stdio", "--no-inline"], ["waits", "report"], ["waits", "path"], \
-            ["waits", "timeline", "--output=/dev/null"]:
-        seconds, peak = cost([perf, *command, "-i", str(file)])
-        variant = " ".join(["perf", *(word for word in command if word.isalpha())])
+    output = file.with_suffix(".out")
+    readers = {
+        "report": ["--stdio", "--no-inline"],
+        "waits report": [],
+        "waits path": [],
+        "waits timeline": ["--output=/dev/null"],
+        "data convert": ["--to-pprof", str(output)],
+        "inject --redact": ["--output", str(output)],
+    }
+    for command, options in readers.items():
+        seconds, peak = cost([perf, *command.split(), *options, "-i", str(file)])
+        output.unlink(missing_ok=True)
+        variant = f"perf {command}"
         figure(f"Reading {samples} samples with wakers, s", variant, seconds)
         figure(f"Reading {samples} samples with wakers, peak MB", variant, peak)
 
