@@ -20,6 +20,7 @@
 #include "util/waits/folded.h"
 #include "util/waits/load.h"
 #include "util/waits/path.h"
+#include "util/waits/phrase.h"
 #include "util/waits/record.h"
 #include "util/waits/report.h"
 #include "util/waits/screen.h"
@@ -61,7 +62,8 @@ static const struct option reading_options[] = {
 
 static int print_folded(const struct waits_chains *chains)
 {
-	unsigned long long lost = chains->model->nr_lost + chains->model->nr_damaged;
+	unsigned long long broken = chains->nr_broken;
+	char missing[WAITS_MISSING_SIZE];
 	struct waits_summary summary;
 	int err = waits_summary__init(&summary, chains, WAITS_ROLE_DORMANT);
 
@@ -69,9 +71,9 @@ static int print_folded(const struct waits_chains *chains)
 		waits_omissions__warn(&summary);
 	waits_summary__exit(&summary);
 
-	if (lost || chains->nr_broken)
-		pr_warning("%llu steps are lost or damaged, and %llu chains could not be followed, so some time is [unknown] or missing.\n",
-			   lost, (unsigned long long)chains->nr_broken);
+	if (waits_model__nr_missing(chains->model) || broken)
+		pr_warning("%s, and %llu chain%s could not be followed, so some time is [unknown] or missing.\n",
+			   waits_missing(missing, chains->model), broken, waits_plural(broken));
 
 	return err ?: waits_chains__fprintf_folded(chains, stdout);
 }
@@ -233,7 +235,7 @@ static int write_timeline(const struct waits_model *model, struct waits_json *js
 			  const char *path)
 {
 	const struct waits_thread *end = waits_path__thread(model, path_tid);
-	unsigned long long lost;
+	char missing[WAITS_MISSING_SIZE];
 	bool failed;
 	FILE *fp;
 	int err;
@@ -260,10 +262,8 @@ static int write_timeline(const struct waits_model *model, struct waits_json *js
 	pr_info("[ perf waits: Wrote %llu slices, %llu of them sampled, and %llu arrows to %s ]\n",
 		(unsigned long long)json->nr_slices, (unsigned long long)json->nr_sampled,
 		(unsigned long long)json->nr_arrows, path);
-	lost = model->nr_lost + model->nr_damaged;
-	if (lost)
-		pr_warning("%llu step%s lost or damaged, so some time is [unknown].\n", lost,
-			   lost == 1 ? " is" : "s are");
+	if (waits_model__nr_missing(model))
+		pr_warning("%s, so some time is [unknown].\n", waits_missing(missing, model));
 	if (!end)
 		pr_info("Cannot tell which process to follow. For a critical path, name a thread with --tid.\n");
 	return 0;

@@ -7,7 +7,7 @@
 #include <linux/time64.h>
 
 #include "debug.h"
-#include "off-cpu/carry.h"
+#include "off-cpu/bpf/carry.h"
 #include "tests.h"
 
 #define MS		((u64)NSEC_PER_MSEC)
@@ -30,7 +30,6 @@ struct stack {
 /* One CPU. */
 struct world {
 	struct off_cpu_budget budget;
-	struct off_cpu_rate rate;
 	struct sleeper threads[MAX_THREADS];
 	struct stack stacks[MAX_STACKS];
 	u64 samples, examples;
@@ -46,7 +45,7 @@ static void start(void)
 	world = calloc(1, sizeof(*world));
 	if (!world)
 		abort();
-	world->rate = off_cpu_rate__of(RATE);
+	off_cpu_budget__init(&world->budget, RATE, /*tapers=*/false);
 }
 
 static void credit(struct sleeper *thread, int stack, u64 ns)
@@ -56,33 +55,36 @@ static void credit(struct sleeper *thread, int stack, u64 ns)
 	world->ahead |= thread->recorded > thread->slept;
 }
 
+static struct off_cpu_choice choose(struct sleeper *thread, u32 site, u64 now, u64 length)
+{
+	struct off_cpu_choice choice;
+
+	if (!off_cpu_carry__skips(&thread->carry, site, now, length, &choice))
+		off_cpu_carry__choose(&thread->carry, &world->budget, site, now, length, &choice);
+	return choice;
+}
+
 static void wake(int tid, u32 site, int stack, u64 now, u64 length)
 {
 	struct sleeper *thread = &world->threads[tid];
-	struct off_cpu_account *skipped;
-	u64 period = length;
+	struct off_cpu_account *account;
+	struct off_cpu_choice choice;
+	u64 period;
 
 	thread->slept += length;
 	world->stacks[stack].slept += length;
 	world->stacks[stack].sleeps++;
 
-	skipped = off_cpu_carry__quiet(&thread->carry, site, now, length);
-	if (skipped) {
-		off_cpu_account__add(skipped, length);
-		return;
-	}
-
-	skipped = off_cpu_carry__weigh(&thread->carry, &world->budget, &world->rate, site, now,
-				       (__u64 *)&period);
-	if (!skipped) {
+	choice = choose(thread, site, now, length);
+	period = off_cpu_carry__weigh(&thread->carry, &world->budget, &choice, length);
+	account = off_cpu_carry__account(&thread->carry, &choice);
+	if (period) {
 		world->samples++;
 		world->stacks[stack].samples++;
 		credit(thread, stack, period);
-	} else if (off_cpu_account__example_is_due(skipped, &world->budget)) {
+	} else if (off_cpu_account__example_is_due(account, &world->budget)) {
 		world->examples++;
-		thread->examples[skipped - thread->carry.accounts] = stack;
-	} else {
-		off_cpu_account__expect(skipped, site);
+		thread->examples[choice.account] = stack;
 	}
 }
 
@@ -188,6 +190,23 @@ static int test__same_key(struct test_suite *t __maybe_unused, int sub __maybe_u
 	return TEST_OK;
 }
 
+/* A crowd has raised the threshold of its site above the length of the rare stalls there. */
+static int test__stalls(struct test_suite *t __maybe_unused, int sub __maybe_unused)
+{
+	start();
+	for (u64 now = 20 * US; now <= 10000 * MS; now += 20 * US) {
+		wake(1 + now / (20 * US) % 100, 1, 1, now, 2 * MS);
+		if (now % (100 * MS) == 0)
+			wake(1, 1, 2, now, 10 * MS);
+	}
+
+	TEST_ASSERT_EQUAL("samples of the stalls", (int)world->stacks[2].samples, 100);
+	TEST_ASSERT_VAL("budget", samples_are_near(10));
+	TEST_ASSERT_VAL("totals", totals_are_exact());
+	TEST_ASSERT_VAL("stalls", time_is_near(2, 0));
+	return TEST_OK;
+}
+
 /* Threads that end before their first sample have nothing but remainders. */
 static int test__short_lives(struct test_suite *t __maybe_unused, int sub __maybe_unused)
 {
@@ -237,19 +256,20 @@ static int test__wakers(struct test_suite *t __maybe_unused, int sub __maybe_unu
 	start();
 	thread = &world->threads[0];
 	for (u64 now = 20 * US; now < 20000 * MS; now += 20 * US) {
-		struct off_cpu_forecast forecast;
-		__u64 period = 10 * US;
+		struct off_cpu_choice choice;
+		u64 period;
 
 		/* The task gets its CPU a microsecond after it is woken. */
-		forecast = off_cpu_carry__foresee(&thread->carry, &world->budget, &world->rate, 1,
-						  now - US, period - US, /*has_waker=*/true);
-		world->samples += forecast.sample;
-		thread->slept += period;
-		if (off_cpu_carry__settle(&thread->carry, &world->budget, &world->rate, 1, now,
-					  &period, forecast))
+		choice = choose(thread, 1, now - US, 9 * US);
+		if (choice.sample)
+			off_cpu_budget__charge(&world->budget, choice.slot);
+		world->samples += choice.sample;
+		thread->slept += 10 * US;
+		period = off_cpu_carry__weigh(&thread->carry, &world->budget, &choice, 10 * US);
+		if (!period)
 			continue;
 
-		TEST_ASSERT_VAL("a sample without its waker's", forecast.sample);
+		TEST_ASSERT_VAL("a sample without its waker's", choice.sample);
 		world->samples++;
 		credit(thread, 0, period);
 	}
@@ -259,14 +279,33 @@ static int test__wakers(struct test_suite *t __maybe_unused, int sub __maybe_unu
 	return TEST_OK;
 }
 
+/* The n-th sample takes 1 + n / 100 ms to pay for, up to 16 ms. The first 1,500 take 12.75 s. */
+static int test__taper(struct test_suite *t __maybe_unused, int sub __maybe_unused)
+{
+	start();
+	off_cpu_budget__init(&world->budget, RATE, /*tapers=*/true);
+	for (u64 now = 100 * US; now <= 60000 * MS; now += 100 * US) {
+		wake(0, 1, 1, now, 50 * US);
+		if (now % (200 * MS) == 0)
+			wake(1, 2, 2, now, 10 * US);
+	}
+
+	TEST_ASSERT_VAL("budget", is_near("samples", world->samples, 1500 + 47250 / 16, 12));
+	TEST_ASSERT_EQUAL("samples of the quiet site", (int)world->stacks[2].samples, 300);
+	TEST_ASSERT_VAL("totals", totals_are_exact());
+	return TEST_OK;
+}
+
 static struct test_case tests__off_cpu_budget[] = {
 	TEST_CASE("Exact within the budget", exact_within_budget),
 	TEST_CASE("Quiet sites beside a crowd", crowd),
 	TEST_CASE("Busy sites get equal parts", equal_parts),
 	TEST_CASE("Stacks with the same key", same_key),
+	TEST_CASE("Rare stalls at a busy site", stalls),
 	TEST_CASE("Threads with short lives", short_lives),
 	TEST_CASE("More sites than room", many_sites),
 	TEST_CASE("Samples of wakers", wakers),
+	TEST_CASE("A budget that tapers", taper),
 	{ .name = NULL, }
 };
 

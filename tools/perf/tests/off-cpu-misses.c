@@ -13,7 +13,7 @@
 #include "debug.h"
 #include "event.h"
 #include "header.h"
-#include "off-cpu/misses.h"
+#include "off-cpu/format/misses.h"
 #include "session.h"
 #include "tests.h"
 #include "tool.h"

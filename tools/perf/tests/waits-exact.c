@@ -81,7 +81,7 @@ static int analyse(const struct sim_config *config)
 
 	answer.path_unknown = sum_chains(&path, &answer.found.path, false);
 	answer.report_unknown = sum_chains(&report, answer.found.report, true);
-	answer.nr_lost = model.nr_lost + model.nr_damaged;
+	answer.nr_lost = waits_model__nr_missing(&model);
 
 	waits_chains__exit(&path);
 	waits_chains__exit(&report);

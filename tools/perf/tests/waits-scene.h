@@ -7,7 +7,7 @@
 
 #include <linux/string.h>
 
-#include "off-cpu/payload.h"
+#include "off-cpu/format/payload.h"
 #include "tests.h"
 #include "waits/report.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Threads run, sleep and wake each other at random. Everything that they do goes into a full
- * trace, which gives the exact answers. The model gets only what off-cpu/steps.h says.
+ * trace, which gives the exact answers. The model gets only what off-cpu/format/steps.h says.
  */
 #include "waits-sim.h"
 
@@ -13,7 +13,7 @@
 #include <linux/kernel.h>
 #include <linux/time64.h>
 
-#include "off-cpu/payload.h"
+#include "off-cpu/format/payload.h"
 #include "util/util.h"
 
 #define START_NS	((u64)1000 * NSEC_PER_SEC)

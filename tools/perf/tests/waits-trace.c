@@ -9,7 +9,7 @@
 #include <linux/zalloc.h>
 
 #include "debug.h"
-#include "off-cpu/payload.h"
+#include "off-cpu/format/payload.h"
 #include "tests.h"
 #include "waits/path.h"
 #include "waits/trace.h"

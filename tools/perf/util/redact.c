@@ -15,10 +15,10 @@
 #include <linux/string.h>
 #include <linux/zalloc.h>
 
-#include "off-cpu/command.h"
-#include "off-cpu/object.h"
-#include "off-cpu/payload.h"
-#include "off-cpu/sample.h"
+#include "off-cpu/format/object.h"
+#include "off-cpu/format/payload.h"
+#include "off-cpu/read/command.h"
+#include "off-cpu/read/sample.h"
 #include "user-data/splice.h"
 #include "util/addr_location.h"
 #include "util/debug.h"

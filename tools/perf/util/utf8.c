@@ -75,7 +75,7 @@ void utf8_fputs_json(const char *s, FILE *fp)
 	for (s = plain; *s; s += len ?: 1) {
 		const char *found;
 
-		len = utf8_char_length(s);
+		len = *s & 0x80 ? utf8_char_length(s) : 1;
 		if (len && !control_code(s) && *s != '"' && *s != '\\')
 			continue;
 

@@ -56,6 +56,17 @@ test_nothing_to_probe() {
 	expect_at_least "summed time" "$(total 'time > 18446744069')" 90000000
 }
 
+test_two_copies() {
+	local copy=finish_task_switch.constprop.9
+
+	without btf_trace_sched_exit_tp
+	grep -q ' finish_task_switch' /proc/kallsyms || skip "needs finish_task_switch()"
+	awk -v copy=$copy '$3 ~ /^finish_task_switch/ && !at { at = NR + 500 }
+		NR == at { $2 = "t"; $3 = copy } { print }' /proc/kallsyms >"$dir/kallsyms"
+	record --off-cpu-wakers -- sleep 0.1
+	expect_message "/proc/kallsyms has more than one finish_task_switch()"
+}
+
 test_names_refused() {
 	without clear_child_tid
 	record_wakers

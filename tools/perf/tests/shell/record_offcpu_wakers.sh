@@ -118,9 +118,65 @@ test_stacks_over_the_budget() {
 		$((all * 9 / 10 - 2))
 }
 
+test_needed_stacks() {
+	record_wakes --off-cpu-wakers=needed -- taskset -c 0 perf bench sched pipe -l 100
+	expect_at_least "reads" "$(wakes 'stack ~ /pipe_read;/ && cause == "task"')" 50
+	expect "writers' stacks" "$(wakes 'wakers_stack ~ /pipe_write;/')" 0
+	expect_barrier_stacks --off-cpu-wakers=needed --call-graph dwarf
+}
+
+# A timer sends the corked byte after 200 ms, and lands on the task that spins. That task has sent
+# the last packet before it. The time-out of a socket is on the timer wheel.
+test_packet_of_a_timer() {
+	need python3
+	record_wakes -- taskset -c 0 python3 -c '
+import os, socket, struct, time
+server = socket.create_server(("127.0.0.1", 0))
+writer = socket.create_connection(server.getsockname())
+reader = server.accept()[0]
+if not (spinner := os.fork()):
+    sink = socket.socket(type=socket.SOCK_DGRAM)
+    sink.bind(("127.0.0.1", 0))
+    while True:
+        sink.sendto(b"x", sink.getsockname())
+        until = time.monotonic() + 0.03
+        while time.monotonic() < until:
+            pass
+writer.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+for _ in range(3):
+    writer.send(b"x")
+    reader.recv(1)
+reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, 100000))
+try:
+    reader.recv(1)
+except BlockingIOError:
+    os.kill(spinner, 9)'
+	expect "what ended the reads" \
+		"$(awk -F '|' '$2 ~ /;sk_wait_data;/ { print $3 }' "$dir/wakes" | xargs)" \
+		"$(printf 'network %.0s' 1 2 3)timer"
+}
+
+# The two kinds of sleep take a little over 0.6 and 1.8 ms, and have one call site.
+test_every_sleep_is_counted() {
+	record_wakes --off-cpu-rate 10 -- perf test -w offcpu paths 300 600
+	perf report -D -i "$dir/data" 2>/dev/null | awk '
+		$2 == "skipped" { n[$NF] += $11; rows[$NF] = rows[$NF] $7 " " $9 " " $11 "\n" }
+		END { for (s in n) if (n[s] > 300) printf "%s", rows[s] }' >"$dir/buckets"
+	script -F event,wait,wait_length 2>/dev/null |
+		awk '$2 == "sleep" && $3 >= 600000 && $3 < 2097152 { print $3, $3, 1 }' \
+		>"$dir/lengths"
+
+	expect "short and long sleeps" "$(cat "$dir"/{buckets,lengths} |
+		awk '{ n[$1 >= 1048576] += $3 } END { print n[0], n[1] }')" "300 300"
+	expect "the first bucket" "$(head -n 1 "$dir/buckets" | cut -d ' ' -f 1,2)" "524288 1048575"
+	expect_between "the longest" "$(tail -n 1 "$dir/buckets" | cut -d ' ' -f 2)" 1800000 2000000
+}
+
 test_refusals() {
 	! perf record --off-cpu-wakers -o "$dir/data" true 2>"$dir/err" || fail "needs no --off-cpu"
 	expect_message "off-cpu-wakers works only with --off-cpu"
+	! try_record --off-cpu-wakers=some true || fail "took any value"
+	expect_message 'no value but "all" or "needed"'
 	! try_record --off-cpu-wakers --overwrite true || fail "took --overwrite"
 	expect_message "does not work with --overwrite"
 }

@@ -78,20 +78,45 @@ has_ten_sleeps() {
 	[ "$(stacks | grep -c 'nanosleep.*;inner;')" -ge 10 ]
 }
 
-test_killed() {
+# The argument is a command to run before the program.
+kill_recorder() {
 	local recorder
 
 	compile plain
 	perf record --no-bpf-event -o "$dir/data" --unwind --call-graph dwarf,defer \
-		"${switches[@]}" -- sh -c "echo \$\$ >$dir/pid; exec $programs/plain forever" &
+		"${switches[@]}" -- sh -c "$1; echo \$\$ >$dir/pid; exec $programs/plain forever" &
 	recorder=$!
 	wait_until has_ten_sleeps
 	kill -KILL $recorder "$(cat "$dir/pid")"
 	wait $recorder || true
 
-	! read_stacks || fail "perf script succeeded"
+	! read_stacks --comms plain || fail "perf script succeeded"
 	expect_message "recorder was killed"
 	expect_sleeps ''
+}
+
+test_killed() {
+	kill_recorder true
+}
+
+# The sample of the sleeper waits for its user stack throughout.
+test_killed_while_a_task_is_blocked() {
+	kill_recorder "sleep 1000 & echo \$! >$dir/sleeper; sleep 1"
+	kill "$(cat "$dir/sleeper")"
+}
+
+# The sample of the long sleep is written many rounds after those that were taken beside it.
+test_late_sample_is_read_in_order() {
+	compile plain
+	# shellcheck disable=SC2016
+	unwind "${switches[@]}" -- sh -c '"$0" forever & sleep 2; sleep 0.5; sleep 0.5; kill $!' \
+		"$programs/plain"
+	read_stacks --comms sleep
+	expect_no_message "out of order"
+	expect_stacks do_nanosleep ';clock_nanosleep;.*;__libc_start_main;' 3
+	perf script -i "$dir/data" -G -F time | sort -c -n || fail "the samples are out of order"
+	expect_at_least "rounds" "$(perf script -i "$dir/data" -G -F time --show-round-events |
+		grep -c FINISHED_ROUND)" 3
 }
 
 test_pipe() {
@@ -261,7 +286,7 @@ test_file_is_truncated() {
 	truncate_program true
 }
 
-# The samples queue up behind that of a sleeping task, and are unwound as perf finishes.
+# The sample of a sleeping task still waits as perf finishes.
 test_file_is_truncated_at_the_end() {
 	truncate_program "sleep 1000 & echo \$! >$dir/pid; sleep 1"
 	kill "$(cat "$dir/pid")"
@@ -311,6 +336,35 @@ test_cut_stacks_are_counted_in_the_file() {
 	read_stacks
 	expect_stacks nanosleep ';descend;$' 10
 	expect_message ": $(grep -c ';descend;$' "$dir/stacks") samples .* cut at the dump size"
+}
+
+build_ids() {
+	perf buildid-list -i "$dir/data" "$@" | grep -vF '[vdso]' | sort -u
+}
+
+# perf does not read the file again, but has to end as if it had. The program is only a caller.
+test_closing_words_and_build_ids() {
+	local id mode
+
+	compile plain
+	id=$(perf buildid-list -i "$programs/plain")
+	for mode in dwarf,512 dwarf,512,defer; do
+		HOME=$dir/$mode && mkdir "$HOME"
+		unwind -e sched:sched_switch --filter "prev_state == 1" --no-buildid-mmap \
+			-- "$programs/plain" deep
+		mv "$dir/err" "$dir/said"
+		read_stacks
+		expect_message "cut at the dump size"
+		expect "warnings" "$(grep ^unwinding: "$dir/said")" "$(grep ^unwinding: "$dir/err")"
+		grep -q "($(wc -l <"$dir/stacks") samples)" "$dir/said" || fail "$(cat "$dir/said")"
+
+		expect "build ids" "$(build_ids)" "$(build_ids --with-hits)"
+		build_ids | grep -c "^$id " >/dev/null || fail "the header lacks the program"
+		[ -e "$HOME/.debug/.build-id/${id:0:2}/${id:2}" ] || fail "the cache lacks it"
+		expect "last time" "$(perf report -i "$dir/data" --header-only |
+			awk '/time of last sample/ { print $NF ":" }')" \
+			"$(perf script -i "$dir/data" -G -F time | awk 'END { print $1 }')"
+	done
 }
 
 # refused PATTERN OPTION...

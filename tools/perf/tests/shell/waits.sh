@@ -80,17 +80,39 @@ test_ping_pong() {
 	done
 }
 
-# The steps use this clock too, so any offset that perf measures is an error.
-test_clocks_of_steps_and_samples() {
+# Few of the waits have a sample of their own.
+test_outsider_over_the_budget() {
+	local tid
+
+	taskset -c 0 perf test -w waits pingpong 1000000 >/dev/null &
+	target=$!
+	wait_until sh -c "[ \$(cat /proc/$target/task/*/comm | grep -c '^p[io]ng') = 2 ]"
+	tid=$(grep -l ping /proc/$target/task/*/comm | cut -d / -f 5)
+	waits_record --off-cpu-rate 20 -t "$tid" -- sleep 0.5
+	fold_chains report --all
+	expect_percent "waits that name their waker" \
+		"$(blamed 'cause == "outside" && culprit ~ /^pong;/')" \
+		"$(blamed 'cause == "outside"')" 95 100
+}
+
+# expect_clock_offsets CLOCK MOST_NS
+expect_clock_offsets() {
 	local offset offsets
 
-	waits_record -k CLOCK_MONOTONIC -- true
+	waits_record -k "$1" -- true
 	mapfile -t offsets < <(perf report -D -i "$dir/data" |
 		awk '$2 == "clock" { print $9 - $7 }')
 	expect_at_least "readings of the clocks" ${#offsets[@]} 2
 	for offset in "${offsets[@]}"; do
-		expect_between "the offset in ns" "$offset" -2000 2000
+		expect_between "the offset in ns" "$offset" -"$2" "$2"
 	done
+}
+
+# The steps use the first clock too. The second differs from it only after a suspend, so any
+# offset that perf measures is an error.
+test_clocks_of_steps_and_samples() {
+	expect_clock_offsets CLOCK_MONOTONIC 0
+	expect_clock_offsets CLOCK_BOOTTIME 2000
 }
 
 test_barrier() {

@@ -78,6 +78,41 @@ test_no_inherit() {
 	expect "sampled threads" "$(sampled)" "$(printed job)"
 }
 
+# The number of the clock's samples, the sum of their periods in ms, and the last period in us.
+clock_totals() {
+	script -F period,event | awk '/cpu-clock/ { n++; sum += $1; last = $1 }
+		END { printf "%d %d %d\n", n, sum / 1e6, last / 1e3 }'
+}
+
+# 500 samples take 0.5 s, the next 500 take 1 s and then 2 s. The last 1.5 s has 190.
+test_slows_down() {
+	local samples ms last
+
+	need_shared_clock
+	waits_record -- perf test -w noploop 5
+	read -r samples ms last < <(clock_totals)
+	expect_between "samples" "$samples" 1650 1950
+	expect_between "their milliseconds" "$ms" 4900 5150
+	expect "the last period" "$last" 8008
+	fold_chains path
+	expect_between "time in the loop" "$(blamed 'culprit ~ /;noploop;/')" 4900000000 5100000000
+
+	waits_record -F 999 -- perf test -w noploop 1
+	read -r samples ms last < <(clock_totals)
+	expect "the last period with -F" "$last" 1001
+}
+
+test_whole_machine() {
+	# shellcheck disable=SC2016
+	waits_record -a -- bash -c 'echo job $$; echo perf $PPID
+		for ((i = 0; i < 20000; i++)); do :; done; sleep 0.3'
+	script -F pid,event | sort -u >"$dir/pids"
+	expect "events of the job" \
+		"$(grep -cE "^ *$(printed job) +(cpu-clock|offcpu-time)" "$dir/pids")" 2
+	expect "samples of perf or of idle CPUs" \
+		"$(grep -E "^ *(0|$(printed perf)) +(cpu-clock|offcpu-time)" "$dir/pids")" ""
+}
+
 test_own_event_is_left_alone() {
 	waits_record -e cpu-clock -- true
 	expect "events that sample whole CPUs" \

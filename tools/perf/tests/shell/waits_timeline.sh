@@ -105,6 +105,8 @@ test_path_after_a_loss() {
 
 	timeline
 	expect_message "^1 step is lost or damaged"
+	perf waits report --folded -i "$dir/data" >"$dir/out" 2>"$dir/err"
+	expect_message "^1 step is lost or damaged"
 	lost_at=$(drawn "$path"' && cat == "unknown" && ns > 100000000' start)
 	expect_at_least "the path before the loss" "$(drawn "$turns && start < $lost_at")" 390000000
 

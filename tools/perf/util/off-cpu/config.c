@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <subcmd/parse-options.h>
 
@@ -33,6 +34,20 @@ int off_cpu__parse_rate(const struct option *opt, const char *str, int unset)
 	return 0;
 }
 
+int off_cpu__parse_wakers(const struct option *opt, const char *str, int unset)
+{
+	struct record_opts *opts = opt->value;
+
+	if (str && strcmp(str, "all") && strcmp(str, "needed")) {
+		pr_err("--off-cpu-wakers takes no value but \"all\" or \"needed\".\n");
+		return -EINVAL;
+	}
+
+	opts->off_cpu_wakers = !unset;
+	opts->off_cpu_needed_wakers = str && !strcmp(str, "needed");
+	return 0;
+}
+
 static int refuse(const char *option)
 {
 	pr_err("%s works only with --off-cpu, and without --off-cpu-thresh.\n", option);
@@ -58,6 +73,9 @@ int off_cpu__check_options(const struct record_opts *opts, bool off_cpu)
 
 	if (opts->off_cpu_shared_clock)
 		return refuse("--off-cpu-shared-clock");
+
+	if (opts->off_cpu_taper)
+		return refuse("--off-cpu-taper");
 
 	return opts->off_cpu_rate_set ? refuse("--off-cpu-rate") : 0;
 }

@@ -14,6 +14,7 @@ struct record_opts;
 #define OFF_CPU_MAX_RATE	1000000
 
 int off_cpu__parse_rate(const struct option *opt, const char *str, int unset);
+int off_cpu__parse_wakers(const struct option *opt, const char *str, int unset);
 int off_cpu__check_options(const struct record_opts *opts, bool off_cpu);
 void evsel__config_off_cpu(struct evsel *evsel, const struct record_opts *opts);
 void evsel__config_off_cpu_waker(struct evsel *evsel, const struct record_opts *opts);

@@ -11,10 +11,12 @@
 #include <stddef.h>
 #include <sys/types.h>
 #include <linux/compiler.h>
+#include <linux/types.h>
 
 #include "util/tool.h"
 
 struct evlist;
+struct evsel;
 struct off_cpu;
 struct perf_mmap;
 struct perf_thread_map;
@@ -29,6 +31,11 @@ struct off_cpu_writer {
 	int (*read_rings)(void *arg);
 	/* Returns the same. Writes a live thread's name, and its mappings if @with_maps. */
 	int (*describe)(void *arg, pid_t tid, bool with_maps);
+	/*
+	 * Optional. Gives a @period to the samples of @evsel after @time. The kernel goes on
+	 * writing the period that a clock was opened with.
+	 */
+	void (*set_period)(void *arg, const struct evsel *evsel, u64 time, u64 period);
 	void *arg;
 };
 

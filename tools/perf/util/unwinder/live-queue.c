@@ -224,15 +224,24 @@ static int hold_round(struct live_queue *queue)
 	return err;
 }
 
+/* Wake the consumer at the end of this round, even if it has no events. */
+void live_queue__keep_next_round(struct live_queue *queue)
+{
+	queue->keep_next = true;
+}
+
 /*
  * Hand over the round. With @hold, keep it back until the next call without it.
  * Returns 0 or -ENOMEM.
  */
 int live_queue__end_round(struct live_queue *queue, bool hold)
 {
-	int err = hold_round(queue);
+	bool has_events = queue->round->events.len;
+	int err = has_events || queue->keep_next ? hold_round(queue) : 0;
 
-	if (err || hold)
+	/* To sort the events, the consumer holds them back until the next round. */
+	queue->keep_next = has_events;
+	if (err || hold || list_empty(&queue->held))
 		return err;
 
 	mutex_lock(&queue->lock);

@@ -38,6 +38,8 @@ struct live_queue {
 	union perf_event *scratch;
 	u64 nr_lost;
 	u64 dropped_until;
+	/* Whether the consumer gets the next round even if that is empty. */
+	bool keep_next;
 
 	/* Guards the rest, which the two threads share. */
 	struct mutex lock;
@@ -59,6 +61,7 @@ void live_queue__exit(struct live_queue *queue);
 
 /* For the producer. */
 int live_queue__add(struct live_queue *queue, const void *bytes, size_t size);
+void live_queue__keep_next_round(struct live_queue *queue);
 int live_queue__end_round(struct live_queue *queue, bool hold);
 bool live_queue__is_done(struct live_queue *queue);
 void live_queue__close(struct live_queue *queue);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The unwinding thread works like a small perf.data reader: it sorts the events, joins
- * the deferred ones, and keeps a machine with the threads and their maps. The main
- * thread touches that state only while it knows the unwinding thread to be idle.
+ * The unwinding thread sorts the records of each round by time, gives them to live-pass.c,
+ * and hands the result to the main thread. That touches the state of the unwinding thread
+ * only while it knows it to be idle.
  */
 #include "unwinder/live.h"
 
@@ -12,161 +12,64 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <internal/evlist.h>
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
-#include <perf/cpumap.h>
 
-#include "off-cpu/publish.h"
+#include "unwinder/live-pass.h"
 #include "unwinder/live-queue.h"
-#include "unwinder/live-tasks.h"
 #include "unwinder/object.h"
-#include "unwinder/stats.h"
-#include "unwinder/walk.h"
-#include "user-data/join.h"
-#include "user-data/strip.h"
-#include "util/callchain.h"
 #include "util/debug.h"
 #include "util/event.h"
 #include "util/evlist.h"
 #include "util/evsel.h"
+#include "util/held-files.h"
 #include "util/helper-thread.h"
 #include "util/ordered-events.h"
-#include "util/sample.h"
-#include "util/thread.h"
 
 #define DEFAULT_MAX_QUEUED	(64 << 20)
 
-/* That leaves room in a sample for the kernel's frames and the other fields. */
-#define MAX_FRAMES		6000
-
 #define FLUSH_POLL_US		2000
 
-#define DUMP_TYPES		(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+/* Records that are ready to be written. */
+struct live_output {
+	struct strbuf events;
+	/* No record so far is later than @latest, and none that follows is older than @oldest. */
+	u64 latest, oldest;
+	int err;
+};
 
 struct live_unwinder {
-	/* The events as the kernel writes them. */
-	struct evlist *evlist;
 	struct live_queue queue;
 	pthread_t thread;
 	bool has_thread;
 	/* Set by the first round. From then on, only ring buffer events update the machine. */
 	bool fed;
+	/* The held files as the unwinding thread was last woken for them. */
+	unsigned int held_version;
+	/* What live_output::latest was when a round last ended in the file. */
+	u64 round_end;
+	/* The buffer that was written last, to be used again. */
+	struct strbuf written;
 
 	/* Private to the unwinding thread. */
-	struct live_tasks tasks;
 	struct ordered_events ordered;
 	/* The rounds that the ordered events point into, oldest first. */
 	struct list_head rounds;
-	struct user_join *join;
-	struct unwinder_stack stack;
-	u64 dropped_until;
-	struct strbuf unwound;
-	u64 frames[1 + MAX_FRAMES + STACK_END__NR];
-	u64 events[3][PERF_SAMPLE_MAX_SIZE / sizeof(u64)];
+	u64 latest;
+	struct live_pass pass;
 
 	/* What the main thread has yet to write. */
 	struct mutex lock;
-	struct strbuf output;
-	bool output_ends_round;
-	int err;
+	struct live_output output;
 };
-
-static bool has_dump(const struct evsel *evsel)
-{
-	u64 needed = DUMP_TYPES | PERF_SAMPLE_CALLCHAIN;
-
-	return (evsel->core.attr.sample_type & needed) == needed;
-}
-
-/* Fill in @frames from the dump of @sample, and mark the callchain if it is incomplete. */
-static int unwind(struct live_unwinder *live, struct perf_sample *sample,
-		  struct ip_callchain *frames)
-{
-	struct thread *thread = machine__findnew_thread(&live->tasks.machine, sample->pid,
-							sample->pid);
-	int nr = thread ? unwinder__walk(&live->stack, thread, sample, MAX_FRAMES) : -ENOMEM;
-	enum stack_end end = live->stack.end;
-
-	thread__put(thread);
-	if (nr < 0)
-		return nr;
-
-	/* For much of an exec, the registers are those of a program that is gone. */
-	if (nr && !sample->user_stack.size && !live->stack.frames[0].map)
-		nr = 0;
-
-	for (frames->nr = 0; frames->nr < (u64)nr; frames->nr++)
-		frames->ips[frames->nr] = live->stack.frames[frames->nr].ip;
-
-	/* Without registers it is a kernel thread, unless its user data never came. */
-	if (!nr && end != STACK_END__OTHER_ARCH)
-		end = sample->user_stack.end;
-	else if (nr && end && !sample->user_stack.size && sample->time <= live->dropped_until)
-		end = STACK_END__NO_ROOM;
-
-	ip_callchain__mark_end(frames, end);
-	return 0;
-}
-
-static int deliver_joined(void *arg, const struct join_event *joined)
-{
-	struct live_unwinder *live = arg;
-	struct ip_callchain *frames = (void *)live->frames;
-	union perf_event *event = joined->event;
-	struct perf_sample sample;
-	struct splice_points at;
-	struct evsel *evsel;
-	int err = evlist__parse_sample(live->evlist, event, &sample);
-
-	if (err)
-		return err;
-
-	join_event__complete_sample(joined, &sample);
-	live_tasks__track(&live->tasks, event, &sample);
-
-	/* The evlist keeps the evsel alive after perf_sample__exit(). */
-	evsel = event->header.type == PERF_RECORD_SAMPLE ? sample.evsel : NULL;
-	if (evsel && has_dump(evsel)) {
-		err = unwind(live, &sample, frames);
-		splice_points__init(&at, event, &sample);
-		event = (void *)live->events[0];
-		user_splice__frames(event, joined->event, &at, frames);
-	}
-	perf_sample__exit(&sample);
-
-	if (perf_event__strip_user_data((void *)live->events[1], event, live->evlist))
-		event = (void *)live->events[1];
-
-	if (!err && evsel && evsel__can_publish_off_cpu(evsel)) {
-		u64 type = evsel->core.attr.sample_type & ~(u64)DUMP_TYPES;
-
-		err = min(off_cpu_sample__publish((void *)live->events[2], event, type, 0), 0);
-		event = (void *)live->events[2];
-	}
-
-	return err ?: strbuf_add(&live->unwound, event, event->header.size);
-}
-
-static int join_event(struct live_unwinder *live, union perf_event *event)
-{
-	struct user_join_options options = {
-		.deliver = deliver_joined,
-		.arg = live,
-		.max_bytes = callchain_param.join_size,
-		.stack_apart = true,
-	};
-	struct join_event in = { .event = event };
-
-	if (!live->join)
-		live->join = user_join__new(&options);
-
-	return live->join ? user_join__push(live->join, live->evlist, &in) : -ENOMEM;
-}
 
 static int deliver_ordered(struct ordered_events *ordered, struct ordered_event *next)
 {
-	return join_event(ordered->data, next->event);
+	struct live_unwinder *live = ordered->data;
+
+	live->latest = max(live->latest, next->timestamp);
+	return live_pass__process(&live->pass, live->pass.events[next->file_offset].evsel,
+				  next->event, next->timestamp);
 }
 
 static int sort_round(struct live_unwinder *live, struct live_round *round)
@@ -175,13 +78,19 @@ static int sort_round(struct live_unwinder *live, struct live_round *round)
 
 	for (size_t pos = 0; !err && pos < round->events.len; ) {
 		union perf_event *event = (void *)round->events.buf + pos;
+		struct evsel *evsel = evlist__event2evsel(live->pass.evlist, event);
 		u64 time = 0;
 
+		if (!evsel)
+			return -EFAULT;
+
 		pos += event->header.size;
-		evlist__parse_sample_timestamp(live->evlist, event, &time);
-		err = ordered_events__queue(&live->ordered, event, time, /*file_offset=*/0, NULL);
+		evsel__parse_sample_timestamp(evsel, event, &time);
+
+		/* There is no file, so its offset is free to say which event this is. */
+		err = ordered_events__queue(&live->ordered, event, time, evsel->core.idx, NULL);
 		if (err == -ETIME)
-			err = join_event(live, event);
+			err = live_pass__process(&live->pass, evsel, event, /*time=*/0);
 		else
 			round->last_time = max(round->last_time, time);
 	}
@@ -201,108 +110,66 @@ static void recycle_rounds(struct live_unwinder *live, u64 time)
 	}
 }
 
+static void swap_buffers(struct strbuf *a, struct strbuf *b)
+{
+	struct strbuf was_a = *a;
+
+	*a = *b;
+	*b = was_a;
+}
+
 /* Move what has been unwound to where the main thread takes it from. */
 static void hand_over(struct live_unwinder *live, int err)
 {
+	struct live_output *output = &live->output;
+	struct strbuf *events = &live->pass.output;
+
 	mutex_lock(&live->lock);
-	if (!live->err)
-		live->err = err ?: strbuf_add(&live->output, live->unwound.buf, live->unwound.len);
-	live->output_ends_round = !live->join || user_join__in_order(live->join);
+	if (!output->events.len)
+		swap_buffers(&output->events, events);
+	else if (!err && events->len)
+		err = strbuf_add(&output->events, events->buf, events->len);
+
+	output->err = output->err ?: err;
+	output->latest = live->latest;
+	output->oldest = live_pass__oldest_waiting(&live->pass);
 	mutex_unlock(&live->lock);
-	live->unwound.len = 0;
+	events->len = 0;
 }
 
 static void *unwind_events(void *arg)
 {
 	struct live_unwinder *live = arg;
+	struct dsos *dsos = &live->pass.tasks.machine.dsos;
 	struct live_round *round;
 	int err = 0;
 
 	unwinder_object__survive_truncation(true);
 
 	while ((round = live_queue__take(&live->queue))) {
-		live->dropped_until = round->dropped_until;
+		live->pass.dropped_until = round->dropped_until;
 		list_add_tail(&round->node, &live->rounds);
-		dsos__release_unwinder_objects(&live->tasks.machine.dsos);
+		dsos__release_unwinder_objects(dsos);
 		err = err ?: sort_round(live, round);
-		dsos__release_unwinder_objects(&live->tasks.machine.dsos);
+		dsos__release_unwinder_objects(dsos);
 		recycle_rounds(live, ordered_events__first_time(&live->ordered) ?: UINT64_MAX);
 		hand_over(live, err);
 	}
 	return NULL;
 }
 
-/* Add to @evlist what it takes to parse and to synthesize the records of @evsel. */
-static int copy_event(struct evlist *evlist, struct evsel *evsel)
-{
-	struct evsel *copy = evsel__new(&evsel->core.attr);
-
-	if (!copy)
-		return -ENOMEM;
-
-	/* evsel__new() changes the attributes of some events, so copy them again. */
-	copy->core.attr = evsel->core.attr;
-	copy->sample_size = __evsel__sample_size(copy->core.attr.sample_type);
-	copy->name = strdup(evsel__name(evsel));
-	evsel__calc_id_pos(copy);
-	evlist__add(evlist, copy);
-
-	perf_cpu_map__put(copy->core.cpus);
-	copy->core.cpus = perf_cpu_map__get(evsel->core.cpus);
-	if (!copy->name ||
-	    (evsel->core.ids && perf_evsel__alloc_id(&copy->core, evsel->core.ids, 1)))
-		return -ENOMEM;
-
-	for (u32 i = 0; i < evsel->core.ids; i++)
-		perf_evlist__id_add(evlist__core(evlist), &copy->core, i, 0, evsel->core.id[i]);
-	return 0;
-}
-
-static void describe_output(struct evlist *evlist)
-{
-	struct evsel *evsel;
-
-	evlist__strip_user_data(evlist);
-	evlist__for_each_entry(evlist, evsel) {
-		struct perf_event_attr *attr = &evsel->core.attr;
-
-		if (evsel__can_publish_off_cpu(evsel)) {
-			evsel__set_sample_bit(evsel, PERIOD);
-			evsel__set_sample_bit(evsel, CALLCHAIN);
-		}
-
-		if (has_dump(evsel)) {
-			attr->sample_type &= ~(u64)DUMP_TYPES;
-			attr->sample_regs_user = 0;
-			attr->sample_stack_user = 0;
-			attr->exclude_callchain_user = 0;
-		}
-
-		/* perf record reads its own file with these events, to find the build ids. */
-		evsel->sample_size = __evsel__sample_size(attr->sample_type);
-	}
-}
-
 static int live_unwinder__init(struct live_unwinder *live, struct evlist *evlist,
-			       struct perf_env *env, size_t max_queued)
+			       const struct live_unwinder_options *options)
 {
-	struct evsel *evsel;
-	int err;
+	int err = live_pass__init(&live->pass, evlist, options);
 
-	live->evlist = evlist__new();
 	mutex_init(&live->lock);
 	ordered_events__init(&live->ordered, deliver_ordered, live);
 	INIT_LIST_HEAD(&live->rounds);
 
-	err = live_queue__init(&live->queue, live->evlist, max_queued ?: DEFAULT_MAX_QUEUED);
-	if (live_tasks__init(&live->tasks, env) || err || !live->evlist)
+	if (live_queue__init(&live->queue, live->pass.evlist,
+			     options->max_queued ?: DEFAULT_MAX_QUEUED) || err)
 		return -ENOMEM;
-
-	evlist__for_each_entry(evlist, evsel) {
-		if (copy_event(live->evlist, evsel))
-			return -ENOMEM;
-	}
-	evlist__set_id_pos(live->evlist);
 
 	err = helper_thread__start(&live->thread, unwind_events, live);
 	live->has_thread = !err;
@@ -318,18 +185,16 @@ bool live_unwinder__supported(void)
 
 /*
  * Call this once the events in @evlist are open and mapped. It changes their
- * attributes to those of the output. @max_queued is 0 for the default.
+ * attributes to those of the output.
  */
-struct live_unwinder *live_unwinder__new(struct evlist *evlist, struct perf_env *env,
-					 size_t max_queued)
+struct live_unwinder *live_unwinder__new(struct evlist *evlist,
+					 const struct live_unwinder_options *options)
 {
 	struct live_unwinder *live = zalloc(sizeof(*live));
-	int err = live ? live_unwinder__init(live, evlist, env, max_queued) : -ENOMEM;
+	int err = live ? live_unwinder__init(live, evlist, options) : -ENOMEM;
 
-	if (!err) {
-		describe_output(evlist);
+	if (!err)
 		return live;
-	}
 
 	pr_err("Failed to start the unwinder: %s\n", strerror(-err));
 	live_unwinder__delete(live);
@@ -345,37 +210,47 @@ void live_unwinder__delete(struct live_unwinder *live)
 	if (live->has_thread)
 		pthread_join(live->thread, NULL);
 
-	user_join__delete(live->join);
 	ordered_events__free(&live->ordered);
 	recycle_rounds(live, UINT64_MAX);
-	unwinder_stack__exit(&live->stack);
-	live_tasks__exit(&live->tasks);
 	live_queue__exit(&live->queue);
-	strbuf_release(&live->unwound);
-	strbuf_release(&live->output);
+	live_pass__exit(&live->pass);
+	strbuf_release(&live->output.events);
+	strbuf_release(&live->written);
 	mutex_destroy(&live->lock);
-	evlist__put(live->evlist);
 	free(live);
 }
 
 /* The format of the events that live_unwinder__add() takes. */
 struct evlist *live_unwinder__input_events(struct live_unwinder *live)
 {
-	return live->evlist;
+	return live->pass.evlist;
 }
 
-/* Learn of a task that is already running, from an event that perf has synthesized. */
+/*
+ * perf writes @event itself, before the first round or right after a flush. Those before the
+ * first round describe the tasks that are already running.
+ */
 void live_unwinder__describe(struct live_unwinder *live, union perf_event *event)
 {
-	struct perf_sample sample;
-
-	if (!live || live->fed)
+	if (!live)
 		return;
 
-	perf_sample__init(&sample, /*all=*/true);
-	sample.cpumode = event->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	live_tasks__track(&live->tasks, event, &sample);
-	perf_sample__exit(&sample);
+	live_summary__add_event(&live->pass.summary, event);
+	if (!live->fed)
+		live_tasks__track(&live->pass.tasks, event, /*time=*/0);
+}
+
+/*
+ * Give @period to the samples of @evsel that are later than @time. After PERF_EVENT_IOC_PERIOD,
+ * the kernel may go on writing the first one. Call this before any such sample is added, with
+ * increasing times, and at most LIVE_MAX_PERIODS times.
+ */
+void live_unwinder__set_period(struct live_unwinder *live, const struct evsel *evsel, u64 time,
+			       u64 period)
+{
+	struct live_period change = { .origin = evsel, .time = time, .period = period };
+
+	live_pass__add_period(&live->pass, change);
 }
 
 static int check(int err)
@@ -391,28 +266,43 @@ int live_unwinder__add(struct live_unwinder *live, const void *bytes, size_t siz
 	return check(live_queue__add(&live->queue, bytes, size));
 }
 
+/*
+ * At the end of a round, a reader delivers all that is not later than what it had seen at the
+ * end of the round before. So a round may end once all samples that old have been written.
+ */
 static int write_output(struct live_unwinder *live, live_unwinder__write_t write, void *arg)
 {
-	struct strbuf output;
+	struct strbuf *events = &live->written;
 	bool ends_round;
+	u64 latest;
 	int err;
 
 	mutex_lock(&live->lock);
-	output = live->output;
-	ends_round = live->output_ends_round;
-	err = live->err;
-	live->output = (struct strbuf)STRBUF_INIT;
+	swap_buffers(events, &live->output.events);
+	ends_round = live->output.oldest >= live->round_end;
+	latest = live->output.latest;
+	err = live->output.err;
 	mutex_unlock(&live->lock);
 
-	if (!check(err) && output.len)
-		err = write(arg, output.buf, output.len, ends_round);
-	strbuf_release(&output);
+	if (!check(err) && events->len) {
+		err = write(arg, events->buf, events->len, ends_round);
+		if (ends_round)
+			live->round_end = latest;
+	}
+	events->len = 0;
 	return err;
 }
 
 /* All rings have been read once. Pass what is ready to @write, without waiting for the thread. */
 int live_unwinder__end_round(struct live_unwinder *live, live_unwinder__write_t write, void *arg)
 {
+	unsigned int held_version = held_files__last_version();
+
+	/* The thread has to let go of a file that has been deleted, even if nothing is sampled. */
+	if (held_version != live->held_version)
+		live_queue__keep_next_round(&live->queue);
+
+	live->held_version = held_version;
 	live->fed = true;
 	return check(live_queue__end_round(&live->queue, /*hold=*/false)) ?:
 	       write_output(live, write, arg);
@@ -439,21 +329,36 @@ int live_unwinder__flush(struct live_unwinder *live, live_unwinder__write_t writ
 
 	/* The remaining events are unwound by this thread. */
 	unwinder_object__survive_truncation(true);
-	err = ordered_events__flush(&live->ordered, OE_FLUSH__FINAL);
-	if (!err && live->join)
-		err = user_join__finish(live->join);
+	err = ordered_events__flush(&live->ordered, OE_FLUSH__FINAL) ?:
+	      live_pass__finish(&live->pass);
 	unwinder_object__survive_truncation(false);
 
 	/* The final flush would let the whole of the next round through unsorted. */
 	live->ordered.next_flush = 0;
 
-	user_join__delete(live->join);
-	live->join = NULL;
 	hand_over(live, err);
+	err = write_output(live, write, arg);
+	live->round_end = 0;
 
+	/* A backlog leaves large buffers, and holes in the heap that glibc would otherwise keep. */
+	strbuf_release(&live->written);
+	strbuf_release(&live->output.events);
+	strbuf_release(&live->pass.output);
 #ifdef __GLIBC__
-	/* A backlog leaves holes in the heap, which glibc would otherwise keep. */
 	malloc_trim(0);
 #endif
-	return write_output(live, write, arg);
+	return err;
+}
+
+/*
+ * After a flush, do to the session what reading its file would, and print the same warnings.
+ * Returns false if @live is NULL or was not asked to, and the file has to be read.
+ */
+bool live_unwinder__summarize(struct live_unwinder *live, unsigned long long *nr_samples)
+{
+	if (!live || !live->pass.summary.session)
+		return false;
+
+	*nr_samples = live_summary__finish(&live->pass.summary);
+	return true;
 }

@@ -15,9 +15,11 @@
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <internal/lib.h>
+#include <linux/bits.h>
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
 
+#include "unwinder/cache.h"
 #include "unwinder/expression.h"
 #include "util/build-id.h"
 #include "util/dso-open.h"
@@ -227,6 +229,9 @@ void unwinder_object__delete(struct unwinder_object *object)
 
 	if (!object)
 		return;
+
+	if (hashmap__size(&object->rules))
+		unwinder_cache__clear();
 
 	hashmap__for_each_entry(&object->rules, entry, bucket) {
 		if (entry->pvalue != &no_rule)
@@ -444,6 +449,41 @@ static void open_debug_file(struct unwinder_object *object, struct dso *dso)
 	}
 }
 
+/* With this, a step checks only once that all of the saved registers are in the dump. */
+static void sum_up_saved(struct unwinder_rule *rule, const struct unwinder_arch *arch)
+{
+	s64 first = rule->nr_saved ? rule->saved[0].offset : 0, last = first;
+
+	for (int i = 0; i < rule->nr_saved; i++) {
+		rule->saved_regs |= BIT_ULL(rule->saved[i].reg);
+		first = min_t(s64, first, rule->saved[i].offset);
+		last = max_t(s64, last, rule->saved[i].offset);
+	}
+	rule->saved_start = first;
+	rule->saved_size = last - first + arch->word;
+}
+
+static void check_if_usual(struct unwinder_rule *rule, const struct unwinder_arch *arch)
+{
+	bool ra_is_last = false;
+
+	if (rule->kind != RULE_SIMPLE || rule->signal_frame ||
+	    (rule->cfa_reg != arch->sp && rule->cfa_reg != arch->fp))
+		return;
+
+	for (int i = 0; i < rule->nr_saved; i++) {
+		u32 reg = rule->saved[i].reg;
+		s32 offset = rule->saved[i].offset;
+
+		if (reg == arch->sp || offset > -arch->word)
+			return;
+		if (reg == arch->fp)
+			rule->fp_offset = offset;
+		ra_is_last |= reg == arch->ip && offset == -arch->word;
+	}
+	rule->is_usual = ra_is_last;
+}
+
 /* The rule at @offset in @object, the file of @dso. It lasts as long as the object. */
 const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object,
 						  const struct unwinder_arch *arch,
@@ -478,6 +518,10 @@ const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object
 		return &gone;
 	}
 
+	if (rule) {
+		sum_up_saved(rule, arch);
+		check_if_usual(rule, arch);
+	}
 	if (hashmap__add(&object->rules, offset, rule ?: &no_rule))
 		zfree(&rule);
 	return rule ?: &no_rule;

@@ -53,10 +53,20 @@ struct unwinder_rule {
 	s32 cfa_offset;
 	/* The return address is still in the link register. */
 	bool is_leaf;
+	/*
+	 * The step needs no register but the stack pointer and the frame pointer, and the
+	 * return address is the last word of the frame.
+	 */
+	bool is_usual;
+	/* Where such a rule has the caller's frame pointer, or 0 if it is unchanged. */
+	s32 fp_offset;
 	/* For RULE_COMPLEX: the image that has the table, and the address in that. */
 	struct unwinder_image *image;
 	u64 vaddr;
-	/* For RULE_SIMPLE. */
+	/* For RULE_SIMPLE: a bit for each saved register, and the bytes that they lie in. */
+	u64 saved_regs;
+	s64 saved_start;
+	u64 saved_size;
 	struct {
 		u32 reg;
 		s32 offset;

@@ -160,6 +160,17 @@ static bool is_last(const struct perf_sample *sample)
 	       sample->file_offset == stats.last_offset && sample->tid == stats.last_tid;
 }
 
+static void count_end(enum stack_end end, struct map *last)
+{
+	if (end == STACK_END__WHOLE)
+		return;
+
+	stats.samples[end]++;
+	if (end < ARRAY_SIZE(stats.objects))
+		count_object(&stats.objects[end],
+			     last ? dso__long_name(map__dso(last)) : "[unknown]");
+}
+
 /* The stack of @sample has ended for this reason, with its last frame in the map @last. */
 void unwinder_stats__count(const struct perf_sample *sample, enum stack_end end, struct map *last)
 {
@@ -170,13 +181,16 @@ void unwinder_stats__count(const struct perf_sample *sample, enum stack_end end,
 	stats.last_offset = sample->file_offset;
 	stats.last_tid = sample->tid;
 	stats.last_end = end;
-	if (repeated || end == STACK_END__WHOLE)
-		return;
+	if (!repeated)
+		count_end(end, last);
+}
 
-	stats.samples[end]++;
-	if (end < ARRAY_SIZE(stats.objects))
-		count_object(&stats.objects[end],
-			     last ? dso__long_name(map__dso(last)) : "[unknown]");
+/* The same for a sample that is being recorded with --unwind, and so is seen only once. */
+void unwinder_stats__count_unwound(enum stack_end end, struct map *last)
+{
+	stats.nr_resolved++;
+	stats.marked = true;
+	count_end(end, last);
 }
 
 /* Why the stack of @sample ends. Call this right after its callchain was resolved. */
@@ -303,18 +317,34 @@ void ip_callchain__mark_end(struct ip_callchain *user_frames, enum stack_end end
 		user_frames->ips[user_frames->nr++] = PERF_CONTEXT_USER;
 }
 
+static u64 markers_at_end(const struct ip_callchain *chain)
+{
+	u64 markers = 0;
+
+	while (markers < chain->nr && chain->ips[chain->nr - 1 - markers] == PERF_CONTEXT_USER)
+		markers++;
+	return markers;
+}
+
+/* What ip_callchain__mark_end() was given. @last_ip gets the last frame, or 0. */
+enum stack_end ip_callchain__marked_end(const struct ip_callchain *user_frames, u64 *last_ip)
+{
+	u64 markers = markers_at_end(user_frames), nr = user_frames->nr - markers;
+
+	*last_ip = nr ? user_frames->ips[nr - 1] : 0;
+	return min_t(u64, markers - (markers && nr), STACK_END__NR - 1);
+}
+
 /* Count @sample if its callchain has that mark. */
 void unwinder_stats__count_marked(struct thread *thread, const struct perf_sample *sample)
 {
 	const struct ip_callchain *chain = sample->callchain;
-	u64 nr = chain ? chain->nr : 0, markers = 0;
+	u64 nr = chain ? chain->nr : 0, markers = chain ? markers_at_end(chain) : 0;
 	struct map *last;
 
 	stats.nr_resolved += sample->time != stats.last_resolved;
 	stats.last_resolved = sample->time;
 
-	while (markers < nr && chain->ips[nr - 1 - markers] == PERF_CONTEXT_USER)
-		markers++;
 	if (markers < 2 || markers > STACK_END__NR)
 		return;
 

@@ -22,6 +22,8 @@ const char *stack_end__describe(enum stack_end end);
 const char *stack_end__remedy(enum stack_end end, struct perf_env *env, bool unwound);
 
 void ip_callchain__mark_end(struct ip_callchain *user_frames, enum stack_end end);
+enum stack_end ip_callchain__marked_end(const struct ip_callchain *user_frames, u64 *last_ip);
+void unwinder_stats__count_unwound(enum stack_end end, struct map *last);
 void unwinder_stats__count_marked(struct thread *thread, const struct perf_sample *sample);
 
 #endif /* __PERF_UNWINDER_STATS_H */

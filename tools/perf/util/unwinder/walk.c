@@ -16,10 +16,11 @@
 #include <linux/kernel.h>
 #include <linux/string.h>
 
-#include "off-cpu/payload.h"
+#include "unwinder/cache.h"
 #include "unwinder/expression.h"
 #include "unwinder/object.h"
 #include "unwinder/stats.h"
+#include "user-data/record.h"
 #include "util/callchain.h"
 #include "util/dso.h"
 #include "util/env.h"
@@ -37,6 +38,8 @@
 struct walk {
 	const struct unwinder_arch *arch;
 	struct maps *maps;
+	u64 cache_tag;
+	bool marks_hits;
 	struct unwinder_regs regs;
 	/* Whether the ip is a return address, and not where the thread was interrupted. */
 	bool is_caller;
@@ -45,9 +48,6 @@ struct walk {
 	 * step by frame pointer, the real stack pointer is then somewhere above ours.
 	 */
 	bool sp_is_too_low;
-	/* The object and offset of the previous frame, if its code is in a file. */
-	struct unwinder_object *callee;
-	u64 callee_offset;
 
 	/* The part of the dump that is being read, and the address of its first byte. */
 	const char *dump;
@@ -89,18 +89,16 @@ static bool is_code(struct map *map)
 	return (map__prot(map) & PROT_EXEC) || strstarts(dso__short_name(map__dso(map)), "jitted-");
 }
 
-/* A reference to the executable mapping at @ip, or NULL. That is often the @last one. */
+/* The executable mapping at @ip, or NULL. That is often the @last one. */
 static struct map *find_code(const struct walk *walk, u64 ip, struct map *last)
 {
 	struct map *map;
 
 	if (last && ip >= map__start(last) && ip < map__end(last))
-		return map__get(last);
+		return last;
 
-	map = maps__find(walk->maps, ip);
-	if (map && !is_code(map))
-		map__zput(map);
-	return map;
+	map = maps__peek(walk->maps, ip);
+	return map && is_code(map) ? map : NULL;
 }
 
 static u64 file_offset(struct map *map, u64 ip)
@@ -117,12 +115,9 @@ static u64 strip_signature(const struct walk *walk, u64 addr)
 {
 	for (const u8 *bits = walk->arch->address_bits; bits && *bits; bits++) {
 		u64 stripped = addr & GENMASK_ULL(*bits - 1, 0);
-		struct map *map = find_code(walk, stripped - 1, /*last=*/NULL);
 
-		if (map) {
-			map__put(map);
+		if (find_code(walk, stripped - 1, /*last=*/NULL))
 			return stripped;
-		}
 	}
 	return addr;
 }
@@ -152,6 +147,38 @@ static bool cfa_by_frame_pointer(const struct walk *walk, const struct unwinder_
 	return false;
 }
 
+/* Read the registers that @rule saves beside @cfa. @sp is that of the frame that is left. */
+static __always_inline void restore_saved(struct walk *walk, const struct unwinder_rule *rule,
+					  u64 cfa, u64 sp)
+{
+	u64 start = cfa + rule->saved_start - walk->dump_start, word;
+	struct unwinder_regs *regs = &walk->regs;
+	int nr = rule->nr_saved;
+
+	if (likely(walk->arch->word == sizeof(word) && start < walk->dump_size &&
+		   walk->dump_size - start >= rule->saved_size)) {
+		const char *frame = walk->dump + start - rule->saved_start;
+
+		for (int i = 0; i < nr; i++) {
+			memcpy(&word, frame + rule->saved[i].offset, sizeof(word));
+			regs->value[rule->saved[i].reg] = le64toh(word);
+		}
+		regs->valid |= rule->saved_regs;
+		return;
+	}
+
+	for (int i = 0; i < nr; i++) {
+		u64 addr = cfa + rule->saved[i].offset;
+		u32 reg = rule->saved[i].reg;
+
+		/* The table of an epilogue still lists the registers that it has popped. */
+		if (read_word(walk, addr, &regs->value[reg]))
+			regs->valid |= BIT_ULL(reg);
+		else if (walk->is_caller || addr >= sp)
+			regs->valid &= ~BIT_ULL(reg);
+	}
+}
+
 static enum stack_end step_by_rule(struct walk *walk, const struct unwinder_rule *rule)
 {
 	const struct unwinder_arch *arch = walk->arch;
@@ -173,24 +200,16 @@ static enum stack_end step_by_rule(struct walk *walk, const struct unwinder_rule
 	walk->sp_is_too_low = false;
 	regs->value[arch->sp] = cfa;
 	regs->valid = (regs->valid & kept) | BIT_ULL(arch->sp);
-
-	for (int i = 0; i < rule->nr_saved; i++) {
-		u64 addr = cfa + rule->saved[i].offset;
-		u32 reg = rule->saved[i].reg;
-
-		/* The table of an epilogue still lists the registers that it has popped. */
-		if (read_word(walk, addr, &regs->value[reg]))
-			regs->valid |= BIT_ULL(reg);
-		else if (walk->is_caller || addr >= sp)
-			regs->valid &= ~BIT_ULL(reg);
-	}
+	restore_saved(walk, rule, cfa, sp);
+	if (regs->valid & BIT_ULL(arch->ip))
+		return STEPPED;
 
 	/* A signal frame saves the ip separately, so its link register is not the new ip. */
-	if (!(regs->valid & BIT_ULL(arch->ip)) && (regs->valid & BIT_ULL(arch->ra)) &&
-	    !rule->signal_frame)
-		take_return_address(walk);
+	if (!(regs->valid & BIT_ULL(arch->ra)) || rule->signal_frame)
+		return failed(walk, STACK_END__BAD_FRAME);
 
-	return regs->valid & BIT_ULL(arch->ip) ? STEPPED : failed(walk, STACK_END__BAD_FRAME);
+	take_return_address(walk);
+	return STEPPED;
 }
 
 /* Switch to the stack that the kernel dumped after the signal stack, if it starts at the new sp. */
@@ -227,7 +246,6 @@ static bool is_return_address(const struct walk *walk, u64 addr, bool *certain)
 	}
 
 	*certain = good && object;
-	map__put(map);
 	return good;
 }
 
@@ -277,7 +295,6 @@ static bool step_by_link_register(struct walk *walk, u8 pushed)
 	offset = map ? file_offset(map, addr) : 0;
 	good = object && unwinder_object__follows_call(object, arch, offset) &&
 	       unwinder_object__rule(object, arch, map__dso(map), offset - 1)->kind != RULE_NONE;
-	map__put(map);
 
 	walk->ran_out = false;
 	if (good) {
@@ -362,33 +379,59 @@ static bool is_generated(struct dso *dso)
  * With -X perf, CPython calls its evaluator through a generated trampoline. In 3.12 the
  * trampoline keeps no frame pointer, and reserves only one word to align the stack.
  */
-static bool is_frameless_python_trampoline(const struct walk *walk)
+static bool is_frameless_python_trampoline(const struct walk *walk,
+					   const struct unwinder_frame *frame)
 {
 	const struct unwinder_arch *arch = walk->arch;
+	const struct unwinder_frame *callee;
+	struct unwinder_object *object;
 
-	return !unwinder_arch__has_link_register(arch) && walk->is_caller && walk->callee &&
-	       walk->regs.value[arch->fp] != walk->regs.value[arch->sp] &&
-	       unwinder_object__is_python_evaluator(walk->callee, walk->callee_offset);
+	if (unwinder_arch__has_link_register(arch) || !walk->is_caller ||
+	    walk->regs.value[arch->fp] == walk->regs.value[arch->sp])
+		return false;
+
+	callee = frame - 1;
+	object = dso__unwinder_object(map__dso(callee->map));
+	return object &&
+	       unwinder_object__is_python_evaluator(object, file_offset(callee->map, callee->ip));
 }
 
-static enum stack_end step_in_generated_code(struct walk *walk)
+static enum stack_end step_without_file(struct walk *walk, const struct unwinder_frame *frame)
 {
-	if (!is_frameless_python_trampoline(walk))
+	if (!frame->map)
+		return STACK_END__NO_MAP;
+	if (!is_generated(map__dso(frame->map)))
+		return STACK_END__NO_FILE;
+	if (!is_frameless_python_trampoline(walk, frame))
 		return step_by_frame_pointer(walk);
 
 	return step_out_of_stub(walk, walk->arch->word) ? STEPPED :
 	       failed(walk, STACK_END__NO_TABLE);
 }
 
-static enum stack_end step_in_object(struct walk *walk, struct unwinder_object *object,
-				     struct dso *dso, u64 offset, bool *signal_frame)
+static enum stack_end step_without_table(struct walk *walk, const struct unwinder_frame *frame)
 {
-	const struct unwinder_rule *rule = unwinder_object__rule(object, walk->arch, dso, offset);
+	struct unwinder_object *object = dso__unwinder_object(map__dso(frame->map));
+	u64 offset = file_offset(frame->map, frame->ip);
 
-	*signal_frame = rule->signal_frame;
+	if (unwinder_object__is_entry_code(object, offset))
+		return STACK_END__WHOLE;
+
+	/* An innermost frame without a table is usually a PLT entry or clone3(). */
+	if (!walk->is_caller && step_out_of_leaf(walk, object, offset))
+		return STEPPED;
+
+	return step_by_frame_pointer(walk);
+}
+
+/* This is apart from step(), to leave the registers of the CPU to the usual case. */
+static noinline enum stack_end step_otherwise(struct walk *walk, const struct unwinder_frame *frame,
+					      const struct unwinder_rule *rule)
+{
+	if (!rule)
+		return step_without_file(walk, frame);
+
 	switch (rule->kind) {
-	case RULE_SIMPLE:
-		return step_by_rule(walk, rule);
 	case RULE_COMPLEX:
 		return step_by_expression(walk, rule);
 	case RULE_OUTERMOST:
@@ -396,39 +439,24 @@ static enum stack_end step_in_object(struct walk *walk, struct unwinder_object *
 	case RULE_GONE:
 		return STACK_END__NO_FILE;
 	default:
-		if (unwinder_object__is_entry_code(object, offset))
-			return STACK_END__WHOLE;
-		/* An innermost frame without a table is usually a PLT entry or clone3(). */
-		if (!walk->is_caller && step_out_of_leaf(walk, object, offset))
-			return STEPPED;
-		return step_by_frame_pointer(walk);
+		return step_without_table(walk, frame);
 	}
 }
 
-/* Go from @frame to its caller. */
-static enum stack_end step(struct walk *walk, struct unwinder_frame *frame)
+/* Go from @frame to its caller. @rule is NULL if the code is in no file that is available. */
+static enum stack_end step(struct walk *walk, struct unwinder_frame *frame,
+			   const struct unwinder_rule *rule)
 {
 	const struct unwinder_arch *arch = walk->arch;
-	u64 old_sp = walk->regs.value[arch->sp], sp, offset;
-	struct unwinder_object *object;
-	bool signal_frame = false;
+	bool signal_frame = rule && rule->signal_frame;
+	u64 old_sp = walk->regs.value[arch->sp], sp;
 	enum stack_end end;
 
-	if (!frame->map)
-		return STACK_END__NO_MAP;
-
 	walk->ran_out = false;
-	object = dso__unwinder_object(map__dso(frame->map));
-	offset = file_offset(frame->map, frame->ip);
-	if (object)
-		end = step_in_object(walk, object, map__dso(frame->map), offset, &signal_frame);
-	else if (is_generated(map__dso(frame->map)))
-		end = step_in_generated_code(walk);
+	if (likely(rule && rule->kind == RULE_SIMPLE))
+		end = step_by_rule(walk, rule);
 	else
-		end = STACK_END__NO_FILE;
-
-	walk->callee = object;
-	walk->callee_offset = offset;
+		end = step_otherwise(walk, frame, rule);
 
 	/* The kernel returns to the first instruction of a signal trampoline, not after a call. */
 	if (signal_frame && walk->is_caller)
@@ -470,7 +498,7 @@ static enum stack_end why_dump_ends(const struct perf_sample *sample)
 	if (sample->user_stack.deferred)
 		return sample->user_stack.end;
 
-	if (sample->wait_flags & OFF_CPU_SHORTENED)
+	if (sample->user_stack.shortened)
 		return STACK_END__DUMP_LOSS;
 
 	if (sample->evsel && sample->evsel->core.attr.user_data &&
@@ -507,116 +535,253 @@ bool unwinder__supports(struct machine *machine)
 	return find_arch(machine, PERF_SAMPLE_REGS_ABI_NONE);
 }
 
-static bool walk__init(struct walk *walk, struct thread *thread, struct perf_sample *sample)
+static void locate_regs(struct unwinder_stack *stack, struct machine *machine,
+			const struct user_data *dump)
 {
-	struct regs_dump *dump = sample->user_regs;
+	const struct unwinder_arch *arch = find_arch(machine, dump->regs_abi);
+	u8 index[64], nr = 0;
+
+	stack->arch = arch;
+	stack->machine = machine;
+	stack->regs_abi = dump->regs_abi;
+	stack->regs_mask = dump->regs_mask;
+	stack->regs_valid = 0;
+	memset(stack->regs_index, 0, sizeof(stack->regs_index));
+
+	for (u64 left = dump->regs_mask; left; left &= left - 1)
+		index[__builtin_ctzll(left)] = nr++;
+
+	for (int reg = 0; arch && reg < arch->nr_regs; reg++) {
+		if (dump->regs_mask & BIT_ULL(arch->perf_regs[reg])) {
+			stack->regs_index[reg] = index[arch->perf_regs[reg]];
+			stack->regs_valid |= BIT_ULL(reg);
+		}
+	}
+}
+
+/* Returns false if there is nothing to start from, with the reason in @stack. */
+static bool walk__init(struct walk *walk, struct unwinder_stack *stack, struct maps *maps,
+		       const struct user_data *dump)
+{
+	struct machine *machine = maps__machine(maps);
 	const struct unwinder_arch *arch;
 
-	*walk = (struct walk){
-		.maps = thread__maps(thread),
-		.dump = sample->user_stack.data,
-		.dump_size = sample->user_stack.size,
-		.dump_end = why_dump_ends(sample),
-	};
-
-	arch = dump && dump->regs ? find_arch(maps__machine(walk->maps), dump->abi) : NULL;
-	if (!arch)
+	stack->end = STACK_END__WHOLE;
+	if (!dump->regs)
 		return false;
 
-	for (int reg = 0; reg < arch->nr_regs; reg++) {
-		u64 bit = BIT_ULL(arch->perf_regs[reg]);
+	if (stack->machine != machine || stack->regs_abi != dump->regs_abi ||
+	    stack->regs_mask != dump->regs_mask)
+		locate_regs(stack, machine, dump);
 
-		if (dump->mask & bit) {
-			u64 value = dump->regs[__builtin_popcountll(dump->mask & (bit - 1))];
-
-			walk->regs.value[reg] = arch->word == sizeof(u32) ? (u32)value : value;
-			walk->regs.valid |= BIT_ULL(reg);
-		}
+	arch = stack->arch;
+	if (!arch) {
+		stack->end = STACK_END__OTHER_ARCH;
+		return false;
 	}
 
 	walk->arch = arch;
-	walk->dump_start = walk->regs.value[arch->sp];
-	return (walk->regs.valid & BIT_ULL(arch->sp)) && (walk->regs.valid & BIT_ULL(arch->ip));
+	walk->maps = maps;
+	walk->marks_hits = stack->marks_hits;
+	walk->cache_tag = unwinder_cache__tag(maps);
+	return (stack->regs_valid & BIT_ULL(arch->sp)) && (stack->regs_valid & BIT_ULL(arch->ip));
 }
 
-static void unwinder_stack__clear(struct unwinder_stack *stack)
+static void walk__start(struct walk *walk, const struct unwinder_stack *stack,
+			const struct user_data *dump, enum stack_end dump_end)
 {
-	while (stack->nr)
-		map__put(stack->frames[--stack->nr].map);
+	const struct unwinder_arch *arch = walk->arch;
+	u64 word_mask = GENMASK_ULL(arch->word * 8 - 1, 0);
+
+	/* A register that is not valid gets the value of some other. */
+	for (int reg = 0, nr = arch->nr_regs; reg < nr; reg++)
+		walk->regs.value[reg] = dump->regs[stack->regs_index[reg]] & word_mask;
+
+	walk->regs.valid = stack->regs_valid;
+	walk->is_caller = false;
+	walk->sp_is_too_low = false;
+	walk->dump = dump->stack;
+	walk->dump_size = dump->stack_size;
+	walk->dump_start = walk->regs.value[arch->sp];
+	walk->dump_end = dump_end;
+}
+
+/* Fill in the @site of an @ip that is not in the cache. Its map is often the @last one. */
+static noinline void find_site(const struct walk *walk, struct unwinder_site *site, u64 ip,
+			       struct map *last)
+{
+	struct map *map = find_code(walk, ip, last);
+	struct unwinder_object *object = map ? dso__unwinder_object(map__dso(map)) : NULL;
+
+	*site = (struct unwinder_site){ .ip = ip, .map = map };
+	if (map && walk->marks_hits)
+		dso__set_hit(map__dso(map));
+	if (!object)
+		return;
+
+	/* A file that is missing or gone may come back, so that gets no tag. */
+	site->rule = unwinder_object__rule(object, walk->arch, map__dso(map), file_offset(map, ip));
+	if (site->rule->kind != RULE_GONE)
+		site->tag = walk->cache_tag;
 }
 
 void unwinder_stack__exit(struct unwinder_stack *stack)
 {
-	unwinder_stack__clear(stack);
 	free(stack->frames);
 }
 
-static struct unwinder_frame *unwinder_stack__add(struct unwinder_stack *stack)
+static bool unwinder_stack__grow(struct unwinder_stack *stack)
 {
-	if (stack->nr == stack->room) {
-		int room = 2 * stack->room ?: 64;
-		struct unwinder_frame *frames = reallocarray(stack->frames, room, sizeof(*frames));
+	int room = 2 * stack->room ?: 64;
+	struct unwinder_frame *frames = reallocarray(stack->frames, room, sizeof(*frames));
 
-		if (!frames)
-			return NULL;
+	if (frames) {
 		stack->frames = frames;
 		stack->room = room;
 	}
-	return &stack->frames[stack->nr++];
+	return frames;
+}
+
+static u64 word_at(const char *dump, u64 offset)
+{
+	u64 word;
+
+	memcpy(&word, dump + offset, sizeof(word));
+	return le64toh(word);
 }
 
 /*
- * Fill in @stack from the registers and the dump of @sample. Returns the number
- * of frames, which is 0 for a sample that this unwinder cannot take, or -ENOMEM.
+ * Most stacks on x86-64 are whole, and have only usual rules. Such a walk needs just three
+ * registers, and is several times faster. Returns false for any other stack.
  */
-int unwinder__walk(struct unwinder_stack *stack, struct thread *thread, struct perf_sample *sample,
-		   int max_frames)
+static bool walk_usual(const struct walk *walk, struct unwinder_stack *stack,
+		       const struct user_data *dump, int max_frames)
+{
+	const struct unwinder_arch *arch = &unwinder_x86_64;
+	struct unwinder_frame *frame = stack->frames, *end;
+	u64 ip, start, fp, size = dump->stack_size, tag = walk->cache_tag;
+	/* Addresses in the stack are kept as offsets into the dump. */
+	u64 sp = 0, cfa;
+
+	if (walk->arch != arch || !(stack->regs_valid & BIT_ULL(arch->fp)))
+		return false;
+
+	ip = dump->regs[stack->regs_index[arch->ip]];
+	fp = dump->regs[stack->regs_index[arch->fp]];
+	start = dump->regs[stack->regs_index[arch->sp]];
+
+	for (end = frame + min(stack->room, max_frames); frame < end; frame++) {
+		struct unwinder_site *site = unwinder_cache__slot(tag, ip);
+		const struct unwinder_rule *rule;
+
+		if (unlikely(site->ip != ip || site->tag != tag)) {
+			find_site(walk, site, ip, sp ? frame[-1].map : NULL);
+			if (!site->rule)
+				return false;
+		}
+
+		*frame = (struct unwinder_frame){ .ip = ip, .map = site->map };
+		rule = site->rule;
+		if (unlikely(!rule->is_usual)) {
+			if (rule->kind != RULE_OUTERMOST || rule->signal_frame)
+				return false;
+
+			stack->nr = frame + 1 - stack->frames;
+			return true;
+		}
+
+		cfa = (rule->cfa_reg == arch->sp ? sp : fp - start) + rule->cfa_offset;
+		if (cfa > size || cfa < sp + sizeof(u64))
+			return false;
+
+		if (rule->fp_offset) {
+			if (cfa < -(u64)rule->fp_offset)
+				return false;
+			fp = word_at(dump->stack, cfa + rule->fp_offset);
+		}
+		ip = word_at(dump->stack, cfa - sizeof(u64)) - 1;
+		sp = cfa;
+	}
+	return false;
+}
+
+/*
+ * Fill in @stack from the registers and the stack of @dump, which is shorter than the real
+ * one because of @dump_end. Returns the number of frames, which is 0 for a dump that this
+ * unwinder cannot take, or -ENOMEM.
+ */
+int unwinder__walk_dump(struct unwinder_stack *stack, struct maps *maps,
+			const struct user_data *dump, enum stack_end dump_end, int max_frames)
 {
 	struct unwinder_frame *frame = NULL;
 	bool frame_is_caller = false;
+	enum stack_end end;
 	struct walk walk;
 
-	unwinder_stack__clear(stack);
-	stack->end = STACK_END__WHOLE;
-	if (!walk__init(&walk, thread, sample)) {
-		if (!walk.arch && sample->user_regs && sample->user_regs->regs)
-			stack->end = STACK_END__OTHER_ARCH;
+	stack->nr = 0;
+	if (!walk__init(&walk, stack, maps, dump))
 		return 0;
-	}
 
+	if (!stack->room && !unwinder_stack__grow(stack))
+		return -ENOMEM;
+	if (walk_usual(&walk, stack, dump, max_frames))
+		return stack->nr;
+
+	walk__start(&walk, stack, dump, dump_end);
 	do {
 		u64 ip = walk.regs.value[walk.arch->ip] - walk.is_caller;
-		struct map *map = find_code(&walk, ip, frame ? frame->map : NULL);
+		struct unwinder_site *site = unwinder_cache__slot(walk.cache_tag, ip);
 
-		/* An interrupted ip is trusted as it is, but a return address must be in code. */
-		if (!map && walk.is_caller) {
-			stack->end = STACK_END__BAD_FRAME;
-			break;
+		if (unlikely(site->ip != ip || site->tag != walk.cache_tag)) {
+			find_site(&walk, site, ip, frame ? frame->map : NULL);
+
+			/* An interrupted ip is trusted, but a return address must be in code. */
+			if (!site->map && walk.is_caller) {
+				end = STACK_END__BAD_FRAME;
+				break;
+			}
 		}
 
 		if (stack->nr >= max_frames) {
-			map__put(map);
 			stack->end = STACK_END__MAX_FRAMES;
 			return stack->nr;
 		}
 
-		frame = unwinder_stack__add(stack);
-		if (!frame) {
-			map__put(map);
+		if (stack->nr == stack->room && !unwinder_stack__grow(stack))
 			return -ENOMEM;
-		}
 
-		*frame = (struct unwinder_frame){ .ip = ip, .map = map };
+		frame = &stack->frames[stack->nr++];
+		*frame = (struct unwinder_frame){ .ip = ip, .map = site->map };
 		frame_is_caller = walk.is_caller;
-		stack->end = step(&walk, frame);
+		end = step(&walk, frame, site->rule);
 		frame_is_caller &= frame->ip == ip;
-	} while (stack->end == STEPPED);
+	} while (end == STEPPED);
 
+	stack->end = end;
 	if (stack->end != STACK_END__WHOLE && stack->end != STACK_END__NO_FILE &&
 	    frame_is_caller && is_planted(&walk, frame))
 		stack->end = STACK_END__WHOLE;
 
 	return stack->nr;
+}
+
+/* The same for the registers and the stack that are in @sample. */
+int unwinder__walk(struct unwinder_stack *stack, struct thread *thread, struct perf_sample *sample,
+		   int max_frames)
+{
+	const struct regs_dump *regs = sample->user_regs;
+	struct user_data dump = {
+		.stack = sample->user_stack.data,
+		.stack_size = sample->user_stack.size,
+	};
+
+	if (regs) {
+		dump.regs = regs->regs;
+		dump.regs_abi = regs->abi;
+		dump.regs_mask = regs->mask;
+	}
+	return unwinder__walk_dump(stack, thread__maps(thread), &dump, why_dump_ends(sample),
+				   max_frames);
 }
 
 /* For unwind__get_entries(). Returns the number of frames, or a negative error. */

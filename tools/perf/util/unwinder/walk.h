@@ -7,18 +7,21 @@
 #include <linux/compiler.h>
 #include <linux/types.h>
 
+#include "unwinder/arch.h"
 #include "unwinder/end.h"
 #include "util/unwind.h"
 
 struct machine;
 struct map;
+struct maps;
 struct perf_sample;
 struct thread;
+struct user_data;
 
 struct unwinder_frame {
 	/* For a caller, an address in its call instruction. */
 	u64 ip;
-	/* A reference, or NULL. */
+	/* Valid until the maps of the process change. It may be NULL. */
 	struct map *map;
 };
 
@@ -28,11 +31,21 @@ struct unwinder_stack {
 	int nr;
 	int room;
 	enum stack_end end;
+	/* Mark the dso of each frame as hit. All walks in the same maps must agree on this. */
+	bool marks_hits;
+
+	/* Private: where a dump with this abi and mask has each register of @arch. */
+	const struct unwinder_arch *arch;
+	struct machine *machine;
+	u64 regs_abi, regs_mask, regs_valid;
+	u8 regs_index[UNWINDER_MAX_REGS];
 };
 
 #ifdef HAVE_LIBDW_SUPPORT
 
 bool unwinder__supports(struct machine *machine);
+int unwinder__walk_dump(struct unwinder_stack *stack, struct maps *maps,
+			const struct user_data *dump, enum stack_end dump_end, int max_frames);
 int unwinder__walk(struct unwinder_stack *stack, struct thread *thread, struct perf_sample *sample,
 		   int max_frames);
 void unwinder_stack__exit(struct unwinder_stack *stack);

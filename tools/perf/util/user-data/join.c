@@ -30,10 +30,14 @@
 
 #define DEFAULT_MAX_BYTES	(64 << 20)
 
+/* A thread's next state is made of its last one, if that has no more than this much room. */
+#define MAX_SPARE_ROOM		1024
+
 struct join_task {
 	struct list_head lru;		/* if it has states */
 	struct list_head states;
 	struct list_head waiting;
+	struct user_state *spare;
 	u32 tid;
 	u64 id;
 };
@@ -102,18 +106,38 @@ static void serve_waiting(struct user_join *join, struct join_task *task, struct
 	join_queue__put_first(&join->queue, &late);
 }
 
+/* No more of @state will come. */
+static int unwind(struct user_join *join, struct user_state *state)
+{
+	struct ip_callchain *frames = NULL;
+	int err = 0;
+
+	if (join->options.unwind)
+		err = join->options.unwind(join->options.arg, state, &frames);
+	if (err || !frames)
+		return err;
+
+	err = user_state__set_frames(state, frames->ips, frames->nr);
+	state->unwound = !err;
+	return err;
+}
+
 /* An incomplete stack still has the innermost frames, so give it to the waiting samples. */
 static void drop_states(struct user_join *join, struct join_task *task)
 {
 	struct user_state *state, *next;
 
 	list_for_each_entry_safe(state, next, &task->states, node) {
-		if (!user_state__complete(state))
+		join->kept_bytes -= state->bytes;
+		if (!user_state__complete(state) && !unwind(join, state))
 			serve_waiting(join, task, state);
 
-		join->kept_bytes -= state->bytes;
 		list_del_init(&state->node);
-		user_state__release(state);
+		if (state->unwound && state->copy_room <= MAX_SPARE_ROOM && !state->samples &&
+		    !task->spare)
+			task->spare = state;
+		else
+			user_state__release(state);
 	}
 	list_del_init(&task->lru);
 }
@@ -143,13 +167,20 @@ static void give_up(struct user_join *join, struct join_task *task, enum user_jo
 	join_queue__put_first(&join->queue, &late);
 }
 
+static void join_task__delete(struct join_task *task)
+{
+	if (task->spare)
+		user_state__release(task->spare);
+	free(task);
+}
+
 static void forget_if_idle(struct user_join *join, struct join_task *task)
 {
 	if (!list_empty(&task->states) || !list_empty(&task->waiting))
 		return;
 
 	hashmap__delete(&join->tasks, task->tid, NULL, NULL);
-	free(task);
+	join_task__delete(task);
 }
 
 /* The task @tid, which is now in the kernel entry @id. */
@@ -196,15 +227,10 @@ static int deliver(struct user_join *join, struct queued_event *q)
 	struct splice_result result;
 
 	if (q->evsel) {
-		struct user_data in_event = *data;
-
-		if (join->options.stack_apart)
-			in_event.stack_size = 0;
-
 		out.event = join->scratch;
-		result = user_splice(out.event, q->in.event, &q->at, &in_event,
+		result = user_splice(out.event, q->in.event, &q->at, data,
 				     q->evsel->core.attr.sample_max_stack);
-		if (result.cut_stack || in_event.stack_size < data->stack_size) {
+		if (result.cut_stack) {
 			out.long_stack = data->stack;
 			out.long_stack_size = data->stack_size;
 		}
@@ -247,7 +273,10 @@ static int drain(struct user_join *join)
 		struct queued_event *q = list_first_entry(&join->queue.events, typeof(*q), node);
 
 		if (!q->waits_for) {
-			err = deliver(join, q);
+			if (q->evsel && join->options.deliver_apart)
+				err = join->options.deliver_apart(join->options.arg, q);
+			else
+				err = deliver(join, q);
 			join_queue__remove(&join->queue, q);
 		} else if (join->queue.bytes > max_bytes) {
 			set_aside(join, q);
@@ -266,21 +295,34 @@ static int pass_on(struct user_join *join, const struct join_event *in)
 	return join_queue__add(&join->queue, in) ? 0 : -ENOMEM;
 }
 
+static struct queued_event *queue_sample(struct user_join *join, const struct join_event *in,
+					 const union perf_event *parsed,
+					 const struct perf_sample *sample)
+{
+	struct queued_event *q = join_queue__add(&join->queue, in);
+
+	if (q) {
+		q->evsel = sample->evsel;
+		q->time = sample->time;
+		q->pid = sample->pid;
+		splice_points__init(&q->at, parsed, sample);
+	}
+	return q;
+}
+
 static int push_deferred_sample(struct user_join *join, const struct join_event *in,
 				const union perf_event *parsed, struct perf_sample *sample)
 {
 	bool cookie = sample->deferred_callchain;
 	u64 id = cookie ? sample->deferred_cookie : sample->user_data_id;
 	struct join_task *task = enter_task(join, sample->tid, id);
-	struct queued_event *q = task ? join_queue__add(&join->queue, in) : NULL;
+	struct queued_event *q = task ? queue_sample(join, in, parsed, sample) : NULL;
 	struct user_state *state;
 
 	if (!q)
 		return -ENOMEM;
 
-	q->evsel = sample->evsel;
 	q->source = cookie ? NULL : sample->evsel;
-	splice_points__init(&q->at, parsed, sample);
 
 	/* Task work can run long before the task leaves the kernel. */
 	state = join_task__state(task, q->source);
@@ -304,22 +346,40 @@ static bool has_hidden_frames(const struct perf_sample *sample)
 static int push_hidden_frames(struct user_join *join, const struct join_event *in,
 			      const union perf_event *parsed, struct perf_sample *sample)
 {
-	struct user_state *state = user_state__from_frames(sample->hidden_callchain);
-	struct queued_event *q;
+	const struct ip_callchain *marked = sample->hidden_callchain;
+	struct user_state *state = user_state__new(/*spare=*/NULL, &(struct user_data){});
+	struct queued_event *q = NULL;
 
 	if (!state)
 		return -ENOMEM;
 
-	q = join_queue__add(&join->queue, in);
+	if (!user_state__set_frames(state, marked->ips + 1, marked->nr - 1))
+		q = queue_sample(join, in, parsed, sample);
 	if (!q) {
 		user_state__release(state);
 		return -ENOMEM;
 	}
 
-	q->evsel = sample->evsel;
-	splice_points__init(&q->at, parsed, sample);
 	join_queue__hold_state(&join->queue, q, state);
 	return 0;
+}
+
+static bool is_deferred(const struct perf_sample *sample)
+{
+	return sample->deferred_callchain || sample->user_data_id;
+}
+
+/* Whether the join has anything to add to @sample. */
+bool user_join__takes(const struct perf_sample *sample)
+{
+	return is_deferred(sample) || (has_hidden_frames(sample) && evsel__defers(sample->evsel));
+}
+
+static int push_taken(struct user_join *join, const struct join_event *in,
+		      const union perf_event *parsed, struct perf_sample *sample)
+{
+	return is_deferred(sample) ? push_deferred_sample(join, in, parsed, sample) :
+				     push_hidden_frames(join, in, parsed, sample);
 }
 
 static int push_sample(struct user_join *join, struct evsel *evsel, const struct join_event *in)
@@ -335,10 +395,8 @@ static int push_sample(struct user_join *join, struct evsel *evsel, const struct
 	if (evsel__parse_sample(evsel, parsed, &sample))
 		return pass_on(join, in);
 
-	if (sample.deferred_callchain || sample.user_data_id) {
-		err = push_deferred_sample(join, in, parsed, &sample);
-	} else if (has_hidden_frames(&sample)) {
-		err = push_hidden_frames(join, in, parsed, &sample);
+	if (user_join__takes(&sample)) {
+		err = push_taken(join, in, parsed, &sample);
 	} else {
 		user_join_stats__count_inline(&join->stats, &sample);
 		err = pass_on(join, in);
@@ -361,68 +419,82 @@ static void keep_within_limit(struct user_join *join, struct join_task *newest)
 	}
 }
 
+/* A state that needs no more chunks is unwound where it lies, and then not copied. */
+static int begin_state(struct user_join *join, struct user_state *state,
+		       const struct join_event *in)
+{
+	int err = user_state__complete(state) ? unwind(join, state) : 0;
+
+	if (err || state->unwound || in->stable)
+		return err;
+
+	return user_state__copy_record(state, in->event);
+}
+
 static int add_record(struct user_join *join, struct join_task *task, struct evsel *evsel,
-		      const struct join_event *in, const struct user_data *data)
+		      const struct join_event *in, const struct user_data *data,
+		      const struct perf_sample *id)
 {
 	struct evsel *source = in->event->header.type == PERF_RECORD_USER_DATA ? evsel : NULL;
 	struct user_state *state = join_task__state(task, source);
-	size_t old_bytes = state ? state->bytes : 0;
+	int err;
 
 	/* Ignore a duplicate, or the rest of a stack whose first chunk is missing. */
 	if (state ? user_state__complete(state) : data->stack_offset != 0)
 		return 0;
 
 	if (state) {
-		if (user_state__append(state, data))
-			return -ENOMEM;
+		join->kept_bytes -= state->bytes;
+		err = user_state__append(state, data);
+		if (!err && user_state__complete(state))
+			err = unwind(join, state);
 	} else {
-		state = user_state__new(evsel, in->event, /*copy=*/!in->stable);
+		state = user_state__new(task->spare, data);
 		if (!state)
 			return -ENOMEM;
 
+		task->spare = NULL;
 		state->source = source;
+		state->pid = id->pid;
+		state->time = id->time;
+		err = begin_state(join, state, in);
+		if (err) {
+			user_state__release(state);
+			return err;
+		}
 		list_add(&state->node, &task->states);
 	}
 
-	join->kept_bytes += state->bytes - old_bytes;
-	if (user_state__complete(state))
+	join->kept_bytes += state->bytes;
+	if (!err && user_state__complete(state))
 		serve_waiting(join, task, state);
 
 	keep_within_limit(join, task);
-	return 0;
+	return err;
 }
 
 static int push_record(struct user_join *join, struct evsel *evsel, const struct join_event *in)
 {
-	struct perf_sample sample;
 	struct join_task *task;
+	struct perf_sample id;
 	struct user_data data;
 	int err;
 
-	if (evsel__parse_sample(evsel, in->event, &sample))
+	if (user_state__parse_record(&data, &id, evsel, in->event))
 		return pass_on(join, in);
 
-	user_state__parse_record(&data, evsel, in->event);
-	task = enter_task(join, sample.tid, data.id);
-	perf_sample__exit(&sample);
+	task = enter_task(join, id.tid, data.id);
 	if (!task)
 		return -ENOMEM;
 
-	err = add_record(join, task, evsel, in, &data);
+	err = add_record(join, task, evsel, in, &data, &id);
 	forget_if_idle(join, task);
 	return err;
 }
 
-/**
- * user_join__push - Take the next event, and deliver those that are ready
- *
- * An event that cannot be parsed is passed on, for the reader to complain about.
- *
- * Return: 0, -ENOMEM, or what a delivery has failed with.
- */
-int user_join__push(struct user_join *join, struct evlist *evlist, const struct join_event *in)
+/* As user_join__push(), for an event of @evsel. That is NULL if it is not known. */
+int user_join__push_event(struct user_join *join, struct evsel *evsel, const struct join_event *in)
 {
-	struct evsel *evsel = evlist__event2evsel(evlist, in->event);
 	u32 type = in->event->header.type;
 	int err;
 
@@ -440,6 +512,26 @@ int user_join__push(struct user_join *join, struct evlist *evlist, const struct 
 	return join->err;
 }
 
+/* The same for a @sample in our byte order that user_join__takes(). */
+int user_join__push_sample(struct user_join *join, const struct join_event *in,
+			   struct perf_sample *sample)
+{
+	join->err = push_taken(join, in, in->event, sample) ?: drain(join);
+	return join->err;
+}
+
+/**
+ * user_join__push - Take the next event, and deliver those that are ready
+ *
+ * An event that cannot be parsed is passed on, for the reader to complain about.
+ *
+ * Return: 0, -ENOMEM, or what a delivery has failed with.
+ */
+int user_join__push(struct user_join *join, struct evlist *evlist, const struct join_event *in)
+{
+	return user_join__push_event(join, evlist__event2evsel(evlist, in->event), in);
+}
+
 static void give_up_on_all(struct user_join *join)
 {
 	struct hashmap_entry *entry;
@@ -447,7 +539,7 @@ static void give_up_on_all(struct user_join *join)
 
 	hashmap__for_each_entry(&join->tasks, entry, bucket) {
 		give_up(join, entry->pvalue, USER_JOIN__UNFINISHED, /*exited=*/false);
-		free(entry->pvalue);
+		join_task__delete(entry->pvalue);
 	}
 	hashmap__clear(&join->tasks);
 }
@@ -466,6 +558,14 @@ int user_join__finish(struct user_join *join)
 bool user_join__in_order(const struct user_join *join)
 {
 	return !join || list_empty(&join->queue.aside);
+}
+
+/* The time of the sample that was set aside first and still waits, or UINT64_MAX. */
+u64 user_join__oldest_aside(const struct user_join *join)
+{
+	struct queued_event *q = list_first_entry_or_null(&join->queue.aside, typeof(*q), node);
+
+	return q ? q->time : UINT64_MAX;
 }
 
 size_t user_join__bytes(const struct user_join *join)
@@ -504,15 +604,11 @@ struct user_join *user_join__new(const struct user_join_options *options)
 /* This does not look at the events, so stable ones may be gone already. */
 void user_join__delete(struct user_join *join)
 {
-	struct queued_event *q, *next;
-
 	if (!join)
 		return;
 
 	give_up_on_all(join);
-	list_for_each_entry_safe(q, next, &join->queue.events, node)
-		join_queue__remove(&join->queue, q);
-
+	join_queue__exit(&join->queue);
 	free(join->scratch);
 	free(join);
 }

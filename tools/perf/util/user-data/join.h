@@ -26,8 +26,13 @@ struct user_join_options {
 	size_t max_bytes;
 	/* Do not queue other events behind a waiting sample. */
 	bool unordered;
-	/* Do not copy a stack into its sample. join_event__complete_sample() supplies it. */
-	bool stack_apart;
+	/* If this is set, it takes the deferred samples, with their states not spliced in. */
+	int (*deliver_apart)(void *arg, const struct queued_event *sample);
+	/*
+	 * If this is set, it sees each state once, when no more of that will come. If it
+	 * gives @frames, the state keeps only a copy of those. Returns 0 or an error.
+	 */
+	int (*unwind)(void *arg, const struct user_state *state, struct ip_callchain **frames);
 };
 
 bool user_join__needed(struct evlist *evlist);
@@ -38,7 +43,14 @@ void user_join__delete(struct user_join *join);
 int user_join__push(struct user_join *join, struct evlist *evlist, const struct join_event *event);
 int user_join__finish(struct user_join *join);
 
+/* For a caller that knows the evsel of each event, and parses the samples itself. */
+bool user_join__takes(const struct perf_sample *sample);
+int user_join__push_sample(struct user_join *join, const struct join_event *in,
+			   struct perf_sample *sample);
+int user_join__push_event(struct user_join *join, struct evsel *evsel, const struct join_event *in);
+
 bool user_join__in_order(const struct user_join *join);
+u64 user_join__oldest_aside(const struct user_join *join);
 size_t user_join__bytes(const struct user_join *join);
 const struct user_join_stats *user_join__stats(const struct user_join *join);
 

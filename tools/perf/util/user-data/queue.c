@@ -7,23 +7,57 @@
 #include "user-data/state.h"
 #include "util/event.h"
 
+/* Enough for the samples that wait on a few CPUs, if they have no dumps. */
+#define MAX_SPARE	64
+#define MAX_SPARE_ROOM	2048
+
 void join_queue__init(struct join_queue *queue)
 {
 	*queue = (struct join_queue){};
 	INIT_LIST_HEAD(&queue->events);
 	INIT_LIST_HEAD(&queue->aside);
+	INIT_LIST_HEAD(&queue->spare);
+}
+
+/* No event may be set aside. */
+void join_queue__exit(struct join_queue *queue)
+{
+	struct queued_event *q, *next;
+
+	list_for_each_entry_safe(q, next, &queue->events, node)
+		join_queue__remove(queue, q);
+	list_for_each_entry_safe(q, next, &queue->spare, node)
+		free(q);
+}
+
+static struct queued_event *alloc_event(struct join_queue *queue, size_t size)
+{
+	struct queued_event *q = list_first_entry_or_null(&queue->spare, typeof(*q), node);
+
+	if (q) {
+		list_del(&q->node);
+		queue->nr_spare--;
+		if (q->room >= size)
+			return q;
+		free(q);
+	}
+
+	q = malloc(size);
+	if (q)
+		q->room = size;
+	return q;
 }
 
 /* Add @in at the end, with a copy of its event unless that is stable. */
 struct queued_event *join_queue__add(struct join_queue *queue, const struct join_event *in)
 {
 	size_t copy_size = in->stable ? 0 : in->event->header.size;
-	struct queued_event *q = malloc(sizeof(*q) + copy_size);
+	struct queued_event *q = alloc_event(queue, sizeof(*q) + copy_size);
 
 	if (!q)
 		return NULL;
 
-	*q = (struct queued_event){ .in = *in, .bytes = sizeof(*q) + copy_size };
+	*q = (struct queued_event){ .in = *in, .bytes = sizeof(*q) + copy_size, .room = q->room };
 	if (copy_size)
 		q->in.event = memcpy(q + 1, in->event, copy_size);
 
@@ -42,7 +76,12 @@ void join_queue__remove(struct join_queue *queue, struct queued_event *q)
 
 	queue->bytes -= q->bytes;
 	list_del(&q->node);
-	free(q);
+	if (queue->nr_spare < MAX_SPARE && q->room <= MAX_SPARE_ROOM) {
+		list_add(&q->node, &queue->spare);
+		queue->nr_spare++;
+	} else {
+		free(q);
+	}
 }
 
 void join_queue__hold_state(struct join_queue *queue, struct queued_event *q,

@@ -41,9 +41,13 @@ struct queued_event {
 	struct list_head node;
 	struct join_event in;
 	size_t bytes;
+	/* The size of its allocation, which may have been made for a larger one. */
+	size_t room;
 
 	/* The rest is for a deferred sample. */
 	struct evsel *evsel;
+	u64 time;
+	u32 pid;
 	/* The user_state::source that it needs. */
 	struct evsel *source;
 	struct splice_points at;
@@ -62,9 +66,13 @@ struct join_queue {
 	/* The memory that each of the two takes, with the states that its samples hold. */
 	size_t bytes;
 	size_t aside_bytes;
+	/* Events that have left, kept for their memory. */
+	struct list_head spare;
+	unsigned int nr_spare;
 };
 
 void join_queue__init(struct join_queue *queue);
+void join_queue__exit(struct join_queue *queue);
 struct queued_event *join_queue__add(struct join_queue *queue, const struct join_event *in);
 void join_queue__remove(struct join_queue *queue, struct queued_event *q);
 

@@ -223,4 +223,5 @@ void user_splice__frames(union perf_event *out, const union perf_event *in,
 	replace(&s, at->regs.start, at->stack.end);
 	replace(&s, in->header.size, in->header.size);
 	out->header.size = s.out_pos;
+	out->header.misc &= ~PERF_RECORD_MISC_USER_DATA;
 }

@@ -6,67 +6,100 @@
 #include <string.h>
 
 #include <linux/kernel.h>
-#include <linux/string.h>
 #include <linux/zalloc.h>
 
 #include "util/event.h"
+#include "util/evsel.h"
+#include "util/sample.h"
 
-/* @event is a USER_DATA or CALLCHAIN_DEFERRED record that evsel__parse_sample() has accepted. */
-void user_state__parse_record(struct user_data *data, struct evsel *evsel, union perf_event *event)
+/*
+ * Parse a USER_DATA or CALLCHAIN_DEFERRED record. Of @id, this sets only the pid, the tid and
+ * the time for certain. Returns 0 or -EFAULT.
+ */
+int user_state__parse_record(struct user_data *data, struct perf_sample *id, struct evsel *evsel,
+			     union perf_event *event)
 {
-	if (event->header.type == PERF_RECORD_USER_DATA) {
-		user_data__parse(data, evsel, event);
-		return;
+	if (event->header.type == PERF_RECORD_CALLCHAIN_DEFERRED) {
+		if (evsel__parse_sample(evsel, event, id))
+			return -EFAULT;
+
+		*data = (struct user_data){ .id = id->deferred_cookie, .callchain = id->callchain };
+		perf_sample__exit(id);
+		return 0;
 	}
 
-	*data = (struct user_data){
-		.id = event->callchain_deferred.cookie,
-		.callchain = (struct ip_callchain *)&event->callchain_deferred.nr,
-	};
+	id->evsel = evsel;
+	id->pid = -1;
+	id->tid = -1;
+	id->time = -1ULL;
+	return user_data__parse(data, evsel, event) ?:
+	       evsel->core.attr.sample_id_all ? perf_evsel__parse_id_sample(event, id) : 0;
 }
 
-/* Create a state from its first record. Unless @copy is set, the record must outlive the state. */
-struct user_state *user_state__new(struct evsel *evsel, union perf_event *event, bool copy)
+/* A state that points where @data does. It is made of @spare, if that is not NULL. */
+struct user_state *user_state__new(struct user_state *spare, const struct user_data *data)
 {
-	struct user_state *state = zalloc(sizeof(*state));
+	struct user_state *state = spare ?: zalloc(sizeof(*state));
 
 	if (!state)
 		return NULL;
 
 	INIT_LIST_HEAD(&state->node);
+	state->data = *data;
+	state->unwound = false;
 	state->bytes = sizeof(*state);
-	if (copy) {
-		event = memdup(event, event->header.size);
-		if (!event) {
-			free(state);
-			return NULL;
-		}
-		state->record_copy = event;
-		state->bytes += event->header.size;
-	}
-
-	user_state__parse_record(&state->data, evsel, event);
 	return state;
 }
 
-/* A state with a copy of the frames that follow the context marker in @marked. */
-struct user_state *user_state__from_frames(const struct ip_callchain *marked)
+/* Get @size bytes at state->copy, in place of what was there. */
+static int make_room(struct user_state *state, size_t size)
 {
-	/* The count takes the place of the marker. */
-	struct ip_callchain *frames = memdup(marked->ips, marked->nr * sizeof(u64));
-	struct user_state *state = frames ? zalloc(sizeof(*state)) : NULL;
-
-	if (!state) {
-		free(frames);
-		return NULL;
+	if (size > state->copy_room) {
+		free(state->copy);
+		state->copy = malloc(size);
+		state->copy_room = state->copy ? size : 0;
 	}
+	state->bytes = sizeof(*state) + size;
+	return state->copy ? 0 : -ENOMEM;
+}
 
-	frames->nr = marked->nr - 1;
-	INIT_LIST_HEAD(&state->node);
+static void *moved(const void *field, const void *from, void *to)
+{
+	return field ? to + (field - from) : NULL;
+}
+
+/* Let a new @state outlive the @event that it points into. Returns 0 or -ENOMEM. */
+int user_state__copy_record(struct user_state *state, const union perf_event *event)
+{
+	struct user_data *data = &state->data;
+
+	if (make_room(state, event->header.size))
+		return -ENOMEM;
+
+	memcpy(state->copy, event, event->header.size);
+	data->callchain = moved(data->callchain, event, state->copy);
+	data->regs = moved(data->regs, event, state->copy);
+	data->stack = moved(data->stack, event, state->copy);
+	return 0;
+}
+
+/* Replace all that @state has by a copy of @nr frames. Without memory, it is left empty. */
+int user_state__set_frames(struct user_state *state, const void *ips, u64 nr)
+{
+	struct ip_callchain *frames;
+
+	state->data = (struct user_data){ .id = state->data.id, .flags = state->data.flags };
+	if (state->stack_copy)
+		zfree(&state->stack_copy);
+	state->stack_room = 0;
+	if (make_room(state, (1 + nr) * sizeof(u64)))
+		return -ENOMEM;
+
+	frames = state->copy;
+	frames->nr = nr;
+	memcpy(frames->ips, ips, nr * sizeof(u64));
 	state->data.callchain = frames;
-	state->record_copy = frames;
-	state->bytes = sizeof(*state) + marked->nr * sizeof(u64);
-	return state;
+	return 0;
 }
 
 /*
@@ -111,7 +144,7 @@ void user_state__release(struct user_state *state)
 	if (state->samples || !list_empty(&state->node))
 		return;
 
-	free(state->record_copy);
+	free(state->copy);
 	free(state->stack_copy);
 	free(state);
 }

@@ -15,7 +15,14 @@ struct user_state {
 	/* The event that it is for. NULL for CALLCHAIN_DEFERRED, which serves all. */
 	struct evsel *source;
 	struct user_data data;
-	void *record_copy;
+	/* The process and the time of its first record. */
+	u32 pid;
+	u64 time;
+	/* Frames have taken the place of the registers and the stack. */
+	bool unwound;
+	/* What @data points into, unless that is the record itself. */
+	void *copy;
+	size_t copy_room;
 	/* A copy of the stack, allocated when a second chunk arrives. */
 	char *stack_copy;
 	size_t stack_room;
@@ -25,10 +32,12 @@ struct user_state {
 	unsigned int samples;
 };
 
-void user_state__parse_record(struct user_data *data, struct evsel *evsel, union perf_event *event);
+int user_state__parse_record(struct user_data *data, struct perf_sample *id, struct evsel *evsel,
+			     union perf_event *event);
 
-struct user_state *user_state__new(struct evsel *evsel, union perf_event *event, bool copy);
-struct user_state *user_state__from_frames(const struct ip_callchain *marked);
+struct user_state *user_state__new(struct user_state *spare, const struct user_data *data);
+int user_state__copy_record(struct user_state *state, const union perf_event *event);
+int user_state__set_frames(struct user_state *state, const void *ips, u64 nr);
 int user_state__append(struct user_state *state, const struct user_data *chunk);
 void user_state__release(struct user_state *state);
 

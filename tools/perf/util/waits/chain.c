@@ -7,7 +7,7 @@
 
 #include <linux/kernel.h>
 
-#include "off-cpu/payload.h"
+#include "off-cpu/format/payload.h"
 
 /* How many threads a chain may pass through, and how far up to look for a process's starter. */
 #define MAX_WAKERS	4096
@@ -206,7 +206,7 @@ static void narrow(struct walk *walk, u64 start, u64 end)
 static void end_running(struct walk *walk, const struct waits_thread *thread)
 {
 	struct waits_samples exits = thread->samples[WAITS_SAMPLE_EXIT];
-	u64 period = walk->chains->model->sample_ns, tick = walk->tick, length;
+	u64 tick = walk->tick, period = waits_model__sample_ns(walk->chains->model, tick), length;
 	struct waits_hop hop = { .doing = WAITS_DOING_RUN };
 	const struct waits_sample *sample;
 
@@ -219,7 +219,8 @@ static void end_running(struct walk *walk, const struct waits_thread *thread)
 	if (sample && waits_span__length(walk->within) < SHORT_PERIODS * period) {
 		narrow(walk, sample->time - min(sample->time, period / 2),
 		       sample->time + period / 2);
-		length = max(waits_span__length(walk->within), period / MAX_SCARCITY);
+		length = max(waits_span__length(walk->within),
+			     walk->chains->model->sample_ns / MAX_SCARCITY);
 		if (tick > walk->within.start && tick <= walk->within.end)
 			walk->claim = (double)period / length - 1;
 		else
@@ -287,8 +288,7 @@ static void end_asleep(struct walk *walk, const struct waits_wait *wait)
 	if (waits_reason__text(walk->end.reason)->is_disk && walk->end.cause == WAITS_CAUSE_TIMER)
 		walk->end.cause = WAITS_CAUSE_DISK;
 
-	/* A borrowed sample is of another wait, which may have had a different waker. */
-	if (walk->end.cause == WAITS_CAUSE_OUTSIDE && !last->borrowed && sleep && sleep->waker_comm)
+	if (walk->end.cause == WAITS_CAUSE_OUTSIDE && waits_wait__names_outsider(last))
 		push(walk, hop_of_outsider(walk->chains, sleep->waker_comm, (struct waits_hop){
 			.doing = WAITS_DOING_OUTSIDE, .stack = sleep->waker_stack,
 		     }), NULL, sleep->waker_pid, sleep->waker_tid);

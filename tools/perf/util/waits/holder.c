@@ -9,7 +9,7 @@
 
 #include <linux/kernel.h>
 
-#include "off-cpu/payload.h"
+#include "off-cpu/format/payload.h"
 #include "util/util.h"
 #include "waits/model.h"
 
@@ -79,7 +79,8 @@ static void sight(struct waits_model *model, const struct waits_wait *wait,
 
 static void learn(struct waits_model *model, const struct waits_wait *wait)
 {
-	u64 since = min(wait->start, max(wait->woken, model->sample_ns) - model->sample_ns);
+	u64 period = waits_model__sample_ns(model, wait->woken);
+	u64 since = min(wait->start, max(wait->woken, period) - period);
 	struct waits_span before = { since, wait->woken };
 	struct waits_span after = { wait->woken, WAITS_END_OF_TIME };
 	const struct waits_stack *inside = seen_next(wait->waker, wait->woken, before, true);
@@ -105,8 +106,8 @@ int waits_model__find_sections(struct waits_model *model)
 static const struct waits_stack *stack_at(const struct waits_model *model,
 					  const struct waits_thread *thread, u64 time)
 {
-	struct waits_span running, near = { time - min(time, model->sample_ns),
-					    time + model->sample_ns };
+	u64 period = waits_model__sample_ns(model, time);
+	struct waits_span running, near = { time - min(time, period), time + period };
 	const struct waits_wait *wait = waits_thread__wait_at(thread, time, &running);
 	const struct waits_sample *sample;
 

@@ -10,7 +10,7 @@
 #include <linux/kernel.h>
 #include <linux/time64.h>
 
-#include "off-cpu/payload.h"
+#include "off-cpu/format/payload.h"
 #include "waits/model.h"
 
 /* Any thread is woken a few times as it starts and stops. One that serves others is woken more. */

@@ -10,7 +10,7 @@
 #include <linux/kernel.h>
 #include <linux/time64.h>
 
-#include "off-cpu/payload.h"
+#include "off-cpu/format/payload.h"
 #include "util/util.h"
 #include "waits/model.h"
 

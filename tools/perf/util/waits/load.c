@@ -9,9 +9,10 @@
 #include <linux/kernel.h>
 #include <linux/time64.h>
 
-#include "off-cpu/command.h"
-#include "off-cpu/object.h"
-#include "off-cpu/sample.h"
+#include "off-cpu/read/command.h"
+#include "off-cpu/read/object.h"
+#include "off-cpu/read/sample.h"
+#include "off-cpu/read/steps.h"
 #include "unwinder/stats.h"
 #include "util/callchain.h"
 #include "util/data.h"
@@ -42,6 +43,8 @@ struct loader {
 	struct waits_pool wakers;
 	/* The one event whose samples say where a thread runs. */
 	const struct evsel *cpu_event;
+	/* The time of its last sample. */
+	u64 last_running;
 };
 
 /* A waker's stack is recorded before the sample of the sleep that the waker ended. */
@@ -142,6 +145,7 @@ static int add_sleep(struct loader *loader, struct waits_sample *new, struct thr
 
 	new->kind = WAITS_SAMPLE_SLEEP;
 	new->step = wake->step;
+	new->serial = wake->step >> 32;
 	new->asked_us = to_us(wake->asked);
 	/* A sample without a stack must not be borrowed by other waits at its call site. */
 	new->site = sleep.stack ? wake->site : 0;
@@ -196,6 +200,20 @@ static bool is_cpu_event(struct loader *loader, struct evsel *evsel)
 	return true;
 }
 
+/* A clock may slow down in the course of a recording. */
+static void note_period(struct loader *loader, const struct perf_sample *sample)
+{
+	struct waits_model *model = loader->model;
+	u64 last = waits_model__sample_ns(model, WAITS_END_OF_TIME);
+
+	if (evsel__is_clock(sample->evsel) && sample->period > last &&
+	    sample->period <= NSEC_PER_SEC && model->nr_periods < WAITS_MAX_PERIODS)
+		model->periods[model->nr_periods++] = (struct waits_period){
+			min(loader->last_running, WAITS_END_OF_TIME - 1), sample->period,
+		};
+	loader->last_running = sample->time;
+}
+
 static int process_sample(const struct perf_tool *tool, union perf_event *event __maybe_unused,
 			  struct perf_sample *sample, struct machine *machine)
 {
@@ -211,6 +229,9 @@ static int process_sample(const struct perf_tool *tool, union perf_event *event 
 	is_waker = !is_sleep && off_cpu_sample__stack_id(sample, &stack_id);
 	if (!is_sleep && !is_waker && (!sample->tid || !is_cpu_event(loader, sample->evsel)))
 		return 0;
+
+	if (!is_sleep && !is_waker)
+		note_period(loader, sample);
 
 	thread = machine__findnew_thread(machine, sample->pid, sample->tid);
 	if (!thread)

@@ -63,6 +63,10 @@ static bool makes_sense(const struct off_cpu_step *step)
 /* These two return 0 or -ENOMEM. */
 int waits_model__add_step(struct waits_model *model, const struct off_cpu_step *step)
 {
+	/* These are no part of a thread's sequence. */
+	if (off_cpu_step__kind(step) == OFF_CPU_STEP_SKIPPED)
+		return 0;
+
 	if (!makes_sense(step)) {
 		model->nr_damaged++;
 		return 0;
@@ -141,6 +145,7 @@ static void add_wait(struct waits_model *model, struct waits_thread *thread,
 		.waker = cause == OFF_CPU_CAUSE_TASK ? linked_thread(model, step) : NULL,
 		.step = step->id,
 		.site = off_cpu_step__site(step),
+		.outsider = cause == OFF_CPU_CAUSE_OUTSIDE ? step->link : 0,
 		.cause = cause,
 		.state = off_cpu_step__state(step),
 	};
@@ -295,7 +300,7 @@ static u64 read_thread(struct waits_model *model, struct waits_thread *thread,
 /* A damaged step is dropped, so it is among the @nr_missing too. */
 static void count_lost(struct waits_model *model, u64 nr_missing)
 {
-	if (nr_missing > model->nr_lost + model->nr_damaged)
+	if (nr_missing > waits_model__nr_missing(model))
 		model->nr_lost = nr_missing - model->nr_damaged;
 }
 
@@ -303,7 +308,7 @@ static int build_threads(struct waits_model *model, u64 *nr_lost)
 {
 	const struct off_cpu_step *step, *steps = model->steps, *end = steps + model->nr_steps;
 	size_t nr_threads = 0, nr_waits = 0, nr_turns = 0, nr_tenures = 0;
-	bool lossy = model->nr_lost || model->nr_damaged;
+	bool lossy = waits_model__nr_missing(model);
 
 	while (steps < end && !off_cpu_step__serial(steps))
 		steps++;

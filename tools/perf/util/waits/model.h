@@ -2,10 +2,10 @@
 /*
  * The model holds a recording as a set of threads, each with its waits, turns and samples.
  * Steps and samples may be added in any order, and may be damaged. The model does not depend on
- * perf_session. See off-cpu/steps.h for what steps and turns are.
+ * perf_session. See off-cpu/format/steps.h for what steps and turns are.
  *
- * A thread is whatever has a serial number, and need not be the kernel's. One that has no tid is
- * given its samples by that number.
+ * A thread is whatever has a serial number, and need not be the kernel's. A sample that has that
+ * number is given to it directly.
  *
  * Nothing changes the model once it is finished. The report, the path and the timeline read it.
  * After waits_model__finish(), all times in the model use the clock of the steps.
@@ -13,7 +13,7 @@
 #ifndef __PERF_WAITS_MODEL_H
 #define __PERF_WAITS_MODEL_H
 
-#include "off-cpu/steps.h"
+#include "off-cpu/format/steps.h"
 #include "waits/omissions.h"
 #include "waits/pool.h"
 #include "waits/stack.h"
@@ -95,7 +95,7 @@ struct waits_sample {
 	/* For a sleep, as in struct off_cpu_wake. */
 	u64 step;
 	u32 site, length_us, asked_us;
-	/* The serial is used if the tid is 0. */
+	/* The tid is used if the serial is 0. */
 	u32 pid, tid, serial;
 	enum waits_sample_kind kind;
 	/* The model fills this in. */
@@ -122,6 +122,8 @@ struct waits_wait {
 	const struct waits_thread *awaited;
 	u64 step;
 	u32 site;
+	/* The tid of a waker that was not recorded, or 0. */
+	u32 outsider;
 	/* An enum off_cpu_cause and an enum off_cpu_state. */
 	u8 cause, state;
 	/* Steps are missing for this time, so the thread may or may not have waited. */
@@ -197,10 +199,20 @@ struct waits_tenure {
 	struct waits_thread *thread;
 };
 
+#define WAITS_MAX_PERIODS	8
+
+struct waits_period {
+	/* By the clock of the perf events, until the model is finished. */
+	u64 after;
+	u64 ns;
+};
+
 struct waits_model {
 	struct waits_pool pool;
-	/* The CPU time between two samples of a running thread. */
+	/* The CPU time between two samples of a running thread, at first and after each change. */
 	u64 sample_ns;
+	struct waits_period periods[WAITS_MAX_PERIODS];
+	size_t nr_periods;
 	/* The numbers of lost steps and of invalid ones. The caller may set nr_lost beforehand. */
 	u64 nr_lost, nr_damaged;
 	struct waits_omissions omissions;
@@ -231,6 +243,11 @@ struct waits_model {
 	size_t nr_clocks;
 };
 
+static inline u64 waits_model__nr_missing(const struct waits_model *model)
+{
+	return model->nr_lost + model->nr_damaged;
+}
+
 static inline int waits_cmp(u64 a, u64 b)
 {
 	return (a > b) - (a < b);
@@ -245,6 +262,13 @@ static inline size_t waits_nearby(size_t index, size_t nr)
 static inline const struct waits_stack *waits_wait__stack(const struct waits_wait *wait)
 {
 	return wait->sleep ? wait->sleep->stack : NULL;
+}
+
+/* A borrowed sample is of another wait, which may have had a different waker. */
+static inline bool waits_wait__names_outsider(const struct waits_wait *wait)
+{
+	return wait->sleep && wait->sleep->waker_comm &&
+	       (!wait->borrowed || (wait->outsider && wait->outsider == wait->sleep->waker_tid));
 }
 
 static inline const struct waits_stack *waits_wait__place(const struct waits_wait *wait)
@@ -288,6 +312,7 @@ struct waits_wait *waits_thread__wait_at(const struct waits_thread *thread, u64 
 int waits_model__build_timeline(struct waits_model *model);
 u64 waits_model__step_time(const struct waits_model *model, u64 event_time);
 u64 waits_model__event_time(const struct waits_model *model, u64 step_time);
+u64 waits_model__sample_ns(const struct waits_model *model, u64 time);
 size_t waits_model__window_after(const struct waits_model *model, u64 time);
 
 /* samples.c */

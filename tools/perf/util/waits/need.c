@@ -6,7 +6,7 @@
 #include <linux/ctype.h>
 #include <linux/kernel.h>
 
-#include "off-cpu/object.h"
+#include "off-cpu/read/object.h"
 #include "waits/names.h"
 
 #define MAX_WORD	16

@@ -3,7 +3,7 @@
 #ifndef __PERF_WAITS_OMISSIONS_H
 #define __PERF_WAITS_OMISSIONS_H
 
-#include "off-cpu/misses.h"
+#include "off-cpu/format/misses.h"
 #include "waits/stack.h"
 
 struct waits_summary;

@@ -16,7 +16,7 @@
 #include <linux/time64.h>
 #include <linux/zalloc.h>
 
-#include "off-cpu/payload.h"
+#include "off-cpu/format/payload.h"
 #include "util/util.h"
 
 #define MIN_TICKS	100000

@@ -19,6 +19,15 @@ const char *waits_time(char buf[WAITS_TIME_SIZE], u64 ns)
 	return buf;
 }
 
+const char *waits_missing(char buf[WAITS_MISSING_SIZE], const struct waits_model *model)
+{
+	unsigned long long nr = waits_model__nr_missing(model);
+
+	scnprintf(buf, WAITS_MISSING_SIZE, "%llu step%s lost or damaged", nr,
+		  nr == 1 ? " is" : "s are");
+	return buf;
+}
+
 void waits_phrase__name(FILE *fp, const char *before, const char *name)
 {
 	char buf[WAITS_NAME_SIZE];

@@ -7,9 +7,11 @@
 
 #include "waits/summary.h"
 
-#define WAITS_TIME_SIZE	24
+#define WAITS_TIME_SIZE		24
+#define WAITS_MISSING_SIZE	48
 
 const char *waits_time(char buf[WAITS_TIME_SIZE], u64 ns);
+const char *waits_missing(char buf[WAITS_MISSING_SIZE], const struct waits_model *model);
 
 void waits_phrase__name(FILE *fp, const char *before, const char *name);
 void waits_phrase__function(FILE *fp, const struct waits_summary *summary,

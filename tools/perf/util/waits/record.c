@@ -140,7 +140,7 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 
 	add(record, "record");
 	add(record, "--off-cpu");
-	add(record, "--off-cpu-wakers");
+	add(record, "--off-cpu-wakers=needed");
 	add(record, "--off-cpu-preempt");
 	add(record, "--unwind=auto");
 	if (record->needs_file)
@@ -151,12 +151,15 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 	if (!waits_record__given(record, "event") && !waits_record__given(record, "pfm-events")) {
 		add(record, "--event=cpu-clock");
 		add(record, "--off-cpu-shared-clock");
-		/* With it the file says when a program ran, to be compared with its file's time. */
-		if (!waits_record__given(record, "clockid"))
-			add(record, "--clockid=monotonic");
 	}
-	if (!waits_record__given(record, "freq") && !waits_record__given(record, "count"))
+	/* This is the clock of the steps. The file then also says when a program ran. */
+	if (!waits_record__given(record, "clockid"))
+		add(record, "--clockid=monotonic");
+	if (!waits_record__given(record, "freq") && !waits_record__given(record, "count")) {
 		add(record, FREQUENCY);
+		if (!waits_record__given(record, "off-cpu-rate"))
+			add(record, "--off-cpu-taper");
+	}
 	if (!waits_record__given(record, "call-graph") && !is_negated(record, "--no-call-graph"))
 		add(record, perf_can_defer_user_data() ? "--call-graph=dwarf,defer" :
 							 "--call-graph=dwarf");

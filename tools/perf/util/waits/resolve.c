@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <linux/hash.h>
 #include <linux/kernel.h>
 #include <linux/string.h>
 #include <linux/zalloc.h>
@@ -22,15 +23,33 @@
 #include "util/thread.h"
 #include "waits/pool.h"
 
+#define KNOWN_BITS	12
+
+/* Most frames come again and again, and to classify and pool a name takes long. */
+struct waits_known_frame {
+	struct dso *dso;
+	const struct symbol *sym;
+	const char *line;
+	struct waits_frame frame;
+};
+
 int waits_resolver__init(struct waits_resolver *resolver, struct waits_pool *pool)
 {
 	resolver->pool = pool;
 	resolver->frames = calloc(WAITS_MAX_FRAMES, sizeof(*resolver->frames));
-	return resolver->frames ? 0 : -ENOMEM;
+	resolver->known = calloc(1 << KNOWN_BITS, sizeof(*resolver->known));
+	if (resolver->frames && resolver->known)
+		return 0;
+
+	waits_resolver__exit(resolver);
+	return -ENOMEM;
 }
 
 void waits_resolver__exit(struct waits_resolver *resolver)
 {
+	for (size_t i = 0; resolver->known && i < 1 << KNOWN_BITS; i++)
+		dso__put(resolver->known[i].dso);
+	zfree(&resolver->known);
 	zfree(&resolver->frames);
 }
 
@@ -41,16 +60,11 @@ static void set_flaw(struct waits_resolver *resolver, struct waits_frame *frame,
 	frame->flawed_file = dso ? waits_pool__text(resolver->pool, dso__long_name(dso)) : NULL;
 }
 
-/* Returns false for an address that is in no mapping, as that may be no frame at all. */
-static bool name_frame(struct waits_resolver *resolver, struct waits_frame *frame,
-		       struct map *map, const struct symbol *sym, const char *line)
+static void describe_frame(struct waits_resolver *resolver, struct waits_frame *frame,
+			   struct dso *dso, const struct symbol *sym, const char *line)
 {
-	struct dso *dso = map ? map__dso(map) : NULL;
 	const char *name = sym && *sym->name ? sym->name : NULL, *file, *path;
 	char nameless[NAME_MAX + 3];
-
-	if (!dso)
-		return false;
 
 	file = dso__short_name(dso);
 	path = *file == '[' ? file : dso__long_name(dso);
@@ -70,6 +84,36 @@ static bool name_frame(struct waits_resolver *resolver, struct waits_frame *fram
 		set_flaw(resolver, frame, WAITS_FLAW_REPLACED, dso);
 
 	frame->name = waits_pool__text(resolver->pool, name ?: nameless);
+}
+
+/* The kernel's generated code comes and goes, so a symbol may be where another was. */
+static bool is_known(const struct waits_known_frame *known, struct dso *dso,
+		     const struct symbol *sym, const char *line)
+{
+	return known->sym == sym && known->line == line && known->frame.name &&
+	       RC_CHK_EQUAL(known->dso, dso) && (!sym || !strcmp(sym->name, known->frame.name));
+}
+
+/* Returns false for an address that is in no mapping, as that may be no frame at all. */
+static bool name_frame(struct waits_resolver *resolver, struct waits_frame *frame,
+		       struct map *map, const struct symbol *sym, const char *line)
+{
+	struct dso *dso = map ? map__dso(map) : NULL;
+	struct waits_known_frame *known;
+
+	if (!dso)
+		return false;
+
+	known = &resolver->known[hash_64((uintptr_t)dso + (uintptr_t)sym + (uintptr_t)line,
+					 KNOWN_BITS)];
+	if (!is_known(known, dso, sym, line)) {
+		dso__put(known->dso);
+		*known = (struct waits_known_frame){
+			.dso = dso__get(dso), .sym = sym, .line = line,
+		};
+		describe_frame(resolver, &known->frame, dso, sym, line);
+	}
+	*frame = known->frame;
 	return frame->name;
 }
 

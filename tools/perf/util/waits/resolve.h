@@ -14,6 +14,7 @@ struct thread;
 struct waits_resolver {
 	struct waits_pool *pool;
 	struct waits_frame *frames;
+	struct waits_known_frame *known;
 };
 
 int waits_resolver__init(struct waits_resolver *resolver, struct waits_pool *pool);

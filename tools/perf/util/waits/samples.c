@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Give stacks and names to the threads. A sample has only a tid, and tids are used again. */
+/* Give stacks and names to the threads. Most have only a tid, and tids are used again. */
 #include <stdlib.h>
 
 #include <linux/kernel.h>
@@ -103,11 +103,12 @@ static void sort_samples(struct waits_model *model)
 		if (sample.kind != WAITS_SAMPLE_SLEEP)
 			sample.step = i;
 
-		tenure = tenure_at(model, sample.tid, sample.time);
-		if (sample.tid)
-			sample.thread = tenure && tenure->pid == sample.pid ? tenure->thread : NULL;
-		else
+		if (sample.serial) {
 			sample.thread = waits_model__thread(model, sample.serial);
+		} else {
+			tenure = tenure_at(model, sample.tid, sample.time);
+			sample.thread = tenure && tenure->pid == sample.pid ? tenure->thread : NULL;
+		}
 		if (sample.thread)
 			model->samples[nr++] = sample;
 	}
@@ -244,10 +245,29 @@ static bool is_like(const struct waits_sample *sample, const struct waits_wait *
 	return unlikeness(sample, wait) <= 2;
 }
 
+static bool has_same_waker(const struct waits_sample *sample, const struct waits_wait *wait)
+{
+	return !wait->outsider || sample->sleep->waker_tid == wait->outsider;
+}
+
+static bool fits(const struct waits_sample *sample, const struct waits_wait *wait)
+{
+	return has_same_waker(sample, wait) && is_like(sample, wait);
+}
+
+static bool fits_better(const struct waits_sample *sample, const struct waits_sample *best,
+			const struct waits_wait *wait)
+{
+	if (has_same_waker(sample, wait) != has_same_waker(best, wait))
+		return has_same_waker(sample, wait);
+
+	return !is_like(best, wait) && unlikeness(sample, wait) < unlikeness(best, wait);
+}
+
 /*
  * The recorder writes fewer samples than steps, so a wait without one borrows from the same call
  * site. Several stacks may share a site, and long waits are the likeliest to have samples. So it
- * takes the nearest sample that is about as long.
+ * takes the nearest sample that is about as long, and has the same waker if that is an outsider.
  */
 static void borrow_sleep(const struct waits_thread *thread, struct waits_wait *wait)
 {
@@ -258,7 +278,7 @@ static void borrow_sleep(const struct waits_thread *thread, struct waits_wait *w
 
 	near = waits_thread__sample_near(thread, WAITS_SAMPLE_SLEEP, wait->site, wait->end, always);
 	best = near;
-	for (size_t i = 1; near && i <= (is_like(best, wait) ? 4 : 2 * MAX_LOOKS); i++) {
+	for (size_t i = 1; near && i <= (fits(best, wait) ? 4 : 2 * MAX_LOOKS); i++) {
 		size_t at = waits_nearby(near - sleeps.at, i);
 		const struct waits_sample *other = &sleeps.at[at < sleeps.nr ? at : 0];
 
@@ -267,7 +287,7 @@ static void borrow_sleep(const struct waits_thread *thread, struct waits_wait *w
 
 		one_object &= other->sleep->stack != near->sleep->stack ||
 			      other->sleep->object == near->sleep->object;
-		if (!is_like(best, wait) && unlikeness(other, wait) < unlikeness(best, wait) &&
+		if (fits_better(other, best, wait) &&
 		    waits_thread__command(thread, other->time) ==
 		    waits_thread__command(thread, near->time))
 			best = other;

@@ -328,9 +328,9 @@ static void print_advice(struct screen *screen)
 static void print_doubts(struct screen *screen)
 {
 	const struct waits_summary *summary = &screen->summary;
-	unsigned long long lost = screen->model->nr_lost + screen->model->nr_damaged;
 	unsigned long long broken = summary->chains->nr_broken;
 	double omitted = waits_omissions__share(summary);
+	char missing[WAITS_MISSING_SIZE];
 
 	fprintf(screen->fp, "%.1f%% is unexplained, %.1f%% is estimated, and %.1f%% has no stack.",
 		share(screen, summary->total.cause_ns[WAITS_CAUSE_UNKNOWN]),
@@ -338,9 +338,8 @@ static void print_doubts(struct screen *screen)
 	if (omitted)
 		fprintf(screen->fp, " Up to %.1f%% is incomplete; see -v.",
 			max(omitted, WAITS_LEAST_SHARE));
-	if (lost)
-		fprintf(screen->fp, " %llu step%s lost or damaged.", lost,
-			lost == 1 ? " is" : "s are");
+	if (waits_model__nr_missing(screen->model))
+		fprintf(screen->fp, " %s.", waits_missing(missing, screen->model));
 	if (broken)
 		fprintf(screen->fp, " %llu chain%s could not be followed.", broken,
 			waits_plural(broken));

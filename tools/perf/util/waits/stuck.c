@@ -7,7 +7,7 @@
 #include <linux/kernel.h>
 #include <linux/time64.h>
 
-#include "off-cpu/payload.h"
+#include "off-cpu/format/payload.h"
 #include "waits/phrase.h"
 
 #define MAX_DEADLOCKS	3

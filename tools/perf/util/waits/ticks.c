@@ -7,7 +7,7 @@
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
 
-#include "off-cpu/ticks.h"
+#include "off-cpu/format/ticks.h"
 
 /* In a span of this many cells, the weight of the partial cells at its ends hardly matters. */
 #define MANY_CELLS	64

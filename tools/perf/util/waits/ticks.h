@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A tick is complete if every wait and turn that covers it was recorded as a step. See
- * off-cpu/ticks.h for ticks, cells and levels.
+ * off-cpu/format/ticks.h for ticks, cells and levels.
  *
  * The recorder may leave out a span that is shorter than two cells, and uses the level in force
  * at the end of the span to decide. So a level already affects the two cells before it comes

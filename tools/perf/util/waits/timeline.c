@@ -124,7 +124,20 @@ int waits_model__build_timeline(struct waits_model *model)
 	if (!model->clocks)
 		return -ENOMEM;
 
+	for (size_t i = 0; i < model->nr_periods; i++)
+		model->periods[i].after = waits_model__step_time(model, model->periods[i].after);
+
 	return build_ticks(model) ?: build_windows(model);
+}
+
+/* The CPU time between two samples of a thread that runs at @time. */
+u64 waits_model__sample_ns(const struct waits_model *model, u64 time)
+{
+	for (size_t i = model->nr_periods; i--;) {
+		if (time > model->periods[i].after)
+			return model->periods[i].ns;
+	}
+	return model->sample_ns;
 }
 
 /* The index of the first window that ends after @time, or the number of windows. */

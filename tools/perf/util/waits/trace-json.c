@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <linux/kernel.h>
 #include <linux/time64.h>
@@ -94,20 +95,41 @@ static u64 file_time(const struct waits_json *json, u64 time)
 	return time - time % json->grain;
 }
 
-static void put_time(struct waits_json *json, const char *key, u64 ns)
+/* A file can have millions of events, and fprintf() would take most of their time. */
+static void put(FILE *fp, const char *text)
 {
-	fprintf(json->fp, ",\"%s\":%llu", key, (unsigned long long)(ns / NSEC_PER_USEC));
+	while (*text)
+		putc_unlocked(*text++, fp);
+}
+
+/* Print @before, and then @number with at least @width digits. */
+static void put_digits(FILE *fp, const char *before, u64 number, int width)
+{
+	char digits[sizeof("18446744073709551615")], *at = &digits[sizeof(digits) - 1];
+
+	for (*at = '\0'; number || width > 0; number /= 10, width--)
+		*--at = '0' + number % 10;
+	put(fp, before);
+	put(fp, at);
+}
+
+static void put_time(struct waits_json *json, const char *before, u64 ns)
+{
+	put_digits(json->fp, before, ns / NSEC_PER_USEC, 1);
 	if (json->grain < NSEC_PER_USEC)
-		fprintf(json->fp, ".%03u", (unsigned int)(ns % NSEC_PER_USEC));
+		put_digits(json->fp, ".", ns % NSEC_PER_USEC, 3);
 }
 
 static void begin_event(struct waits_json *json, char phase, const struct waits_track *track,
 			const char *name, u64 time)
 {
-	fprintf(json->fp, "%s\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"name\":",
-		json->nr_events++ ? "," : "", phase, track->pid, track->tid);
+	put(json->fp, json->nr_events++ ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
+	putc_unlocked(phase, json->fp);
+	put_digits(json->fp, "\",\"pid\":", track->pid, 1);
+	put_digits(json->fp, ",\"tid\":", track->tid, 1);
+	put(json->fp, ",\"name\":");
 	utf8_fputs_json(name, json->fp);
-	put_time(json, "ts", time);
+	put_time(json, ",\"ts\":", time);
 }
 
 static void put_name(struct waits_json *json, const struct waits_track *track, const char *what,
@@ -138,7 +160,9 @@ static void name_track(struct waits_json *json, struct waits_track *track)
 
 static void put_key(FILE *fp, const char *key, int *nr)
 {
-	fprintf(fp, "%s\"%s\":", (*nr)++ ? "," : "", key);
+	put(fp, (*nr)++ ? ",\"" : "\"");
+	put(fp, key);
+	put(fp, "\":");
 }
 
 static void put_text(FILE *fp, const char *key, const char *text, int *nr)
@@ -153,7 +177,7 @@ static void put_number(FILE *fp, const char *key, u32 number, int *nr)
 {
 	if (number) {
 		put_key(fp, key, nr);
-		fprintf(fp, "%u", number);
+		put_digits(fp, "", number, 1);
 	}
 }
 
@@ -162,7 +186,7 @@ static void put_args(FILE *fp, const struct waits_slice *slice)
 	const struct waits_stack *stack = slice->stack;
 	int nr = 0;
 
-	fputs(",\"args\":{", fp);
+	put(fp, ",\"args\":{");
 	put_text(fp, "sampled", slice->sampled, &nr);
 	put_text(fp, "state", slice->state, &nr);
 	put_text(fp, "object", slice->object, &nr);
@@ -188,18 +212,21 @@ static void put_slice(struct waits_json *json, struct waits_track *track, u64 st
 		      const struct waits_slice *slice)
 {
 	const char *note = slice->sampled ? "sampled" : "";
+	int len = utf8_fit(slice->name ?: "", MAX_NAME);
 	char name[MAX_NAME + 64];
-	int len = scnprintf(name, sizeof(name), "%.*s", utf8_fit(slice->name ?: "", MAX_NAME),
-			    slice->name ?: "");
 
+	memcpy(name, slice->name ?: "", len);
+	name[len] = '\0';
 	if (slice->cause || *note)
 		scnprintf(name + len, sizeof(name) - len, "%s[%s%s%s]", len ? " " : "",
 			  slice->cause ?: "", slice->cause && *note ? ", " : "", note);
 
 	name_track(json, track);
 	begin_event(json, 'X', track, name, start);
-	put_time(json, "dur", end - start);
-	fprintf(json->fp, ",\"cat\":\"%s%s%s\"", slice->category, *note ? "," : "", note);
+	put_time(json, ",\"dur\":", end - start);
+	put(json->fp, ",\"cat\":\"");
+	put(json->fp, slice->category);
+	put(json->fp, slice->sampled ? ",sampled\"" : "\"");
 	put_args(json->fp, slice);
 	fputc('}', json->fp);
 
@@ -249,9 +276,11 @@ void waits_json__arrow(struct waits_json *json, const struct waits_track *from,
 
 	id = ++json->nr_arrows;
 	begin_event(json, 's', from, name, file_time(json, time));
-	fprintf(json->fp, ",\"cat\":\"wake\",\"id\":%llu}", id);
+	put_digits(json->fp, ",\"cat\":\"wake\",\"id\":", id, 1);
+	put(json->fp, "}");
 	begin_event(json, 'f', to, name, file_time(json, time) + json->grain);
-	fprintf(json->fp, ",\"cat\":\"wake\",\"id\":%llu,\"bp\":\"e\"}", id);
+	put_digits(json->fp, ",\"cat\":\"wake\",\"id\":", id, 1);
+	put(json->fp, ",\"bp\":\"e\"}");
 }
 
 /* Have the process of @track shown above the others. */

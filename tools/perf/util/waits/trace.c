@@ -7,8 +7,8 @@
 
 #include <linux/kernel.h>
 
-#include "off-cpu/sample.h"
-#include "off-cpu/ticks.h"
+#include "off-cpu/format/ticks.h"
+#include "off-cpu/read/sample.h"
 #include "waits/path.h"
 #include "waits/shorten.h"
 
@@ -115,15 +115,15 @@ static void draw_running(struct trace *trace, struct lane *lane, u64 end)
 	lane->nr_samples = 0;
 }
 
-static u64 reach(const struct trace *trace)
+static u64 reach(const struct trace *trace, u64 time)
 {
-	return MAX_PERIODS * trace->model->sample_ns;
+	return MAX_PERIODS * waits_model__sample_ns(trace->model, time);
 }
 
 static void end_run(struct trace *trace, struct lane *lane, u64 end)
 {
 	if (lane->stack)
-		draw_running(trace, lane, min(end, lane->last_sample + reach(trace)));
+		draw_running(trace, lane, min(end, lane->last_sample + reach(trace, end)));
 	draw_running(trace, lane, end);
 }
 
@@ -141,8 +141,8 @@ static void add_running(struct trace *trace, struct lane *lane, u64 time,
 	if (time <= since || !stack)
 		return;
 
-	if (time - since > (lane->stack ? 2 : 1) * reach(trace))
-		end_run(trace, lane, time - reach(trace));
+	if (time - since > (lane->stack ? 2 : 1) * reach(trace, time))
+		end_run(trace, lane, time - reach(trace, time));
 	else if (lane->stack && lane->stack->function != stack->function)
 		draw_running(trace, lane, since + (time - since) / 2);
 
