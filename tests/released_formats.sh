@@ -37,6 +37,10 @@ show_all() {
 	show "$1"
 	case ${1##*/} in
 	off-cpu-wakers-* | off-cpu-owners-*) show_waits "$1" ;;
+	off-cpu-counts-*)
+		show_waits "$1"
+		perf report -D -f -i "$1" 2>/dev/null | grep -a '^\.\.\. skipped'
+		;;
 	off-cpu-hints-*)
 		perf script -f -i "$1" --symfs "$empty" -G -F comm,waker,wait_object,wait_hints 2>/dev/null
 		;;
@@ -76,6 +80,9 @@ record() {
 		./perf test -w offcpu_objects "$empty" hints >/dev/null < <(sleep 10) &
 		sleep 3
 		"${waits[@]}" -p $!
+		;;
+	off-cpu-counts-*)
+		"${waits[@]}" -F 49 --off-cpu-rate 5 -- ./perf test -w offcpu paths 40 1000
 		;;
 	*)
 		echo "NAME has to be like one of those in formats/." >&2

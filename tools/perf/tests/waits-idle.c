@@ -174,6 +174,23 @@ SCENE_TEST(event_loop)
 	TEST_ASSERT_VAL("a check that the timer starts", event_loop(20));
 	EXPECT_MS("*[network]", 200);
 	EXPECT_MS("", 200);
+
+	/* One worker of a proxy has only a long poll, and the other has the slow requests. */
+	scene_begin();
+	for (int i = 0; i < 2; i++)
+		scene_thread("worker");
+	scene.asked_ms = 3000;
+	scene_sleeps(0, 0, END, NETWORK, "run " EPOLL,
+		     SLEEP(.need = WAITS_NEED_REPLY, .object = "tcp notifier"));
+	for (int ms = 0; ms < END; ms += 100) {
+		scene_sleeps(1, ms, ms + 50, NETWORK, "run " EPOLL, REQUEST);
+		scene.asked_ms = 50;
+		scene_sleeps(1, ms + 50, ms + 100, NETWORK, "run " EPOLL,
+			     SLEEP(.need = WAITS_NEED_REPLY, .object = "tcp inventory"));
+	}
+	TEST_ASSERT_VAL("a long poll", scene_report());
+	EXPECT_HEADLINE("tcp inventory");
+	TEST_ASSERT_VAL("the long poll leads", !scene_headline_has("tcp notifier"));
 	return TEST_OK;
 }
 

@@ -229,6 +229,26 @@ SCENE_TEST(last_thread)
 	return TEST_OK;
 }
 
+/* A pool gives a worker a long task, polls for the results, and then kills its workers. */
+SCENE_TEST(killed_pool)
+{
+	int pool = begin_job("pool"), worker = scene_task(2, 2, "worker", pool, 1);
+
+	scene_waits(worker, 1, 10, pool, "main work __read", NULL);
+	scene_waits(worker, 10, 900, TIMER, "main work upload " NAP, NULL);
+	scene_sleeps(worker, 901, 910, pool, "main work __read",
+		     SLEEP(.hints = OFF_CPU_HINT_KILLED));
+	scene_exits(worker, 910, 911, 0);
+	scene_runs(pool, 11, 500, "main other");
+	scene_waits(pool, 500, 901, worker, "main results __epoll_wait", NULL);
+	scene_exits(pool, 910, END, 0);
+
+	TEST_ASSERT_VAL("path", scene_answer(NULL));
+	EXPECT_MS("worker;main;work;upload;", 890);
+	EXPECT_MS("pool;main;other;", 0);
+	return TEST_OK;
+}
+
 SCENE_TEST(killed)
 {
 	int job = begin_job("job");
@@ -267,6 +287,7 @@ static struct test_case tests__waits_path[] = {
 	TEST_CASE("A lock does not take the path over", lock),
 	TEST_CASE("A job that polls", polling),
 	TEST_CASE("The job ends with its last thread", last_thread),
+	TEST_CASE("A pool that kills its workers", killed_pool),
 	TEST_CASE("A fatal signal is no waker", killed),
 	TEST_CASE("A job whose exit is lost", lost_exit),
 	{ .name = NULL, }

@@ -160,7 +160,7 @@ except BlockingIOError:
 test_every_sleep_is_counted() {
 	record_wakes --off-cpu-rate 10 -- perf test -w offcpu paths 300 600
 	perf report -D -i "$dir/data" 2>/dev/null | awk '
-		$2 == "skipped" { n[$NF] += $11; rows[$NF] = rows[$NF] $7 " " $9 " " $11 "\n" }
+		$2 == "skipped" { n[$NF] += $13; rows[$NF] = rows[$NF] $7 " " $9 " " $13 "\n" }
 		END { for (s in n) if (n[s] > 300) printf "%s", rows[s] }' >"$dir/buckets"
 	script -F event,wait,wait_length 2>/dev/null |
 		awk '$2 == "sleep" && $3 >= 600000 && $3 < 2097152 { print $3, $3, 1 }' \

@@ -18,6 +18,7 @@
 #define MAX_WAKERS	64
 #define MAX_FOLLOWERS	4096
 #define MIN_LONG_POLL_NS	(40 * NSEC_PER_MSEC)
+#define MIN_LATE_REPLY_NS	NSEC_PER_SEC
 /* See is_lock(). */
 #define MIN_ROUNDS	3
 #define MIN_HANDED	90
@@ -101,7 +102,7 @@ static bool blocks_by_kind(const struct waits_wait *wait)
 		return true;
 	/* A subscriber or a queue's consumer waits for work on a connection of its own too. */
 	if (need == WAITS_NEED_REPLY)
-		return is_call(wait) && !wait->unasked &&
+		return is_call(wait) && !wait->unasked && !wait->long_poll &&
 		       !(waits_wait__stack(wait) && wait->sleep->stack->words == WAITS_WORDS_IDLE);
 	/* io_uring counts any wait with a request in flight as one for I/O. */
 	if (wait->state == OFF_CPU_IOWAIT)
@@ -549,6 +550,8 @@ static enum waits_role role_of(struct judge *judge, const struct waits_wait *wai
 
 	if (wait->standing != WAITS_UNSURE)
 		return thread->role;
+	if (wait->long_poll)
+		return WAITS_ROLE_ASIDE;
 	if ((wait->killed || (wait->unfinished && !wait->awaited)) &&
 	    !(place && place->nr_calls + place->nr_timed))
 		return place && (waits_wait__need(wait) == WAITS_NEED_REPLY ||
@@ -623,6 +626,15 @@ static void find_roles(struct judge *judge)
 	}
 }
 
+/* An event loop gets a late reply to a request from before the recording. */
+static bool may_be_long_poll(const struct waits_model *model, const struct waits_wait *wait)
+{
+	return waits_wait__need(wait) == WAITS_NEED_REPLY && waits_wait__stack(wait) &&
+	       wait->sleep->stack->need == WAITS_NEED_EVENTS && wait->asked &&
+	       wait->asked < model->windows[0].start &&
+	       wait->woken - wait->asked >= MIN_LATE_REPLY_NS;
+}
+
 /* Returns 0 or -ENOMEM. */
 int waits_model__find_idle(struct waits_model *model)
 {
@@ -634,8 +646,10 @@ int waits_model__find_idle(struct waits_model *model)
 		count_queues(&judge, &model->threads[i]);
 	for (size_t i = 0; i < model->nr_waits; i++)
 		count_handovers(&judge, &model->waits[i]);
-	for (size_t i = 0; i < model->nr_waits; i++)
+	for (size_t i = 0; i < model->nr_waits; i++) {
 		model->waits[i].is_lock = is_lock(&judge, &model->waits[i]);
+		model->waits[i].long_poll = may_be_long_poll(model, &model->waits[i]);
+	}
 
 	for (size_t i = 0; i < model->nr_threads; i++) {
 		count_calls(&model->threads[i]);

@@ -142,7 +142,7 @@ struct waits_wait {
 	bool chatter:1;
 	bool is_lock:1;
 	/* For idle.c. */
-	bool at_home:1;
+	bool at_home:1, long_poll:1;
 	/* An enum waits_standing and an enum waits_role, for the time before the wakeup. */
 	u8 standing, role;
 };

@@ -162,6 +162,8 @@ static bool may_hand_over(const struct waits_wait *wait)
 /* What a waker has done since another thread last gave it work. */
 struct past {
 	struct waits_span alone;
+	/* The thread that gave it that work, or NULL. */
+	const struct waits_thread *giver;
 	/* If it has mostly been in a loop of timed sleeps, their period. Otherwise 0. */
 	u64 period;
 };
@@ -181,8 +183,10 @@ static struct past past_of(const struct waits_thread *waker, u64 time, u64 since
 	for (; i && end - i < MAX_LOOKS; i--) {
 		const struct waits_wait *wait = &waker->waits[i - 1];
 
-		if (may_hand_over(wait) && !wait->polls && wait->state == OFF_CPU_SLEEP)
+		if (may_hand_over(wait) && !wait->polls && wait->state == OFF_CPU_SLEEP) {
+			past.giver = wait->waker;
 			break;
+		}
 		if (is_timed(wait) &&
 		    (!longest || wait->woken - wait->start > longest->woken - longest->start))
 			longest = wait;
@@ -222,9 +226,10 @@ static bool is_in_the_way(const struct walker *walker, const struct waits_wait *
 	u64 alone = waits_span__length(past.alone), lost = 0, most;
 	const struct waits_wait *earlier = wait;
 
-	/* Only a parent that has done nothing else was waiting for the child that it kills. */
+	/* An event loop was waiting for a child that it kills only if it had given that work. */
 	if (wait->waker->dismissed && waits_wait__stack(wait) &&
-	    wait->sleep->stack->need == WAITS_NEED_EVENTS)
+	    wait->sleep->stack->need == WAITS_NEED_EVENTS &&
+	    !(past.giver && past.giver->pid == walker->thread->pid))
 		return false;
 
 	if (past.period)

@@ -64,7 +64,8 @@ static int dump_step(void *arg, const struct off_cpu_step *step)
 					 off_cpu_cause__name(off_cpu_step__cause(step)),
 					 off_cpu_step__site(step));
 	else if (kind == OFF_CPU_STEP_SKIPPED)
-		dump->printed += fprintf(dump->fp, " site %#x", off_cpu_step__site(step));
+		dump->printed += fprintf(dump->fp, " waits %llu site %#x",
+					 (unsigned long long)step->link, off_cpu_step__site(step));
 	dump->printed += fprintf(dump->fp, "\n");
 	return 0;
 }
