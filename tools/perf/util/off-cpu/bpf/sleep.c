@@ -131,27 +131,36 @@ static bool throttles_queues(const struct btf *btf)
 	       !has_member(btf, "cfs_rq", "throttled_limbo_list");
 }
 
-/* Whether RPS or RFS is set up for a network card. A mask or a count that is off has only zeros. */
-static bool steers_packets(void)
+/*
+ * Whether a card's packets can come without a device's interrupt: by RPS or RFS, by the timer that
+ * defers interrupts, or from Hyper-V. A setting that is off has only zeros.
+ */
+static bool has_quiet_packets(void)
 {
+	static const char * const settings[] = { "queues/rx-*/rps_*", "gro_flush_timeout" };
 	char pattern[PATH_MAX];
-	bool steers = false;
 	glob_t files = {};
+	bool found;
 
-	scnprintf(pattern, sizeof(pattern), "%s/class/net/*/device/net/*/queues/rx-*/rps_*",
-		  sysfs__mountpoint());
-	glob(pattern, GLOB_NOSORT, /*errfunc=*/NULL, &files);
-	for (size_t i = 0; !steers && i < files.gl_pathc; i++) {
+	scnprintf(pattern, sizeof(pattern), "%s/bus/vmbus/drivers/hv_netvsc", sysfs__mountpoint());
+	found = !access(pattern, F_OK);
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		scnprintf(pattern, sizeof(pattern), "%s/class/net/*/device/net/*/%s",
+			  sysfs__mountpoint(), settings[i]);
+		glob(pattern, GLOB_NOSORT | (i ? GLOB_APPEND : 0), /*errfunc=*/NULL, &files);
+	}
+	for (size_t i = 0; !found && i < files.gl_pathc; i++) {
 		size_t size;
 		char *text;
 
 		if (filename__read_str(files.gl_pathv[i], &text, &size))
 			continue;
-		steers = strpbrk(text, "123456789abcdef");
+		found = strpbrk(text, "123456789abcdef");
 		free(text);
 	}
 	globfree(&files);
-	return steers;
+	return found;
 }
 
 static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_opts *opts,
@@ -167,7 +176,7 @@ static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_o
 	for (size_t i = 0; i < ARRAY_SIZE(progs); i++)
 		bpf_program__set_autoload(progs[i], true);
 	bpf_program__set_autoload(skel->progs.on_enqueued, throttles_queues(btf));
-	bpf_program__set_autoload(skel->progs.on_packet, steers_packets());
+	bpf_program__set_autoload(skel->progs.on_packet, has_quiet_packets());
 
 	/*
 	 * A kernel with this variable counts interrupt disabling in bits 16 to 23 of
@@ -298,6 +307,7 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf)
 	struct sleep_recorder *rec = zalloc(sizeof(*rec));
 	struct off_cpu_sleep_bpf *skel = rec ? off_cpu_sleep_bpf__open() : NULL;
 	struct record_opts *opts = off_cpu->opts;
+	bool loads_late = target__none(&opts->target) && opts->ctl_fd < 0;
 
 	off_cpu->priv = rec;
 	if (!skel) {
@@ -318,8 +328,8 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf)
 		prepare_wakers(skel, opts, btf);
 	off_cpu_news__prepare(skel->obj, opts->off_cpu_wakers, off_cpu->records_names);
 
-	bpf_program__set_autoload(skel->progs.read_unfinished, !target__none(&opts->target));
-	bpf_program__set_autoload(skel->progs.find_unfinished, target__none(&opts->target));
+	bpf_program__set_autoload(skel->progs.read_unfinished, !loads_late);
+	bpf_program__set_autoload(skel->progs.find_unfinished, loads_late);
 	bpf_program__set_autoload(skel->progs.keep_sample, off_cpu->shared_clock);
 
 	off_cpu_probes__prepare(skel->obj, btf);

@@ -69,6 +69,14 @@ static int load_reader(void *arg)
 	return window->read_unfinished ? 0 : window->load(window);
 }
 
+/* This takes long, so call it before the time is read, and again for the waits since then. */
+static void prepare_reader(struct off_cpu_window *window)
+{
+	if (!window->read_unfinished && !window->load_error)
+		window->load_error = off_cpu_iter__run(window->find_unfinished, load_reader,
+						       window);
+}
+
 /*
  * Write a sample for each wait that is not over, with its length up to count_until, and
  * for the time that each thread carries.
@@ -80,8 +88,7 @@ static int write_unfinished(struct off_cpu_window *window)
 	int err = off_cpu_clocks__read_sched(window->clocks, &data->sched_clock) ?:
 		  off_cpu_clocks__read_events(window->clocks, &window->unfinished->time);
 
-	if (!err && !window->read_unfinished)
-		err = off_cpu_iter__run(window->find_unfinished, load_reader, window);
+	prepare_reader(window);
 
 	/* A wait that has been counted is passed over the next time. */
 	for (int try = 1; !err && window->read_unfinished; try++) {
@@ -96,15 +103,19 @@ static int write_unfinished(struct off_cpu_window *window)
 	}
 	return err ?: off_cpu_iter__run(window->take_remainders, keep_rings_empty, window) ?:
 	       off_cpu_spill__read(window->spill) ?:
-	       off_cpu_step_writer__end_span(window->steps, data->count_until);
+	       off_cpu_step_writer__end_span(window->steps, data->count_until) ?:
+	       window->load_error;
 }
 
 /* Count the unfinished waits up to now, and go on. Returns 0 or a negative error. */
 int off_cpu_window__drain(struct off_cpu_window *window)
 {
 	__u64 now = 0;
-	int err = off_cpu_clocks__read_bpf(window->clocks, &window->data->count_until) ?:
-		  write_unfinished(window) ?: off_cpu_clocks__read_bpf(window->clocks, &now);
+	int err;
+
+	prepare_reader(window);
+	err = off_cpu_clocks__read_bpf(window->clocks, &window->data->count_until) ?:
+	      write_unfinished(window) ?: off_cpu_clocks__read_bpf(window->clocks, &now);
 
 	/* The steps since count_until have already gone to the old file, so start after them. */
 	off_cpu_step_writer__start_span(window->steps, now);
@@ -118,8 +129,10 @@ int off_cpu_window__drain(struct off_cpu_window *window)
 int off_cpu_window__end(struct off_cpu_window *window)
 {
 	struct off_cpu_window_data *data = window->data;
-	int err = off_cpu_clocks__read_bpf(window->clocks, &data->end);
+	int err;
 
+	prepare_reader(window);
+	err = off_cpu_clocks__read_bpf(window->clocks, &data->end);
 	WRITE_ONCE(data->enabled, false);
 	data->count_until = data->end;
 	return err ?: write_unfinished(window);

@@ -26,6 +26,7 @@ struct off_cpu_window {
 	__u64 *ring_reading;
 	struct off_cpu_step_writer *steps;
 
+	int load_error;
 	unsigned int tasks_written;
 };
 

@@ -75,7 +75,7 @@ struct irq_context {
 	enum off_cpu_cause cause;
 	/* The task that has sent all the packets of NET_RX_SOFTIRQ, or 0. */
 	pid_t sender;
-	/* Other packets may be waiting for the next run of that softirq. */
+	/* Other work may be waiting for the next run of that softirq. */
 	bool has_backlog;
 };
 
@@ -125,16 +125,20 @@ int BPF_PROG(on_timer_exit)
 static __always_inline void note_packet(struct irq_context *irq, struct task_struct *current,
 					__u32 count)
 {
+	bool overlaps_disk = false;
+
 	if (!(count & (hardirq_mask | SOFTIRQ_OFFSET))) {
-		irq->sender = irq->has_backlog ? 0 : current->pid;
+		/* A kernel thread may be the handler of a card's interrupt. */
+		irq->sender = irq->has_backlog || (current->flags & PF_KTHREAD) ? 0 : current->pid;
 		irq->has_backlog = false;
 	} else if ((count & hardirq_mask) || irq->soft_timer ||
 		   irq->cause != OFF_CPU_CAUSE_NETWORK || irq->sender != current->pid) {
 		irq->sender = 0;
 		irq->has_backlog = !irq->soft_timer && (count & SOFTIRQ_MASK);
+		overlaps_disk = irq->has_backlog && irq->cause == OFF_CPU_CAUSE_DISK;
 	}
 	/* Otherwise it is a reply, such as an acknowledgment, to the sender's own packet. */
-	irq->cause = OFF_CPU_CAUSE_NETWORK;
+	irq->cause = overlaps_disk ? OFF_CPU_CAUSE_IRQ : OFF_CPU_CAUSE_NETWORK;
 }
 
 SEC("?tp_btf/softirq_raise")
@@ -150,13 +154,25 @@ int BPF_PROG(on_softirq_raise, unsigned int softirq)
 
 	if (softirq == NET_RX_SOFTIRQ) {
 		note_packet(irq, current, count);
-	} else if (softirq == BLOCK_SOFTIRQ) {
+		return 0;
+	}
+
+	if (softirq == TIMER_SOFTIRQ || softirq == HRTIMER_SOFTIRQ || softirq == SCHED_SOFTIRQ ||
+	    (softirq == RCU_SOFTIRQ && overlaps))
+		return 0;
+
+	/* It will run together with the softirq that a task may be about to raise. */
+	if ((count & hardirq_mask) && overlaps && !(count & SOFTIRQ_OFFSET))
+		irq->has_backlog = true;
+
+	if (softirq == BLOCK_SOFTIRQ) {
 		irq->cause = overlaps && irq->cause == OFF_CPU_CAUSE_NETWORK ? OFF_CPU_CAUSE_IRQ :
 									       OFF_CPU_CAUSE_DISK;
-	} else if (!overlaps && softirq != TIMER_SOFTIRQ && softirq != HRTIMER_SOFTIRQ &&
-		   softirq != SCHED_SOFTIRQ) {
-		irq->cause = softirq == NET_TX_SOFTIRQ ? OFF_CPU_CAUSE_NETWORK : OFF_CPU_CAUSE_IRQ;
-		irq->sender = 0;
+	} else if (softirq == NET_TX_SOFTIRQ) {
+		irq->cause = overlaps ? irq->cause : OFF_CPU_CAUSE_NETWORK;
+		irq->sender = overlaps ? irq->sender : 0;
+	} else if (!(count & SOFTIRQ_OFFSET)) {
+		irq->cause = OFF_CPU_CAUSE_IRQ;
 	}
 	return 0;
 }
@@ -190,8 +206,8 @@ struct sk_buff___parent {
 } __attribute__((preserve_access_index));
 
 /*
- * With RPS, another CPU can add a card's packets without any interrupt. Only then does perf
- * load this. Unlike a virtual device, a card has a parent device.
+ * perf loads this only where a card's packets can come without such an interrupt. Unlike a
+ * virtual device, a card has a parent device.
  */
 SEC("?tp_btf/netif_receive_skb")
 int BPF_PROG(on_packet, struct sk_buff___parent *skb)

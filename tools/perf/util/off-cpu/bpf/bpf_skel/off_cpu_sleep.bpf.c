@@ -32,7 +32,8 @@ struct ended_wait {
 	__u32 example_of;
 	struct wait wait;
 	struct counted_wait counted;
-	/* When the task was switched in. */
+	/* The task, and when it was switched in. */
+	pid_t pid;
 	__u64 now;
 
 	struct off_cpu_payload payload;
@@ -146,6 +147,7 @@ static __always_inline void end_wait(struct task_struct *task, struct task_waits
 	struct off_cpu_stats *stats = this_cpu(&sleep_stats);
 	__u64 period, end = window.end;
 	struct counted_wait counted = {};
+	struct ended_wait *ended;
 	__u32 example_of = 0;
 
 	if (records_wakers && !wait && !nr_switches(task))
@@ -167,6 +169,9 @@ static __always_inline void end_wait(struct task_struct *task, struct task_waits
 		return;
 
 	keep_wait(wait, &counted, period, example_of, now);
+	ended = this_cpu(&ended_wait);
+	if (ended)
+		ended->pid = task->pid;
 	if (records_wakers)
 		w->joined = queued_since(task);
 }
@@ -302,11 +307,18 @@ __noinline int settle_spill(struct ended_wait *ended, struct task_waits *w, bool
 static __noinline void take_sample(void *ctx, struct ended_wait *ended)
 {
 	struct off_cpu_wake *wake = records_wakers ? &ended->wake : NULL;
-	struct task_waits *w = task_waits(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct off_cpu_stats *stats = this_cpu(&sleep_stats);
+	struct task_waits *w = task_waits(task);
 
-	if (!w || !stats)
+	if (!stats)
 		return;
+
+	/* The kernel has skipped the run that was to take this sample. */
+	if (!w || ended->pid != task->pid || ended->wait.nr_switches != nr_switches(task)) {
+		count_lost(ended, stats);
+		return;
+	}
 
 	describe_ended_wait(ended, w);
 	if (records_wakers)
@@ -344,8 +356,11 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
 	/* A task that has never left its CPU has no storage yet, and needs it for its last step. */
-	if (records_wakers && window.enabled)
-		target_waits(task, bpf_get_smp_processor_id());
+	struct task_waits *w = records_wakers && window.enabled ?
+			       target_waits(task, bpf_get_smp_processor_id()) : task_waits(task);
+
+	if (w)
+		note_ids(task, &w->path);
 
 	spill_remainders(task, /*last=*/true);
 	return 0;

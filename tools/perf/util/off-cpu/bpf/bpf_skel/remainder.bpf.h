@@ -32,6 +32,8 @@ struct remainder {
 struct remainders {
 	struct task_struct *task;
 	struct off_cpu_carry *carry;
+	/* As in a step. */
+	__u64 ids;
 	/* The thread is exiting or calling exec, so its accounts are closed. */
 	bool last;
 };
@@ -50,6 +52,8 @@ static long spill_remainder(__u32 index, struct remainders *all)
 	payload.period = off_cpu_account__take_all(account);
 	payload.runnable = OFF_CPU_NO_RUNNABLE;
 	describe_wait(&payload, task, site_state(account->site));
+	payload.pid = all->ids >> 32;
+	payload.tid = all->ids;
 
 	record.head.time = bpf_ktime_get_ns();
 	record.head.flags = OFF_CPU_SPILL_REMAINDER;
@@ -81,8 +85,10 @@ static inline bool spill_remainders(struct task_struct *task, bool last)
 	if (!w || !w->carry.accounts[0].site)
 		return false;
 
+	note_ids(task, &w->path);
+	all.ids = w->path.ids;
 	if (records_wakers)
-		write_lengths(w, (__u64)visible_pid(task) << 32 | visible_tid(task));
+		write_lengths(w, all.ids);
 
 	all.carry = &w->carry;
 	bpf_loop(OFF_CPU_ACCOUNTS, spill_remainder, &all, 0);
