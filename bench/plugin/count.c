@@ -5,27 +5,18 @@
  *
  * When the guest runs the code at MARK, the counts go to the next file in $COUNTS.
  */
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Debian does not package QEMU's header. */
-struct qemu_plugin_tb;
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id,
-					   void (*cb)(uint64_t id, struct qemu_plugin_tb *tb));
-void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *tb,
-					  void (*cb)(unsigned int cpu, void *arg), int flags,
-					  void *arg);
-size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *tb);
-uint64_t qemu_plugin_tb_vaddr(const struct qemu_plugin_tb *tb);
+#include "qemu.h"
 
 /* QEMU 9 refuses older plugins, though these functions have not changed. */
 int qemu_plugin_version = QEMU_MAJOR < 9 ? 1 : 2;
 
 struct block {
 	struct block *next;
-	uint64_t address, size, runs;
+	__u64 address, size, runs;
 };
 
 static struct block *blocks;
@@ -48,14 +39,13 @@ static void write_counts(unsigned int cpu, void *arg)
 
 	for (struct block *block = blocks; block; block = block->next) {
 		if (block->runs)
-			fprintf(file, "%" PRIx64 " %" PRIu64 "\n", block->address,
-				block->runs * block->size);
+			fprintf(file, "%llx %llu\n", block->address, block->runs * block->size);
 		block->runs = 0;
 	}
 	fclose(file);
 }
 
-static void add_block(uint64_t id, struct qemu_plugin_tb *tb)
+static void add_block(__u64 id, struct qemu_plugin_tb *tb)
 {
 	struct block *block = malloc(sizeof(*block));
 
@@ -68,7 +58,7 @@ static void add_block(uint64_t id, struct qemu_plugin_tb *tb)
 					     /*flags=*/0, block);
 }
 
-int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)
+int qemu_plugin_install(__u64 id, const void *info, int argc, char **argv)
 {
 	qemu_plugin_register_vcpu_tb_trans_cb(id, add_block);
 	return 0;

@@ -89,6 +89,8 @@ test_slows_down() {
 	local samples ms last
 
 	need_shared_clock
+	# An emulator that runs one CPU at a time may not let perf's have its turn.
+	wrapper=(taskset -c 0)
 	waits_record -- perf test -w noploop 5
 	read -r samples ms last < <(clock_totals)
 	expect_between "samples" "$samples" 1650 1950
