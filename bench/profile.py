@@ -31,8 +31,10 @@ def symbols(perf: str, directory: Path) -> list[tuple[int, str]]:
         table += [(low, f"perf: {Path(path[0]).name}"), (high, "other programs:")]
         if Path(path[0]).name == "perf":
             listing = subprocess.check_output(["nm", perf], text=True)
-            table += [(low - int(offset, 16) + int(start, 16), f"perf: {name}")
-                      for start, name in re.findall(r"^(\w+) [tTW] (\S+)", listing, re.M)]
+            for start, name in re.findall(r"^(\w+) [tTW] (\S+)", listing, re.M):
+                address = low - int(offset, 16) + int(start, 16)
+                if low <= address < high:
+                    table.append((address, f"perf: {name}"))
     return sorted(table)
 
 
