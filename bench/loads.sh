@@ -9,7 +9,7 @@ load_redis() { "$@" redis-benchmark -q -t "set,get,lpush" -n $((20000 * length))
 load_postgresql() { "$@" pgbench -n -c 4 -t $((500 * length)); }
 load_build() { "$@" sh -c "$(repeated "make -s -B -j4 -C sources")"; }
 load_python() { "$@" sh -c "$(repeated "python3 -m compileall -q -f -j4 modules")"; }
-load_pipeline() { "$@" sh -c "$(repeated "tar -cf - headers | gzip | gunzip | sort | uniq -c | wc")"; }
+load_pipeline() { "$@" sh -c "$(repeated "tar -cf - texts | gzip | gunzip | sort | uniq -c | wc")"; }
 
 repeated() {
 	for _ in $(seq "$length"); do echo "$1"; done
@@ -49,7 +49,7 @@ set_up_python() {
 }
 
 set_up_pipeline() {
-	cp -r /usr/include/linux headers
+	cp -r /usr/include/linux texts
 }
 
 # Each run starts from the same data.
