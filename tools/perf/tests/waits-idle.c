@@ -140,7 +140,7 @@ SCENE_TEST(subscriber)
 	for (int i = 0; i < 2; i++)
 		scene_thread("server");
 	for (int ms = 0; ms < END; ms += 100) {
-		scene_sleeps(0, ms, ms + 100, OUTSIDE, "serve " READ, REQUEST);
+		scene_sleeps(2, ms, ms + 100, OUTSIDE, "serve " READ, REQUEST);
 		scene_sleeps(1, ms, ms + 70, NETWORK, "refresh fetch " READ,
 			     SLEEP(.need = WAITS_NEED_REPLY));
 		scene_waits(1, ms + 70, ms + 100, TIMER, "refresh " NAP, NULL);
@@ -180,7 +180,7 @@ SCENE_TEST(event_loop)
 	for (int i = 0; i < 2; i++)
 		scene_thread("worker");
 	scene.asked_ms = 3000;
-	scene_sleeps(0, 0, END, NETWORK, "run " EPOLL,
+	scene_sleeps(2, 0, END, NETWORK, "run " EPOLL,
 		     SLEEP(.need = WAITS_NEED_REPLY, .object = "tcp notifier"));
 	for (int ms = 0; ms < END; ms += 100) {
 		scene_sleeps(1, ms, ms + 50, NETWORK, "run " EPOLL, REQUEST);
