@@ -87,6 +87,23 @@ SCENE_TEST(one_child)
 	return TEST_OK;
 }
 
+/* The recorder had no memory to note who forked the helper, which is killed as the job ends. */
+SCENE_TEST(orphan)
+{
+	int cc1 = one_compiler(20, 970), helper = scene_task(9, 9, "tail", 0, 5);
+
+	scene_runs(cc1, 20, 970, "main optimize");
+	scene_exits(cc1, 20, 970, 0);
+	scene_command(1, 2, "make");
+	scene_step(helper, OFF_CPU_STEP_BIRTH, 5, 5, 0);
+	scene_command(helper, 6, "tail -f log");
+	scene_waits(helper, 7, END, TIMER, "main " NAP, NULL);
+	scene_exits(helper, END, END + 1, 0);
+	TEST_ASSERT_VAL("path", scene_answer(NULL));
+	EXPECT_FIRST("make took 1.00 s.");
+	return TEST_OK;
+}
+
 /* No function of a compiler stands out, so the causes say more. */
 SCENE_TEST(spread)
 {
@@ -281,6 +298,7 @@ SCENE_TEST(lost_exit)
 static struct test_case tests__waits_path[] = {
 	TEST_CASE("The path of a build", build),
 	TEST_CASE("A path that is nearly all in one child", one_child),
+	TEST_CASE("A child whose parent is unknown is not the job", orphan),
 	TEST_CASE("A process with no hot function", spread),
 	TEST_CASE("Many runs of one program", many_runs),
 	TEST_CASE("A helper that is hardly waited for", helpers),

@@ -93,9 +93,19 @@ bool waits_path__is_command(const struct waits_model *model, const struct waits_
 	return commands.nr && commands.at[commands.nr - 1].time > model->windows[0].start;
 }
 
+/* perf forks its command before it records, so a process that is born later is less likely it. */
+static bool is_likelier_job(const struct waits_thread *thread, const struct waits_thread *other)
+{
+	if (!thread->exit || !other)
+		return thread->exit;
+	if (!thread->birth != !other->birth)
+		return !thread->birth;
+	return thread->exit > other->exit;
+}
+
 /*
  * Return the last thread that had @tid. If @tid is 0, return the thread that ends the job. The
- * job is a process with no recorded parent: either the only such process, or the last to exit
+ * job is a process with no recorded parent: either the only such process, or the likeliest
  * of those that called exec during the recording. Returns NULL if there is no such thread.
  */
 const struct waits_thread *waits_path__thread(const struct waits_model *model, u32 tid)
@@ -112,8 +122,7 @@ const struct waits_thread *waits_path__thread(const struct waits_model *model, u
 		} else if (is_root(thread)) {
 			nr_roots++;
 			root = thread;
-			if (thread->exit > (end ? end->exit : 0) &&
-			    waits_path__is_command(model, thread))
+			if (is_likelier_job(thread, end) && waits_path__is_command(model, thread))
 				end = thread;
 		}
 	}
