@@ -68,6 +68,12 @@ int record_unwind__check(struct record_unwind *unwind, struct evlist *evlist,
 
 	if (unwind->automatic)
 		unwind->enabled = dwarf && !conflict && supported;
+	if (unwind->runtimes && !unwind->enabled && !unwind->automatic) {
+		pr_err("--runtimes adds frames while it unwinds. Add --call-graph dwarf --unwind.\n");
+		return -EINVAL;
+	}
+
+	unwind->runtimes &= unwind->enabled;
 	if (!unwind->enabled)
 		return 0;
 
@@ -107,6 +113,8 @@ struct live_unwinder *record_unwind__start(const struct record_unwind *unwind,
 		.max_queued = unwind->queue_size,
 		.can_publish = evsel__can_publish_off_cpu,
 		.publish = off_cpu_sample__publish,
+		.runtimes = unwind->runtimes,
+		.watcher = unwind->watcher,
 	};
 
 	return live_unwinder__new(evlist, &options);

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <linux/types.h>
 
+#include "runtime/message.h"
+
 struct evlist;
 struct live_unwinder;
 struct option;
@@ -20,6 +22,9 @@ struct record_unwind {
 	/* Do without --unwind where it cannot work. */
 	bool automatic;
 	u64 queue_size;
+	/* For --runtimes, which is off in the end unless @enabled. */
+	bool runtimes;
+	struct runtime_watcher watcher;
 };
 
 int record_unwind__parse_option(const struct option *opt, const char *str, int unset);

@@ -19,6 +19,7 @@
 #include "off-cpu/format/payload.h"
 #include "off-cpu/read/command.h"
 #include "off-cpu/read/sample.h"
+#include "runtime/format.h"
 #include "user-data/splice.h"
 #include "util/addr_location.h"
 #include "util/debug.h"
@@ -485,7 +486,8 @@ static int redact_update(struct redactor *redactor, union perf_event *event)
 {
 	if (event->event_update.type == PERF_EVENT_UPDATE__OFF_CPU_COMMAND)
 		return hold_command(redactor, event);
-	if (event->event_update.type < PERF_EVENT_UPDATE__OFF_CPU_COMMAND)
+	if (event->event_update.type < PERF_EVENT_UPDATE__OFF_CPU_COMMAND ||
+	    goroutines__nr_frames(event) > 0 || runtime_function__redact(event) > 0)
 		return 1;
 
 	redactor->nr_records++;

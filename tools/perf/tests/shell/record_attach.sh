@@ -183,7 +183,8 @@ test_child_of_an_idle_task_is_cached() {
 	"$dir/idle" 1000 &
 	idle=$!
 	mkfifo "$dir/go"
-	bash -c "while read -r <$dir/go; do (while :; do :; done) & done" &
+	# A reader that opens the fifo again may get the end of the last writer's input.
+	bash -c "while read -r; do (while :; do :; done) & done <>$dir/go" &
 	for option in --no-buildid-all --buildid-all; do
 		perf --buildid-dir "$dir/$option" record -q --no-bpf-event -o "$dir/data" $option \
 			-p $!,$idle -e task-clock:u -c 100000000 -- sh -c "echo >$dir/go; sleep 1"

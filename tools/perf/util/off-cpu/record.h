@@ -13,6 +13,7 @@
 #include <linux/compiler.h>
 #include <linux/types.h>
 
+#include "runtime/message.h"
 #include "util/tool.h"
 
 struct evlist;
@@ -47,6 +48,9 @@ int off_cpu__check_privileges(void);
 /* Add the off-CPU event to @evlist, and load a recorder. Returns NULL if that fails. */
 struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
 			     struct off_cpu_writer writer);
+
+/* For --runtimes. */
+struct runtime_watcher off_cpu__watcher(struct off_cpu *off_cpu);
 
 /* Follow the target. This comes before the events are opened, so that no child is missed. */
 int off_cpu__prepare(struct off_cpu *off_cpu);
@@ -97,6 +101,11 @@ static inline struct off_cpu *off_cpu__new(struct evlist *evlist __maybe_unused,
 					   struct off_cpu_writer writer __maybe_unused)
 {
 	return NULL;
+}
+
+static inline struct runtime_watcher off_cpu__watcher(struct off_cpu *off_cpu __maybe_unused)
+{
+	return (struct runtime_watcher){};
 }
 
 static inline int off_cpu__check_privileges(void) { return 0; }

@@ -9,6 +9,8 @@
 
 #define UNWINDER_MAX_REGS	33
 
+struct unwinder_rule;
+
 struct unwinder_arch {
 	/* The size of an address, and of a slot in the stack. */
 	u8 word;
@@ -23,6 +25,15 @@ struct unwinder_arch {
 	u8 perf_regs[UNWINDER_MAX_REGS];
 	/* Whether the last of the @size bytes at @code end a call instruction. */
 	bool (*ends_with_call)(const u8 *code, size_t size);
+
+	/*
+	 * Optional, for code without tables: fill in @rule from the instructions that begin at
+	 * @offset in @file. Returns false if they lead to no return.
+	 */
+	bool (*infer)(struct unwinder_rule *rule, const u8 *file, size_t size, u64 offset,
+		      bool is_caller);
+	/* With that: as ends_with_call(), but only for a call through a pointer. */
+	bool (*ends_with_indirect_call)(const u8 *code, size_t size);
 
 	/* If return addresses can be signed: the possible address widths, terminated by 0. */
 	const u8 *address_bits;
@@ -53,5 +64,8 @@ struct unwinder_regs {
 };
 
 extern const struct unwinder_arch unwinder_arm64, unwinder_x86_64, unwinder_i386;
+
+bool unwinder_x86_64__infer(struct unwinder_rule *rule, const u8 *file, size_t size, u64 offset,
+			    bool is_caller);
 
 #endif /* __PERF_UNWINDER_ARCH_H */

@@ -33,6 +33,9 @@ enum stack_end {
 	/* The first frame is in no known mapping. */
 	STACK_END__NO_MAP,
 
+	/* The frames of Python, Java or Go could not be read. */
+	STACK_END__RUNTIME,
+
 	STACK_END__NR
 };
 

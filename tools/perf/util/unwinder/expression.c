@@ -14,6 +14,7 @@
 #include <linux/compiler.h>
 #include <linux/zalloc.h>
 
+#include "unwinder/image.h"
 #include "unwinder/object.h"
 
 /* Older versions of libdw have no way to read the registers of a frame. */

@@ -11,6 +11,7 @@
 #include <linux/kernel.h>
 #include <perf/cpumap.h>
 
+#include "runtime/runtimes.h"
 #include "unwinder/stats.h"
 #include "user-data/join.h"
 #include "user-data/state.h"
@@ -40,12 +41,16 @@ static struct live_event *event_of(struct live_pass *pass, const struct evsel *e
 static struct ip_callchain *make_frames(struct live_pass *pass, int nr, enum stack_end end)
 {
 	struct ip_callchain *frames = (void *)pass->frames;
+	struct runtime_chain chain = { (__u64 *)frames->ips, nr, LIVE_MAX_FRAMES, end };
 	const struct unwinder_frame *found = pass->stack.frames;
 
 	for (int i = 0; i < nr; i++)
 		frames->ips[i] = found[i].ip;
-	frames->nr = nr;
-	ip_callchain__mark_end(frames, end);
+	if (nr && runtimes__rewrite(pass->runtimes, &chain, &pass->stack))
+		return NULL;
+
+	frames->nr = chain.nr;
+	ip_callchain__mark_end(frames, chain.end);
 	return frames;
 }
 
@@ -96,11 +101,13 @@ static int unwind_state(void *arg, const struct user_state *state, struct ip_cal
 	if (!process)
 		return -ENOMEM;
 
+	runtimes__see_user_data(pass->runtimes, &pass->stack, state->pid, state->tid,
+				state->data.id);
 	end = user_data__dump_end(&state->data, state->source);
 	nr = unwinder__walk_dump(&pass->stack, thread__maps(process), &state->data, end,
 				 LIVE_MAX_FRAMES);
 	*frames = take_frames(pass, nr, state->data.stack_size, state->time, end);
-	return *frames ? 0 : nr;
+	return *frames ? 0 : -ENOMEM;
 }
 
 /* Room for a sample at the end of the output, or NULL. */
@@ -174,6 +181,15 @@ static int end_sample(struct live_pass *pass, const struct live_event *of, union
 	return 0;
 }
 
+/* Have the ip of the sample @out name the function too, if only a runtime can. */
+static void replace_ip(struct live_pass *pass, u64 type, union perf_event *out, u32 pid, u64 ip)
+{
+	if ((type & PERF_SAMPLE_IP) &&
+	    (out->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
+	    runtimes__replaces_ip(pass->runtimes, pid))
+		out->sample.array[!!(type & PERF_SAMPLE_IDENTIFIER)] = ip;
+}
+
 static int write_unwound(struct live_pass *pass, const struct live_event *of, u32 pid,
 			 const union perf_event *event, const struct splice_points *at,
 			 const struct ip_callchain *frames)
@@ -185,6 +201,8 @@ static int write_unwound(struct live_pass *pass, const struct live_event *of, u3
 
 	live_summary__add_unwound(&pass->summary, pid, frames);
 	user_splice__frames(out, event, at, frames);
+	if (pass->runtimes && frames->nr && is_runtime_address(frames->ips[0]))
+		replace_ip(pass, of->evsel->core.attr.sample_type, out, pid, frames->ips[0]);
 	return end_sample(pass, of, out);
 }
 
@@ -229,6 +247,8 @@ static int process_sample(struct live_pass *pass, const struct join_event *in,
 	union perf_event *out;
 
 	live_summary__add_sample(&pass->summary, sample);
+	if (of->has_dump)
+		runtimes__see_sample(pass->runtimes, &pass->stack, sample, of->is_waker);
 	if (user_join__takes(sample))
 		return user_join__push_sample(pass->join, in, sample);
 
@@ -250,11 +270,14 @@ int live_pass__process(struct live_pass *pass, struct evsel *evsel, union perf_e
 	struct perf_sample sample;
 	int err;
 
+	if (is_runtime_message(event))
+		return runtimes__add_capture(pass->runtimes, event);
+
 	if (event->header.type != PERF_RECORD_SAMPLE) {
 		/* The join may have a dump left of a thread that exits, and that needs the maps. */
 		err = user_join__push_event(pass->join, evsel, &in);
 		live_tasks__track(&pass->tasks, event, time);
-		return err;
+		return err ?: runtimes__track(pass->runtimes, event);
 	}
 
 	err = evsel__parse_sample(evsel, event, &sample);
@@ -275,7 +298,7 @@ u64 live_pass__oldest_waiting(const struct live_pass *pass)
 /* Write the samples that still wait, without their user stacks. More records may follow. */
 int live_pass__finish(struct live_pass *pass)
 {
-	return user_join__finish(pass->join);
+	return user_join__finish(pass->join) ?: runtimes__end_file(pass->runtimes);
 }
 
 /* Add to @evlist what it takes to parse and to synthesize the records of @evsel. */
@@ -369,6 +392,12 @@ int live_pass__init(struct live_pass *pass, struct evlist *evlist,
 	    !pass->evlist || !pass->events || !pass->join)
 		return -ENOMEM;
 
+	if (options->runtimes) {
+		pass->runtimes = runtimes__new(&pass->tasks, options->watcher, &pass->output);
+		if (!pass->runtimes)
+			return -ENOMEM;
+	}
+
 	event = pass->events;
 	evlist__for_each_entry(evlist, evsel) {
 		if (copy_event(pass->evlist, evsel))
@@ -379,6 +408,7 @@ int live_pass__init(struct live_pass *pass, struct evlist *evlist,
 			.origin = evsel,
 			.has_dump = has_dump(evsel),
 			.is_published = options->can_publish(evsel),
+			.is_waker = evsel__is_off_cpu_waker(evsel),
 		};
 	}
 	evlist__set_id_pos(pass->evlist);
@@ -389,6 +419,7 @@ int live_pass__init(struct live_pass *pass, struct evlist *evlist,
 void live_pass__exit(struct live_pass *pass)
 {
 	user_join__delete(pass->join);
+	runtimes__delete(pass->runtimes);
 	unwinder_stack__exit(&pass->stack);
 	live_tasks__exit(&pass->tasks);
 	strbuf_release(&pass->output);

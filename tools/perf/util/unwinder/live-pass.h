@@ -15,6 +15,7 @@
 #include "unwinder/walk.h"
 #include "util/strbuf.h"
 
+struct runtimes;
 struct user_join;
 
 /* That leaves room in a sample for the kernel's frames and the other fields. */
@@ -28,6 +29,8 @@ struct live_event {
 	const struct evsel *origin;
 	bool has_dump;
 	bool is_published;
+	/* Its samples are of tasks that wake others, and need not be recorded themselves. */
+	bool is_waker;
 };
 
 #define LIVE_MAX_PERIODS	8
@@ -47,6 +50,7 @@ struct live_pass {
 	struct live_tasks tasks;
 	struct live_summary summary;
 	struct user_join *join;
+	struct runtimes *runtimes;
 	/* The time of the last record whose dump was dropped on the way here, or 0. */
 	u64 dropped_until;
 	/* The records that are done. The caller takes them away. */

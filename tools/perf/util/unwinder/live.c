@@ -15,6 +15,7 @@
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
 
+#include "runtime/runtimes.h"
 #include "unwinder/live-pass.h"
 #include "unwinder/live-queue.h"
 #include "unwinder/object.h"
@@ -29,6 +30,7 @@
 #define DEFAULT_MAX_QUEUED	(64 << 20)
 
 #define FLUSH_POLL_US		2000
+#define MIN_ROUND_MS		25
 
 /* Records that are ready to be written. */
 struct live_output {
@@ -74,18 +76,28 @@ static int deliver_ordered(struct ordered_events *ordered, struct ordered_event 
 
 static int sort_round(struct live_unwinder *live, struct live_round *round)
 {
-	int err = 0;
+	int err = runtimes__begin_round(live->pass.runtimes);
 
 	for (size_t pos = 0; !err && pos < round->events.len; ) {
 		union perf_event *event = (void *)round->events.buf + pos;
-		struct evsel *evsel = evlist__event2evsel(live->pass.evlist, event);
+		struct evsel *evsel;
 		u64 time = 0;
 
-		if (!evsel)
-			return -EFAULT;
-
 		pos += event->header.size;
-		evsel__parse_sample_timestamp(evsel, event, &time);
+		if (is_runtime_message(event)) {
+			err = runtimes__read_message(live->pass.runtimes, event);
+			if (err || event->header.type != RUNTIME_MESSAGE_CAPTURE)
+				continue;
+
+			evsel = live->pass.events->evsel;
+			time = ((struct runtime_capture *)event)->time;
+		} else {
+			evsel = evlist__event2evsel(live->pass.evlist, event);
+			if (!evsel)
+				return -EFAULT;
+
+			evsel__parse_sample_timestamp(evsel, event, &time);
+		}
 
 		/* There is no file, so its offset is free to say which event this is. */
 		err = ordered_events__queue(&live->ordered, event, time, evsel->core.idx, NULL);
@@ -94,7 +106,8 @@ static int sort_round(struct live_unwinder *live, struct live_round *round)
 		else
 			round->last_time = max(round->last_time, time);
 	}
-	return err ?: ordered_events__flush(&live->ordered, OE_FLUSH__ROUND);
+	return err ?: ordered_events__flush(&live->ordered, OE_FLUSH__ROUND) ?:
+	       runtimes__end_round(live->pass.runtimes);
 }
 
 /* Give back the rounds whose events are all older than @time. */
@@ -236,8 +249,20 @@ void live_unwinder__describe(struct live_unwinder *live, union perf_event *event
 		return;
 
 	live_summary__add_event(&live->pass.summary, event);
-	if (!live->fed)
-		live_tasks__track(&live->pass.tasks, event, /*time=*/0);
+	if (live->fed)
+		return;
+
+	live_tasks__track(&live->pass.tasks, event, /*time=*/0);
+	live->output.err = live->output.err ?: runtimes__track(live->pass.runtimes, event);
+}
+
+/* Lower @timeout, which is in milliseconds or -1, to when the next round should end. */
+int live_unwinder__timeout(struct live_unwinder *live, int timeout)
+{
+	int wanted = live ? runtimes__timeout(live->pass.runtimes) : -1;
+
+	/* If it is due, the thread has just been given a round, and will set the next time. */
+	return min_t(unsigned int, timeout, wanted ?: MIN_ROUND_MS);
 }
 
 /*
@@ -301,6 +326,9 @@ int live_unwinder__end_round(struct live_unwinder *live, live_unwinder__write_t 
 	/* The thread has to let go of a file that has been deleted, even if nothing is sampled. */
 	if (held_version != live->held_version)
 		live_queue__keep_next_round(&live->queue);
+	/* Nor must the runtimes have to wait for a sample. */
+	if (!runtimes__timeout(live->pass.runtimes) || (live->pass.runtimes && !live->fed))
+		live_queue__keep_next_round(&live->queue);
 
 	live->held_version = held_version;
 	live->fed = true;
@@ -329,7 +357,8 @@ int live_unwinder__flush(struct live_unwinder *live, live_unwinder__write_t writ
 
 	/* The remaining events are unwound by this thread. */
 	unwinder_object__survive_truncation(true);
-	err = ordered_events__flush(&live->ordered, OE_FLUSH__FINAL) ?:
+	err = runtimes__begin_round(live->pass.runtimes) ?:
+	      ordered_events__flush(&live->ordered, OE_FLUSH__FINAL) ?:
 	      live_pass__finish(&live->pass);
 	unwinder_object__survive_truncation(false);
 

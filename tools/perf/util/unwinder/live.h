@@ -12,6 +12,8 @@
 #include <linux/compiler.h>
 #include <linux/types.h>
 
+#include "runtime/message.h"
+
 struct evlist;
 struct evsel;
 struct live_unwinder;
@@ -37,6 +39,9 @@ struct live_unwinder_options {
 	/* The samples of some events get a last change, in the place where they are written. */
 	bool (*can_publish)(struct evsel *evsel);
 	live_unwinder__publish_t publish;
+	/* Add the frames of Python, Java and Go. */
+	bool runtimes;
+	struct runtime_watcher watcher;
 };
 
 #ifdef HAVE_LIBDW_SUPPORT
@@ -50,6 +55,7 @@ struct evlist *live_unwinder__input_events(struct live_unwinder *live);
 void live_unwinder__describe(struct live_unwinder *live, union perf_event *event);
 void live_unwinder__set_period(struct live_unwinder *live, const struct evsel *evsel, u64 time,
 			       u64 period);
+int live_unwinder__timeout(struct live_unwinder *live, int timeout);
 int live_unwinder__add(struct live_unwinder *live, const void *bytes, size_t size);
 int live_unwinder__end_round(struct live_unwinder *live, live_unwinder__write_t write, void *arg);
 int live_unwinder__flush(struct live_unwinder *live, live_unwinder__write_t write,
@@ -80,6 +86,11 @@ static inline void live_unwinder__describe(struct live_unwinder *live __maybe_un
 static inline void live_unwinder__set_period(struct live_unwinder *live __maybe_unused,
 					     const struct evsel *evsel __maybe_unused,
 					     u64 time __maybe_unused, u64 period __maybe_unused) { }
+
+static inline int live_unwinder__timeout(struct live_unwinder *live __maybe_unused, int timeout)
+{
+	return timeout;
+}
 
 static inline int live_unwinder__add(struct live_unwinder *live __maybe_unused,
 				     const void *bytes __maybe_unused, size_t size __maybe_unused)

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <dwarf.h>
@@ -20,7 +19,8 @@
 #include <linux/zalloc.h>
 
 #include "unwinder/cache.h"
-#include "unwinder/expression.h"
+#include "unwinder/go-table.h"
+#include "unwinder/image.h"
 #include "util/build-id.h"
 #include "util/dso-open.h"
 #include "util/dso.h"
@@ -46,7 +46,7 @@ struct unwinder_object {
 	/* The separate debug information file, if there is one. */
 	struct unwinder_image debug;
 	bool debug_opened;
-	/* From an offset to its struct unwinder_rule. */
+	/* From an offset to its struct unwinder_rule. An inferred one has a negative key. */
 	struct hashmap rules;
 	/* What held_files__open() was given and gave. The dso may get a build id later. */
 	struct dso_id held_id;
@@ -56,6 +56,8 @@ struct unwinder_object {
 	/* CPython's _PyEval_EvalFrameDefault(), or zeros. */
 	GElf_Sym python_evaluator;
 	bool python_looked_up;
+	struct go_table go;
+	bool go_looked_up;
 };
 
 /* How many objects are in the way. A process unwinds in one thread at a time. */
@@ -63,83 +65,6 @@ static unsigned int nr_in_the_way;
 
 static const struct unwinder_rule no_rule = { .kind = RULE_NONE };
 static const struct unwinder_rule gone = { .kind = RULE_GONE };
-
-/* Map and close @fd, as there can be more objects than descriptors. libelf writes to the map. */
-static void image__open(struct unwinder_image *image, int fd)
-{
-	void *data = MAP_FAILED;
-	struct stat st;
-
-	if (fd < 0)
-		return;
-
-	if (!fstat(fd, &st))
-		data = mmap(NULL, st.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
-			    fd, 0);
-	close(fd);
-	if (data == MAP_FAILED)
-		return;
-
-	image->data = data;
-	image->size = st.st_size;
-	image->elf = elf_memory(data, st.st_size);
-	if (elf_kind(image->elf) != ELF_K_ELF) {
-		elf_end(image->elf);
-		image->elf = NULL;
-	}
-}
-
-static void image__close(struct unwinder_image *image)
-{
-	unwinder_evaluator__delete(image->evaluator);
-	dwarf_end(image->dwarf);
-	elf_end(image->elf);
-	if (image->data)
-		munmap(image->data, image->size);
-}
-
-static Dwarf_CFI *image__debug_frame(struct unwinder_image *image)
-{
-	GElf_Ehdr ehdr;
-	GElf_Shdr shdr;
-
-	if (!image->dwarf && image->elf && gelf_getehdr(image->elf, &ehdr) &&
-	    (elf_section_by_name(image->elf, &ehdr, &shdr, ".debug_frame", NULL) ||
-	     elf_section_by_name(image->elf, &ehdr, &shdr, ".zdebug_frame", NULL)))
-		image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-
-	return image->dwarf ? dwarf_getcfi(image->dwarf) : NULL;
-}
-
-/* A segment's address need not be its offset, and with lld and mold it is not. */
-static u64 image__vaddr(const struct unwinder_image *image, u64 offset)
-{
-	GElf_Phdr phdr;
-
-	for (int i = 0; gelf_getphdr(image->elf, i, &phdr); i++) {
-		if (phdr.p_type == PT_LOAD && offset - phdr.p_offset < phdr.p_filesz)
-			return offset - phdr.p_offset + phdr.p_vaddr;
-	}
-	return offset;
-}
-
-/* A stripped file still has the symbols that it exports. */
-static void image__find_export(const struct unwinder_image *image, const char *name,
-			       GElf_Sym *found)
-{
-	Elf_Scn *section = NULL;
-	GElf_Ehdr ehdr;
-	GElf_Shdr shdr;
-	GElf_Sym sym;
-
-	if (gelf_getehdr(image->elf, &ehdr))
-		section = elf_section_by_name(image->elf, &ehdr, &shdr, ".dynsym", NULL);
-
-	for (int i = 0; section && gelf_getsym(elf_getdata(section, NULL), i, &sym); i++) {
-		if (!strcmp(elf_strptr(image->elf, shdr.sh_link, sym.st_name) ?: "", name))
-			*found = sym;
-	}
-}
 
 static size_t offset_hash(long offset, void *ctx __maybe_unused)
 {
@@ -175,7 +100,7 @@ static struct unwinder_object *unwinder_object__new(struct dso *dso)
 			set_in_the_way(object);
 	}
 
-	image__open(&object->image, fd);
+	unwinder_image__open(&object->image, fd);
 	if (object->image.elf) {
 		object->eh_frame = dwarf_getcfi_elf(object->image.elf);
 		object->build_id_size = dwelf_elf_gnu_build_id(object->image.elf,
@@ -239,8 +164,8 @@ void unwinder_object__delete(struct unwinder_object *object)
 	}
 	hashmap__clear(&object->rules);
 	dwarf_cfi_end(object->eh_frame);
-	image__close(&object->debug);
-	image__close(&object->image);
+	unwinder_image__close(&object->debug);
+	unwinder_image__close(&object->image);
 	nr_in_the_way -= object->in_the_way;
 	free(object);
 }
@@ -407,6 +332,50 @@ static struct unwinder_rule *signal_rule(const struct unwinder_image *image,
 	return rule;
 }
 
+const struct unwinder_image *unwinder_object__image(const struct unwinder_object *object)
+{
+	return &object->image;
+}
+
+/* NULL unless it is a Go program for x86-64. */
+const struct go_table *unwinder_object__go_table(struct unwinder_object *object)
+{
+	if (!object->go_looked_up)
+		go_table__init(&object->go, &object->image);
+	object->go_looked_up = true;
+
+	return object->go.nr_functions ? &object->go : NULL;
+}
+
+/* Returns NULL unless @vaddr is in a function that Go has compiled or assembled. */
+static struct unwinder_rule *go_rule(struct unwinder_object *object,
+				     const struct unwinder_arch *arch, u64 vaddr)
+{
+	const struct go_table *table = unwinder_object__go_table(object);
+	struct go_function function;
+	struct unwinder_rule *rule;
+	int size;
+
+	if (!table || arch != &unwinder_x86_64 || !go_table__find(table, vaddr, &function))
+		return NULL;
+
+	size = go_table__frame_size(table, &function, vaddr);
+	rule = size < 0 ? NULL : zalloc(sizeof(*rule) + 2 * sizeof(*rule->saved));
+	if (!rule || function.is_outermost || function.writes_sp || size > INT_MAX / 2) {
+		if (rule)
+			rule->kind = function.is_outermost ? RULE_OUTERMOST : RULE_OTHER_STACK;
+		return rule;
+	}
+
+	rule->kind = RULE_SIMPLE;
+	rule->cfa_reg = arch->sp;
+	rule->cfa_offset = size + arch->word;
+	unwinder_rule__save(rule, arch->ip, -arch->word);
+	if (size)
+		unwinder_rule__save(rule, arch->fp, -2 * arch->word);
+	return rule;
+}
+
 /* Look for a separate file with a .debug_frame, in the places where dso__load() looks. */
 static void open_debug_file(struct unwinder_object *object, struct dso *dso)
 {
@@ -423,7 +392,7 @@ static void open_debug_file(struct unwinder_object *object, struct dso *dso)
 	};
 
 	object->debug_opened = true;
-	if (image__debug_frame(&object->image))
+	if (unwinder_image__debug_frame(&object->image))
 		return;
 
 	if (!dso__has_build_id(dso) && object->build_id_size > 0) {
@@ -437,14 +406,14 @@ static void open_debug_file(struct unwinder_object *object, struct dso *dso)
 		int fd = dso__open_debug_file(dso, places[i]);
 		bool may_keep = fd < 0 || held_files__may_keep(fd);
 
-		image__open(&object->debug, fd);
-		if (image__debug_frame(&object->debug)) {
+		unwinder_image__open(&object->debug, fd);
+		if (unwinder_image__debug_frame(&object->debug)) {
 			if (!may_keep)
 				set_in_the_way(object);
 			return;
 		}
 
-		image__close(&object->debug);
+		unwinder_image__close(&object->debug);
 		object->debug = (struct unwinder_image){};
 	}
 }
@@ -499,19 +468,19 @@ const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object
 	if (is_written_over(object, dso))
 		return &gone;
 
-	vaddr = image__vaddr(image, offset);
+	vaddr = unwinder_image__vaddr(image, offset);
 	/* The table of _dl_runtime_resolve() describes its frame only after the first nop. */
 	if (arch->nop_size)
 		vaddr += arch->nop_size(image->data, image->size, offset);
 
 	rule = signal_rule(image, arch, offset) ?:
-	       compile_rule(image, object->eh_frame, arch, vaddr) ?:
-	       compile_rule(image, image__debug_frame(image), arch, vaddr);
+	       compile_rule(image, object->eh_frame, arch, vaddr) ?: go_rule(object, arch, vaddr) ?:
+	       compile_rule(image, unwinder_image__debug_frame(image), arch, vaddr);
 
 	if (!rule && !object->debug_opened && !unwinder_object__is_entry_code(object, offset))
 		open_debug_file(object, dso);
 	if (!rule)
-		rule = compile_rule(debug, image__debug_frame(debug), arch, vaddr);
+		rule = compile_rule(debug, unwinder_image__debug_frame(debug), arch, vaddr);
 
 	if (is_written_over(object, dso)) {
 		free(rule);
@@ -523,6 +492,40 @@ const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object
 		check_if_usual(rule, arch);
 	}
 	if (hashmap__add(&object->rules, offset, rule ?: &no_rule))
+		zfree(&rule);
+	return rule ?: &no_rule;
+}
+
+/*
+ * For code without a table: what the instructions from @offset on say. They may mislead, so check
+ * where a RULE_SIMPLE leads. RULE_OUTERMOST is for a function that calls through a pointer and
+ * never returns, which is how C libraries start main() and threads.
+ */
+const struct unwinder_rule *unwinder_object__infer_rule(struct unwinder_object *object,
+							const struct unwinder_arch *arch,
+							u64 offset, bool is_caller)
+{
+	const struct unwinder_image *image = &object->image;
+	size_t before = min_t(u64, offset, MAX_CALL_SIZE);
+	long key = ~(offset << 1 | is_caller);
+	struct unwinder_rule *rule;
+
+	if (!arch->infer || offset >= image->size)
+		return &no_rule;
+	if (hashmap__find(&object->rules, key, &rule))
+		return rule;
+
+	rule = zalloc(sizeof(*rule) + arch->nr_regs * sizeof(*rule->saved));
+	if (!rule)
+		return &no_rule;
+
+	if (arch->infer(rule, image->data, image->size, offset, is_caller))
+		rule->kind = RULE_SIMPLE;
+	else if (is_caller && arch->ends_with_indirect_call(image->data + offset - before, before))
+		rule->kind = RULE_OUTERMOST;
+
+	sum_up_saved(rule, arch);
+	if (hashmap__add(&object->rules, key, rule))
 		zfree(&rule);
 	return rule ?: &no_rule;
 }
@@ -554,7 +557,7 @@ bool unwinder_object__is_entry_code(struct unwinder_object *object, u64 offset)
 
 	/* A file of perf inject --jit has one segment, and its function as the entry. */
 	return gelf_getehdr(object->image.elf, &ehdr) && ehdr.e_entry && ehdr.e_phnum > 1 &&
-	       image__vaddr(&object->image, offset) - ehdr.e_entry < ENTRY_CODE_SIZE;
+	       unwinder_image__vaddr(&object->image, offset) - ehdr.e_entry < ENTRY_CODE_SIZE;
 }
 
 /* Whether @offset is in CPython's bytecode evaluator, which runs each Python function. */
@@ -563,8 +566,8 @@ bool unwinder_object__is_python_evaluator(struct unwinder_object *object, u64 of
 	GElf_Sym *sym = &object->python_evaluator;
 
 	if (!object->python_looked_up)
-		image__find_export(&object->image, "_PyEval_EvalFrameDefault", sym);
+		unwinder_image__find_export(&object->image, "_PyEval_EvalFrameDefault", sym);
 	object->python_looked_up = true;
 
-	return image__vaddr(&object->image, offset) - sym->st_value < sym->st_size;
+	return unwinder_image__vaddr(&object->image, offset) - sym->st_value < sym->st_size;
 }

@@ -13,22 +13,11 @@
 
 #include "unwinder/arch.h"
 
-struct Dwarf;
-struct Elf;
 struct dso;
 struct dsos;
-struct unwinder_evaluator;
+struct go_table;
+struct unwinder_image;
 struct unwinder_object;
-
-/* An ELF file in memory. */
-struct unwinder_image {
-	void *data;
-	size_t size;
-	struct Elf *elf;
-	/* For .debug_frame. Opening it uncompresses all of the debug information. */
-	struct Dwarf *dwarf;
-	struct unwinder_evaluator *evaluator;
-};
 
 enum unwinder_rule_kind {
 	/* No table covers the address. */
@@ -41,6 +30,8 @@ enum unwinder_rule_kind {
 	RULE_COMPLEX,
 	/* The file has been written over, and its tables are lost. */
 	RULE_GONE,
+	/* The function switches stacks. Only the frame pointer can lead to its caller. */
+	RULE_OTHER_STACK,
 };
 
 /* How to get from a function's registers to those of its caller. */
@@ -73,6 +64,12 @@ struct unwinder_rule {
 	} saved[];
 };
 
+static inline void unwinder_rule__save(struct unwinder_rule *rule, u32 reg, s32 offset)
+{
+	rule->saved[rule->nr_saved].reg = reg;
+	rule->saved[rule->nr_saved++].offset = offset;
+}
+
 #ifdef HAVE_LIBDW_SUPPORT
 void unwinder_object__delete(struct unwinder_object *object);
 #else
@@ -86,10 +83,15 @@ void unwinder_object__survive_truncation(bool survive);
 const struct unwinder_rule *unwinder_object__rule(struct unwinder_object *object,
 						  const struct unwinder_arch *arch,
 						  struct dso *dso, u64 offset);
+const struct unwinder_rule *unwinder_object__infer_rule(struct unwinder_object *object,
+							const struct unwinder_arch *arch,
+							u64 offset, bool is_caller);
 bool unwinder_object__follows_call(struct unwinder_object *object,
 				   const struct unwinder_arch *arch, u64 offset);
 u8 unwinder_object__pushed_by_plt(struct unwinder_object *object,
 				  const struct unwinder_arch *arch, u64 offset);
+const struct unwinder_image *unwinder_object__image(const struct unwinder_object *object);
+const struct go_table *unwinder_object__go_table(struct unwinder_object *object);
 bool unwinder_object__is_entry_code(struct unwinder_object *object, u64 offset);
 bool unwinder_object__is_python_evaluator(struct unwinder_object *object, u64 offset);
 

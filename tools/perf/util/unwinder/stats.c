@@ -92,6 +92,10 @@ static const struct {
 		"a stack that stops in code whose mapping was not recorded",
 		"Record with -a if it is a set-uid program's, or else with a larger --mmap-pages",
 	},
+	[STACK_END__RUNTIME] = {
+		"a stack that lacks frames of Python or Java",
+		"That happens as a process starts and ends, so record one that runs for longer",
+	},
 };
 
 /* The remedies on a kernel that cannot defer, where they differ. */

@@ -43,6 +43,8 @@ struct walk {
 	struct unwinder_regs regs;
 	/* Whether the ip is a return address, and not where the thread was interrupted. */
 	bool is_caller;
+	/* The frame before this one is native. */
+	bool has_callee;
 	/*
 	 * With a link register, a frame record need not be at the top of its frame. After a
 	 * step by frame pointer, the real stack pointer is then somewhere above ours.
@@ -386,7 +388,7 @@ static bool is_frameless_python_trampoline(const struct walk *walk,
 	const struct unwinder_frame *callee;
 	struct unwinder_object *object;
 
-	if (unwinder_arch__has_link_register(arch) || !walk->is_caller ||
+	if (unwinder_arch__has_link_register(arch) || !walk->is_caller || !walk->has_callee ||
 	    walk->regs.value[arch->fp] == walk->regs.value[arch->sp])
 		return false;
 
@@ -409,19 +411,40 @@ static enum stack_end step_without_file(struct walk *walk, const struct unwinder
 	       failed(walk, STACK_END__NO_TABLE);
 }
 
+static bool step_by_inferred_rule(struct walk *walk, const struct unwinder_rule *rule)
+{
+	struct unwinder_regs before = walk->regs;
+	bool certain;
+
+	if (step_by_rule(walk, rule) == STEPPED &&
+	    is_return_address(walk, walk->regs.value[walk->arch->ip], &certain))
+		return true;
+
+	walk->regs = before;
+	return false;
+}
+
 static enum stack_end step_without_table(struct walk *walk, const struct unwinder_frame *frame)
 {
 	struct unwinder_object *object = dso__unwinder_object(map__dso(frame->map));
 	u64 offset = file_offset(frame->map, frame->ip);
+	const struct unwinder_rule *rule;
+	enum stack_end end;
 
 	if (unwinder_object__is_entry_code(object, offset))
 		return STACK_END__WHOLE;
+
+	rule = unwinder_object__infer_rule(object, walk->arch, offset + walk->is_caller,
+					   walk->is_caller);
+	if (rule->kind == RULE_SIMPLE && step_by_inferred_rule(walk, rule))
+		return STEPPED;
 
 	/* An innermost frame without a table is usually a PLT entry or clone3(). */
 	if (!walk->is_caller && step_out_of_leaf(walk, object, offset))
 		return STEPPED;
 
-	return step_by_frame_pointer(walk);
+	end = step_by_frame_pointer(walk);
+	return end == STACK_END__NO_TABLE && rule->kind == RULE_OUTERMOST ? STACK_END__WHOLE : end;
 }
 
 /* This is apart from step(), to leave the registers of the CPU to the usual case. */
@@ -438,6 +461,8 @@ static noinline enum stack_end step_otherwise(struct walk *walk, const struct un
 		return STACK_END__WHOLE;
 	case RULE_GONE:
 		return STACK_END__NO_FILE;
+	case RULE_OTHER_STACK:
+		return step_by_frame_pointer(walk);
 	default:
 		return step_without_table(walk, frame);
 	}
@@ -642,6 +667,41 @@ static bool unwinder_stack__grow(struct unwinder_stack *stack)
 	return frames;
 }
 
+/* Let the runtime add the frames for the code in @map, and step. Returns 0 if it will not. */
+static noinline int ask_runtime(struct walk *walk, struct unwinder_stack *stack, struct map *map,
+				int max_frames, enum stack_end *end)
+{
+	struct unwinder_cursor cursor = {
+		.regs = walk->regs,
+		.is_caller = walk->is_caller,
+		.dump = walk->dump,
+		.dump_start = walk->dump_start,
+		.dump_size = walk->dump_size,
+	};
+	u8 sp = walk->arch->sp;
+
+	if (!map || !stack->step_generated(stack->arg, &cursor))
+		return 0;
+
+	walk->ran_out = cursor.ran_out;
+	*end = cursor.stepped && cursor.regs.value[sp] > walk->regs.value[sp] ? STEPPED :
+	       failed(walk, STACK_END__RUNTIME);
+	walk->regs = cursor.regs;
+	walk->is_caller = true;
+
+	for (int i = 0; i < cursor.nr_frames; i++) {
+		if (stack->nr >= max_frames) {
+			*end = STACK_END__MAX_FRAMES;
+			break;
+		}
+		if (stack->nr == stack->room && !unwinder_stack__grow(stack))
+			return -ENOMEM;
+
+		stack->frames[stack->nr++] = (struct unwinder_frame){ cursor.frames[i], map };
+	}
+	return 1;
+}
+
 static u64 word_at(const char *dump, u64 offset)
 {
 	u64 word;
@@ -719,9 +779,11 @@ int unwinder__walk_dump(struct unwinder_stack *stack, struct maps *maps,
 	struct walk walk;
 
 	stack->nr = 0;
+	stack->last_fp = 0;
 	if (!walk__init(&walk, stack, maps, dump))
 		return 0;
 
+	stack->first_sp = dump->regs[stack->regs_index[walk.arch->sp]];
 	if (!stack->room && !unwinder_stack__grow(stack))
 		return -ENOMEM;
 	if (walk_usual(&walk, stack, dump, max_frames))
@@ -742,6 +804,18 @@ int unwinder__walk_dump(struct unwinder_stack *stack, struct maps *maps,
 			}
 		}
 
+		if (unlikely(!site->rule && stack->step_generated)) {
+			int ret = ask_runtime(&walk, stack, site->map, max_frames, &end);
+
+			if (ret < 0)
+				return ret;
+			if (ret) {
+				frame = NULL;
+				frame_is_caller = false;
+				continue;
+			}
+		}
+
 		if (stack->nr >= max_frames) {
 			stack->end = STACK_END__MAX_FRAMES;
 			return stack->nr;
@@ -750,9 +824,11 @@ int unwinder__walk_dump(struct unwinder_stack *stack, struct maps *maps,
 		if (stack->nr == stack->room && !unwinder_stack__grow(stack))
 			return -ENOMEM;
 
+		walk.has_callee = frame;
 		frame = &stack->frames[stack->nr++];
 		*frame = (struct unwinder_frame){ .ip = ip, .map = site->map };
 		frame_is_caller = walk.is_caller;
+		stack->last_fp = walk.regs.value[walk.arch->fp];
 		end = step(&walk, frame, site->rule);
 		frame_is_caller &= frame->ip == ip;
 	} while (end == STEPPED);

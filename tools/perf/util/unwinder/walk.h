@@ -25,6 +25,22 @@ struct unwinder_frame {
 	struct map *map;
 };
 
+/* A frame in code that a runtime has generated. */
+struct unwinder_cursor {
+	struct unwinder_regs regs;
+	/* The ip is a return address. */
+	bool is_caller;
+	/* The stack, and the address of its first byte. */
+	const char *dump;
+	u64 dump_start, dump_size;
+
+	/* Out: what to record for the frame, innermost first. There may be nothing. */
+	const u64 *frames;
+	int nr_frames;
+	/* Out: @regs are now those of the caller. Or else, whether the dump was too short. */
+	bool stepped, ran_out;
+};
+
 /* The frames of one stack, innermost first. Zero it to begin with, and reuse it. */
 struct unwinder_stack {
 	struct unwinder_frame *frames;
@@ -33,6 +49,11 @@ struct unwinder_stack {
 	enum stack_end end;
 	/* Mark the dso of each frame as hit. All walks in the same maps must agree on this. */
 	bool marks_hits;
+	/* The stack pointer of the dump, and the last frame pointer of a stack that is not whole. */
+	u64 first_sp, last_fp;
+	/* Optional: step out of generated code. Returns false if it does not know that code. */
+	bool (*step_generated)(void *arg, struct unwinder_cursor *cursor);
+	void *arg;
 
 	/* Private: where a dump with this abi and mask has each register of @arch. */
 	const struct unwinder_arch *arch;

@@ -27,11 +27,8 @@ static size_t indirect_call_size(u8 modrm, u8 sib)
 	return size + (mod == 1 ? 1 : mod == 2 || base == 5 ? 4 : 0);
 }
 
-static bool ends_with_call(const u8 *code, size_t size)
+static bool ends_with_indirect_call(const u8 *code, size_t size)
 {
-	if (size >= CALL_DIRECT_SIZE && code[size - CALL_DIRECT_SIZE] == CALL_DIRECT)
-		return true;
-
 	for (size_t len = 2; len <= size && len <= CALL_INDIRECT_MAX_SIZE; len++) {
 		const u8 *insn = code + size - len;
 
@@ -40,6 +37,12 @@ static bool ends_with_call(const u8 *code, size_t size)
 			return true;
 	}
 	return false;
+}
+
+static bool ends_with_call(const u8 *code, size_t size)
+{
+	return (size >= CALL_DIRECT_SIZE && code[size - CALL_DIRECT_SIZE] == CALL_DIRECT) ||
+	       ends_with_indirect_call(code, size);
 }
 
 const struct unwinder_arch unwinder_x86_64 = {
@@ -58,6 +61,8 @@ const struct unwinder_arch unwinder_x86_64 = {
 		PERF_REG_X86_IP,
 	},
 	.ends_with_call = ends_with_call,
+	.infer = unwinder_x86_64__infer,
+	.ends_with_indirect_call = ends_with_indirect_call,
 };
 
 const struct unwinder_arch unwinder_i386 = {

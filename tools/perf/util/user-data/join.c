@@ -456,6 +456,7 @@ static int add_record(struct user_join *join, struct join_task *task, struct evs
 		task->spare = NULL;
 		state->source = source;
 		state->pid = id->pid;
+		state->tid = id->tid;
 		state->time = id->time;
 		err = begin_state(join, state, in);
 		if (err) {

@@ -15,8 +15,8 @@ struct user_state {
 	/* The event that it is for. NULL for CALLCHAIN_DEFERRED, which serves all. */
 	struct evsel *source;
 	struct user_data data;
-	/* The process and the time of its first record. */
-	u32 pid;
+	/* The thread and the time of its first record. */
+	u32 pid, tid;
 	u64 time;
 	/* Frames have taken the place of the registers and the stack. */
 	bool unwound;

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -35,6 +36,8 @@
 /* How stale the counts of misses in the file may be if perf is killed. */
 #define UPDATE_INTERVAL_MS	1000
 
+#define HURRY_INTERVAL_MS	4
+
 static int add_event(struct evlist *evlist, const char *event)
 {
 	struct evsel *evsel;
@@ -60,7 +63,9 @@ static bool fall_back(struct off_cpu *off_cpu)
 	if (off_cpu->refusal.err == -EPERM || opts->off_cpu_sum)
 		return false;
 
-	if (off_cpu->records_names)
+	if (opts->off_cpu_captures)
+		opts->off_cpu_captures = false;
+	else if (off_cpu->records_names)
 		off_cpu->records_names = false;
 	else if (opts->off_cpu_wakers)
 		opts->off_cpu_wakers = false;
@@ -77,6 +82,8 @@ static void warn_of_fallback(const struct off_cpu *off_cpu, bool wanted_wakers, 
 		pr_warning("off-cpu: sleeps are summed as with --off-cpu-thresh %llu, without %s%skernel frames, DWARF stacks or unfinished sleeps.\n",
 			   OFFCPU_THRESH / NSEC_PER_MSEC, wanted_wakers ? "wakers, " : "",
 			   opts->off_cpu_preempt ? "preemptions, " : "");
+	else if (off_cpu->records_names == wanted_wakers)
+		pr_warning("off-cpu: recording without the frames of Python, and some of Go.\n");
 	else if (opts->off_cpu_wakers)
 		pr_warning("off-cpu: recording the wakers without the objects of waits, their owners or command lines.\n");
 	else
@@ -190,8 +197,43 @@ int off_cpu__prepare(struct off_cpu *off_cpu)
 	return off_cpu ? off_cpu_tasks__mark(&off_cpu->tasks, off_cpu->evlist, off_cpu->opts) : 0;
 }
 
+struct runtime_watcher off_cpu__watcher(struct off_cpu *off_cpu)
+{
+	bool captures = off_cpu && off_cpu->opts->off_cpu_captures;
+
+	return (struct runtime_watcher){ captures ? off_cpu->recorder->watch : NULL, off_cpu };
+}
+
+/* An event that cannot take the program has samples without captures, and those are counted. */
+static void capture_other_events(struct off_cpu *off_cpu)
+{
+	int prog = bpf_program__fd(bpf_object__find_program_by_name(off_cpu->obj,
+								    "capture_sample"));
+	struct evsel *evsel;
+
+	evlist__for_each_entry(off_cpu->evlist, evsel) {
+		struct xyarray *fds = evsel->core.fd;
+
+		if (!off_cpu__needs_capture(off_cpu, evsel))
+			continue;
+
+		for (size_t i = 0; i < fds->entries; i++)
+			ioctl(((int *)fds->contents)[i], PERF_EVENT_IOC_SET_BPF, prog);
+	}
+}
+
+/* Whether @evsel needs a program of its own to capture frames. */
+bool off_cpu__needs_capture(struct off_cpu *off_cpu, struct evsel *evsel)
+{
+	return off_cpu->opts->off_cpu_captures && evsel != off_cpu->shared_clock &&
+	       !evsel__is_bpf_output(evsel) && !evsel__is_dummy_event(evsel) &&
+	       evsel->core.attr.type != PERF_TYPE_TRACEPOINT && list_empty(&evsel->bpf_filters);
+}
+
 int off_cpu__opened(struct off_cpu *off_cpu)
 {
+	if (off_cpu && off_cpu__watcher(off_cpu).watch)
+		capture_other_events(off_cpu);
 	if (!off_cpu || !off_cpu->shared_clock)
 		return 0;
 
@@ -447,7 +489,7 @@ int off_cpu__update(struct off_cpu *off_cpu)
 		write_misses(off_cpu, &totals, /*last=*/false);
 		off_cpu->next_update = rdclock() + UPDATE_INTERVAL_MS * NSEC_PER_MSEC;
 	}
-	return UPDATE_INTERVAL_MS;
+	return rdclock() < off_cpu->hurry_until ? HURRY_INTERVAL_MS : UPDATE_INTERVAL_MS;
 }
 
 void off_cpu__end_file(struct off_cpu *off_cpu)

@@ -30,6 +30,9 @@ struct off_cpu_recorder {
 	int (*end_file)(struct off_cpu *off_cpu);
 	/* Optional: write what is left, once the event is disabled. */
 	int (*finish)(struct off_cpu *off_cpu);
+	/* Optional. See struct runtime_watcher. It prints no message. */
+	int (*watch)(void *off_cpu, const struct runtime_watch_key *key,
+		     const struct runtime_watch *watch);
 	/* Optional: whether nothing is missed if the kernel skips a run of @prog. */
 	bool (*may_be_skipped)(struct off_cpu *off_cpu, const struct bpf_program *prog);
 	/* Add the totals since the start to @misses. Called at any time, and after finish(). */
@@ -67,6 +70,8 @@ struct off_cpu {
 	struct off_cpu_misses earlier_misses;
 	struct off_cpu_misses written_misses;
 	u64 next_update;
+	/* Until then the ring buffers are read often, as a runtime is starting. */
+	u64 hurry_until;
 
 	/* For --overwrite. The lock is needed as --threads reads ring buffers in parallel. */
 	struct mutex rings_lock;
@@ -86,6 +91,7 @@ extern const struct off_cpu_recorder off_cpu_sleep_recorder;
 
 int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
 		  struct off_cpu_filters *filters, struct off_cpu_marking *marking);
+bool off_cpu__needs_capture(struct off_cpu *off_cpu, struct evsel *evsel);
 void off_cpu__cannot_read_misses(struct off_cpu *off_cpu);
 int off_cpu__poll(struct off_cpu *off_cpu, int fd);
 u64 off_cpu__id_on_cpu(const struct evsel *evsel, u32 cpu);

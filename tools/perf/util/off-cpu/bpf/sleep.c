@@ -32,6 +32,7 @@
 #include "util/callchain.h"
 #include "util/cpumap.h"
 #include "util/debug.h"
+#include "util/evlist.h"
 #include "util/record.h"
 #include "util/util.h"
 
@@ -186,10 +187,35 @@ static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_o
 				     0x7f000000 : 0x00ff0000;
 	skel->rodata->records_wakers = true;
 	skel->rodata->spares_wakers = opts->off_cpu_needed_wakers;
-	skel->rodata->page_shift = __builtin_ctz(page_size);
 	skel->bss->step_state.rate = (u64)STEPS_PER_SAMPLE * opts->off_cpu_rate *
 				     min_t(int, cpu__max_present_cpu().cpu, MAX_STEP_CPUS);
 	bpf_map__set_max_entries(skel->maps.steps, OFF_CPU_STEPS_SIZE);
+}
+
+static void prepare_captures(struct off_cpu *off_cpu, struct off_cpu_sleep_bpf *skel)
+{
+	bool wanted = off_cpu->opts->off_cpu_captures;
+	struct evsel *evsel;
+
+	skel->rodata->captures_frames = wanted;
+	bpf_map__set_autocreate(skel->maps.capture_space, wanted);
+	bpf_map__set_autocreate(skel->maps.watched, wanted);
+	bpf_map__set_autocreate(skel->maps.sent_code, wanted);
+
+	evlist__for_each_entry(off_cpu->evlist, evsel) {
+		if (off_cpu__needs_capture(off_cpu, evsel))
+			bpf_program__set_autoload(skel->progs.capture_sample, true);
+	}
+}
+
+static int sleep_watch(void *off_cpu, const struct runtime_watch_key *key,
+		       const struct runtime_watch *watch)
+{
+	struct sleep_recorder *rec = ((struct off_cpu *)off_cpu)->priv;
+
+	WRITE_ONCE(rec->skel->bss->has_watched, true);
+	return bpf_map__update_elem(rec->skel->maps.watched, key, sizeof(*key), watch,
+				    sizeof(*watch), BPF_ANY);
 }
 
 static int check_window(int err)
@@ -321,7 +347,9 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf)
 	skel->rodata->sample_rate = opts->off_cpu_rate;
 	skel->rodata->tapers = opts->off_cpu_taper;
 	skel->rodata->records_names = off_cpu->records_names;
+	skel->rodata->page_shift = __builtin_ctz(page_size);
 	prepare_stacks(skel, opts);
+	prepare_captures(off_cpu, skel);
 	prepare_rings(opts, off_cpu->evlist);
 
 	if (opts->off_cpu_wakers)
@@ -500,6 +528,7 @@ const struct off_cpu_recorder off_cpu_sleep_recorder = {
 	.drain		= sleep_drain,
 	.end_file	= sleep_end_file,
 	.finish		= sleep_read,
+	.watch		= sleep_watch,
 	.may_be_skipped	= sleep_may_be_skipped,
 	.read_misses	= sleep_read_misses,
 	.release	= sleep_release,

@@ -13,10 +13,12 @@
 #include "off-cpu/bpf/carry.h"
 #include "off-cpu/bpf/clock.h"
 #include "off-cpu/bpf/recorder.h"
+#include "runtime/message.h"
 #include "util/event.h"
 #include "util/evsel.h"
 #include "util/record.h"
 #include "util/sample.h"
+#include "util/time-utils.h"
 
 /* NTP can slew BPF's clock by 50 us in this time. */
 #define OFFSET_LIFETIME_NS	(100 * NSEC_PER_MSEC)
@@ -25,6 +27,9 @@
 #define MAX_AT_ONCE	100000
 
 #define MAX_UNASKED	4096
+
+/* The dynamic linker has mapped a runtime's library by then. */
+#define HURRY_NS	(40 * NSEC_PER_MSEC)
 
 struct spill_scratch {
 	__u64 payload[OFF_CPU_PAYLOAD_WORDS(2 + OFF_CPU_MAX_FRAMES) + OFF_CPU_WAKE_WORDS];
@@ -42,9 +47,14 @@ static void *spilled_payload(struct off_cpu_spill_head *head)
 	return spilled_regs(head) + head->nr_regs;
 }
 
-static char *spilled_stack(struct off_cpu_spill_head *head)
+static void *spilled_capture(struct off_cpu_spill_head *head)
 {
 	return spilled_payload(head) + head->payload_size;
+}
+
+static char *spilled_stack(struct off_cpu_spill_head *head)
+{
+	return spilled_capture(head) + head->capture_size;
 }
 
 static int event_time(struct off_cpu_spill *spill, u64 bpf_time, u64 *time)
@@ -63,6 +73,29 @@ static int event_time(struct off_cpu_spill *spill, u64 bpf_time, u64 *time)
 	 */
 	*time = max(bpf_time, spill->last_reading) + spill->clock_offset;
 	return 0;
+}
+
+/* Pass on a copy of the @capture, for a sample at @time. */
+static int write_capture(struct off_cpu_spill *spill, const struct runtime_capture *capture,
+			 u64 time)
+{
+	const struct off_cpu_writer *writer = &spill->off_cpu->writer;
+	void *copy = memcpy(spill->scratch->event, capture, capture->header.size);
+
+	((struct runtime_capture *)copy)->time = time;
+	return writer->write(writer->arg, copy);
+}
+
+static int write_message(struct off_cpu_spill *spill, struct off_cpu_spill_head *head)
+{
+	const struct off_cpu_writer *writer = &spill->off_cpu->writer;
+	void *message = head + 1;
+	u64 time;
+
+	if (!head->time)
+		return writer->write(writer->arg, message);
+
+	return event_time(spill, head->time, &time) ?: write_capture(spill, message, time);
 }
 
 /* Write @payload and @frames as a sample, with the user state of the record at @head. */
@@ -96,6 +129,7 @@ static int write_sample(struct off_cpu_spill *spill, struct off_cpu_payload *pay
 	};
 	struct off_cpu_wake wake;
 	size_t size;
+	int err;
 
 	spill->cut_chains += head->frames_cut;
 	if (head->stack_cut) {
@@ -122,7 +156,11 @@ static int write_sample(struct off_cpu_spill *spill, struct off_cpu_payload *pay
 	}
 	off_cpu_sample__set_payload(&sample, scratch->payload, size);
 
-	return event_time(spill, bpf_time, &sample.time) ?:
+	err = event_time(spill, bpf_time, &sample.time);
+	if (!err && head->capture_size)
+		err = write_capture(spill, spilled_capture(head), sample.time);
+
+	return err ?:
 	       off_cpu__write_sample(spill->off_cpu, &sample, (union perf_event *)scratch->event);
 }
 
@@ -175,6 +213,14 @@ static int take_record(void *arg, void *record, size_t size)
 	struct off_cpu_payload payload;
 	struct ip_callchain *frames;
 	int err;
+
+	if (head->flags & OFF_CPU_SPILL_MESSAGE)
+		return write_message(spill, head);
+
+	if (head->flags & OFF_CPU_SPILL_HURRY) {
+		spill->off_cpu->hurry_until = rdclock() + HURRY_NS;
+		return 0;
+	}
 
 	if (head->flags & OFF_CPU_SPILL_EXAMPLE) {
 		off_cpu_examples__add(&spill->examples, head, size);

@@ -88,6 +88,7 @@ static int write_unfinished(struct off_cpu_window *window)
 	int err = off_cpu_clocks__read_sched(window->clocks, &data->sched_clock) ?:
 		  off_cpu_clocks__read_events(window->clocks, &window->unfinished->time);
 
+	data->sample_time = window->unfinished->time;
 	prepare_reader(window);
 
 	/* A wait that has been counted is passed over the next time. */

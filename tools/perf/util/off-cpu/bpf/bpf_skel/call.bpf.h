@@ -35,6 +35,11 @@ struct glibc_mutex {
 	__u32 lock, count, owner, nusers, kind, spins;
 };
 
+/* The start of musl's. */
+struct musl_mutex {
+	__u32 type, lock, waiters;
+};
+
 /* glibc's pthread_cond_t up to its two futexes, as in 2.41 and in earlier stable branches. */
 struct glibc_cond {
 	__u64 wseq, g1_start;
@@ -74,6 +79,7 @@ struct call {
 	/* What the arguments point to. What could not be read is 0. */
 	bool busy, has_mutex, has_item;
 	struct glibc_mutex mutex;
+	struct musl_mutex musl;
 	union {
 		struct glibc_cond_with_refs old_cond;
 		struct {

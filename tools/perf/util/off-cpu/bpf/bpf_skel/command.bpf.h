@@ -10,6 +10,7 @@
 #include "filters.bpf.h"
 #include "memory.bpf.h"
 #include "news.bpf.h"
+#include "runtime.bpf.h"
 #include "wait.bpf.h"
 
 #define ENOMEM	12
@@ -102,8 +103,8 @@ int BPF_PROG(on_command, struct task_struct *task)
 	 * With interrupts off, some kernels have memory for only one task's storage. If perf's
 	 * command forks before it first waits, on_birth() needs two. So give it its own now.
 	 */
-	if (window.enabled)
-		target_waits(task, bpf_get_smp_processor_id());
+	if (window.enabled && target_waits(task, bpf_get_smp_processor_id()))
+		hurry_if_runtime(task);
 
 	tell_command(task, /*is_other=*/false);
 	return 0;

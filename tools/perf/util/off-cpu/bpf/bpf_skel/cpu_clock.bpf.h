@@ -5,6 +5,7 @@
 
 #include "common.bpf.h"
 #include "filters.bpf.h"
+#include "runtime.bpf.h"
 #include "state.bpf.h"
 
 struct task_struct___exit {
@@ -33,6 +34,7 @@ int keep_sample(void *ctx)
 		return 0;
 
 	__sync_fetch_and_add(&kept_samples, 1);
+	capture_for_event(ctx, CAPTURE_CLOCK);
 	return 1;
 }
 

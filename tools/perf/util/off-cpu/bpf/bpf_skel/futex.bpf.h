@@ -2,8 +2,8 @@
 /*
  * Work out whether a futex is part of a mutex, a condition variable or a thread
  * descriptor. The kernel does not know, so check whether the arguments and the memory
- * around the futex are exactly what glibc would have there. Otherwise it is reported as a
- * plain futex.
+ * around the futex are exactly what glibc or musl would have there. Otherwise it is reported
+ * as a plain futex.
  */
 #ifndef __PERF_OFF_CPU_FUTEX_BPF_H
 #define __PERF_OFF_CPU_FUTEX_BPF_H
@@ -41,6 +41,11 @@
 
 /* musl waits on a state too, but the exiting thread clears it. This is its value until then. */
 #define MUSL_JOINABLE		2
+
+/* The bits of a musl mutex's type. A plain mutex has EBUSY in place of its owner's tid. */
+#define MUSL_TYPE_MASK		0x0f
+#define MUSL_SHARED		0x80
+#define MUSL_BUSY		16
 
 #define COND_SHARED		1
 #define COND_WREFS_SHIFT	3
@@ -104,6 +109,18 @@ static __always_inline bool is_mutex(const struct call *call)
 	return futex_value(call) == MUTEX_CONTENDED && mutex->lock <= MUTEX_CONTENDED &&
 	       mutex->owner <= PID_MAX_LIMIT && mutex->nusers <= PID_MAX_LIMIT &&
 	       (!mutex->owner || mutex->nusers);
+}
+
+/* A waiter counts itself in the mutex until it has returned from the kernel. */
+static __always_inline bool is_musl_mutex(const struct call *call)
+{
+	const struct musl_mutex *mutex = &call->musl;
+	__u32 tid = futex_value(call) & FUTEX_TID_MASK;
+
+	return mutex->waiters && mutex->waiters <= PID_MAX_LIMIT &&
+	       !(mutex->type & ~(MUSL_TYPE_MASK | MUSL_SHARED)) &&
+	       !!(mutex->type & MUSL_SHARED) == futex_is_shared(call) &&
+	       (mutex->type & MUSL_TYPE_MASK ? tid && tid <= PID_MAX_LIMIT : tid == MUSL_BUSY);
 }
 
 /* A waiter has taken a position in wseq, and holds a reference in wrefs until it returns. */
@@ -193,6 +210,9 @@ __noinline int name_futex(struct call *call)
 		object->kind = OFF_CPU_OBJECT_CONDVAR;
 	} else if (cmd != FUTEX_WAIT_REQUEUE_PI && is_mutex(call)) {
 		object->kind = OFF_CPU_OBJECT_MUTEX;
+	} else if (is_musl_mutex(call)) {
+		object->kind = OFF_CPU_OBJECT_MUTEX;
+		object->values[OFF_CPU_FUTEX_ADDR] -= __builtin_offsetof(struct musl_mutex, lock);
 	} else {
 		object->kind = OFF_CPU_OBJECT_FUTEX;
 	}

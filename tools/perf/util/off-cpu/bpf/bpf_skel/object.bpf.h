@@ -81,6 +81,8 @@ static __always_inline void fetch_futex(struct call *call, struct task_struct *t
 		FETCH(call->mutex.lock, addr, /*written=*/true);
 	else if (may_be_lock(call) && may_be_glibc)
 		call->has_mutex = FETCH(call->mutex, addr, /*written=*/true);
+	else if ((futex_value(call) & FUTEX_WAITERS) && addr % sizeof(__u64))
+		FETCH(call->musl, addr - sizeof(call->musl.type), /*written=*/true);
 
 	if (may_be_condvar(call) &&
 	    FETCH(call->cond, end - sizeof(call->cond), /*written=*/false))

@@ -19,6 +19,7 @@
 #include "queue.bpf.h"
 #include "remainder.bpf.h"
 #include "rival.bpf.h"
+#include "runtime.bpf.h"
 #include "spill.bpf.h"
 #include "user_stack.bpf.h"
 #include "wait.bpf.h"
@@ -211,6 +212,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (out) {
 		now = bpf_ktime_get_ns();
 		note_wait(&out->seen, prev, prev_state);
+		if (captures_frames && out->python.state && (out->seen.site & SITE_PLACE_MASK))
+			out->seen.site ^= python_place(&out->python);
 		out->seen.start = now;
 		out->seen.nr_switches = nr_switches(prev);
 		if (records_wakers && prev_state == TASK_RUNNING)
@@ -310,6 +313,7 @@ static __noinline void take_sample(void *ctx, struct ended_wait *ended)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct off_cpu_stats *stats = this_cpu(&sleep_stats);
 	struct task_waits *w = task_waits(task);
+	struct capture_space *space;
 
 	if (!stats)
 		return;
@@ -324,8 +328,13 @@ static __noinline void take_sample(void *ctx, struct ended_wait *ended)
 	if (records_wakers)
 		find_own_object(wake, ended->wait.state, ended->counted.end - ended->wake.delay);
 
+	space = capture(CAPTURE_WAIT);
+	if (space && !ended->example_of)
+		send_capture(space, /*time=*/0);
+
 	if (ended->example_of || !output_sample(ctx, &ended->payload, wake, stats))
-		settle_spill(ended, w, spill_wait(ctx, &ended->payload, wake, ended->example_of));
+		settle_spill(ended, w,
+			     spill_wait(ctx, &ended->payload, wake, space, ended->example_of));
 }
 
 SEC("tp_btf/sched_exit_tp")
@@ -348,7 +357,13 @@ int BPF_PROG(on_switch_in)
 SEC("tp_btf/sched_prepare_exec")
 int BPF_PROG(on_exec)
 {
-	spill_remainders(bpf_get_current_task_btf(), /*last=*/true);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_waits *w = captures_frames ? task_waits(task) : NULL;
+
+	if (w)
+		w->python.state = 0;
+
+	spill_remainders(task, /*last=*/true);
 	return 0;
 }
 
@@ -454,6 +469,7 @@ int read_unfinished(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	__u64 from, switches, length, delay;
+	struct capture_space *space;
 	struct task_waits *w;
 	struct wait *wait;
 	bool busy;
@@ -496,6 +512,8 @@ int read_unfinished(struct bpf_iter__task *ctx)
 		return 0;
 	}
 
+	space = err ? NULL : capture_unfinished(task);
+
 	/* If the task ran meanwhile, it took its own sample, and this one may be inconsistent. */
 	if (is_on_cpu(task) || nr_switches(task) != switches ||
 	    __sync_val_compare_and_swap(&w->counted_until, from, window.count_until) != from)
@@ -523,6 +541,7 @@ int read_unfinished(struct bpf_iter__task *ctx)
 		}
 	}
 
+	send_capture(space, window.sample_time);
 	stackless_waits += err != 0;
 	bpf_seq_write(ctx->meta->seq, &unfinished, 1);
 	return 0;

@@ -164,7 +164,9 @@ __noinline int find_futex_owner(struct call *call)
 		return 0;
 
 	task = call->task;
-	if (call->object.kind == OFF_CPU_OBJECT_MUTEX && !(call->mutex.kind & MUTEX_ROBUST))
+	if (call->object.kind == OFF_CPU_OBJECT_MUTEX && !call->has_mutex)
+		tid = call->musl.type & MUSL_TYPE_MASK ? call->musl.lock & FUTEX_TID_MASK : 0;
+	else if (call->object.kind == OFF_CPU_OBJECT_MUTEX && !(call->mutex.kind & MUTEX_ROBUST))
 		tid = call->mutex.lock ? call->mutex.owner : 0;
 	else if (call->object.kind == OFF_CPU_OBJECT_MUTEX || is_pi_lock(call))
 		tid = call->mutex.lock & FUTEX_TID_MASK;

@@ -18,6 +18,7 @@
 
 #define SITE_OFFSET_BITS	12
 #define SITE_OFFSET_MASK	((1 << SITE_OFFSET_BITS) - 1)
+#define SITE_PLACE_MASK		((1 << 2 * SITE_OFFSET_BITS) - 1)
 
 /* The part of the key that says where @task is. */
 static __always_inline __u32 site_place(struct task_struct *task)

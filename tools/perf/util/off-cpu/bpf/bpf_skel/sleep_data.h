@@ -38,6 +38,8 @@ struct off_cpu_window_data {
 	 */
 	__u64 count_until;
 	__u64 sched_clock;
+	/* The time of their samples, on the clock of the events. */
+	__u64 sample_time;
 	/* Waits to retry because their mmap lock was held. The last try postpones none. */
 	__u32 busy_waits;
 	bool last_try;
@@ -72,7 +74,7 @@ struct off_cpu_unfinished_wait {
 	__u64 user_frames[OFF_CPU_MAX_FRAMES];
 };
 
-/* The kind of a spilled record. It is a sample unless EXAMPLE or REMAINDER is set. See carry.h. */
+/* The kind of a spilled record. Without any of these it is a sample. See carry.h. */
 enum off_cpu_spill_flag {
 	/* Not a sample, but the stack to use for the account's remainders. */
 	OFF_CPU_SPILL_EXAMPLE		= 1 << 0,
@@ -81,9 +83,13 @@ enum off_cpu_spill_flag {
 	/* For a remainder: the account's example is valid; the example can be freed afterwards. */
 	OFF_CPU_SPILL_HAS_EXAMPLE	= 1 << 2,
 	OFF_CPU_SPILL_LAST		= 1 << 3,
+	/* Only a message of runtime/message.h follows. A capture that has a time keeps it. */
+	OFF_CPU_SPILL_MESSAGE		= 1 << 4,
+	/* Nothing follows. perf should look for new runtimes often, for a moment. */
+	OFF_CPU_SPILL_HURRY		= 1 << 5,
 };
 
-/* A record in the spill buffer. Its registers, its payload and its stack dump follow. */
+/* A record in the spill buffer. Its registers, payload, capture and stack dump follow. */
 struct off_cpu_spill_head {
 	/* By BPF's clock. */
 	__u64 time;
@@ -98,6 +104,7 @@ struct off_cpu_spill_head {
 	__u8 nr_regs;
 	bool frames_cut;
 	bool stack_cut;
+	__u32 capture_size;
 };
 
 struct off_cpu_spill_state {

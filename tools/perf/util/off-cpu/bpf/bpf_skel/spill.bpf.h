@@ -8,6 +8,7 @@
 #ifndef __PERF_OFF_CPU_SPILL_BPF_H
 #define __PERF_OFF_CPU_SPILL_BPF_H
 
+#include "capture.bpf.h"
 #include "common.bpf.h"
 #include "output.bpf.h"
 #include "sleep_data.h"
@@ -50,6 +51,14 @@ static inline __u64 spill_wakeup(bool example)
 		return BPF_RB_NO_WAKEUP;
 
 	return BPF_RB_FORCE_WAKEUP;
+}
+
+/* @size bytes of a message follow @head. The last eighth of the buffer is for remainders. */
+static __always_inline bool spill_message(struct off_cpu_spill_head *head, __u64 size)
+{
+	head->flags = OFF_CPU_SPILL_MESSAGE;
+	return spill_eighths_used() < 7 &&
+	       !bpf_ringbuf_output(&spill, head, sizeof(*head) + size, spill_wakeup(true));
 }
 
 /*
@@ -102,17 +111,21 @@ __noinline int copy_spilled_stack(__u64 max)
 		buffer->head.stack_size += size;
 		barrier();
 	}
-	buffer->head.stack_cut = !whole && max < stacks.dump_size;
+
+	/* The kernel too dumps little of a stack whose end it does not know, as a goroutine's. */
+	buffer->head.stack_cut = !whole && max < stacks.dump_size &&
+				 (max < SPILL_LONG_DUMP || limit - sp <= stacks.dump_size);
 	return 0;
 }
 
 /* Spill what has been @built. Not static, for the same reason. */
-__noinline bool spill_payload(struct sleep_buffer *built, __u32 example_of)
+__noinline bool spill_payload(struct sleep_buffer *built, struct capture_space *space,
+			      __u32 example_of)
 {
 	__u64 max = spill_eighths_used() ? SPILL_SHORT_DUMP : SPILL_LONG_DUMP;
 	struct spill_buffer *buffer = this_cpu(&spill_buffer);
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 head_size, size, stack_size;
+	__u64 head_size, size, capture_size, stack_size;
 	struct bpf_dynptr record;
 
 	if (!built || !buffer)
@@ -126,6 +139,7 @@ __noinline bool spill_payload(struct sleep_buffer *built, __u32 example_of)
 		.cpu = bpf_get_smp_processor_id(),
 		.payload_size = built->size,
 		.frames_cut = built->frames_cut,
+		.capture_size = space ? space->capture.header.size : 0,
 	};
 	if (stacks.dump_size && task->mm)
 		buffer->head.regs_abi = read_user_regs(task, buffer->regs);
@@ -138,24 +152,29 @@ __noinline bool spill_payload(struct sleep_buffer *built, __u32 example_of)
 			    offsetof(struct spill_buffer, stack));
 	size = at_most(built->size, MAX_PAYLOAD_SIZE);
 	stack_size = at_most(buffer->head.stack_size, SPILL_LONG_DUMP);
-	if (bpf_ringbuf_reserve_dynptr(&spill, head_size + size + stack_size, 0, &record)) {
+	capture_size = at_most(buffer->head.capture_size, MAX_CAPTURE_SIZE);
+	if (bpf_ringbuf_reserve_dynptr(&spill, head_size + size + capture_size + stack_size, 0,
+				       &record)) {
 		bpf_ringbuf_discard_dynptr(&record, 0);
 		return false;
 	}
 
 	bpf_dynptr_write(&record, 0, buffer, head_size, 0);
 	bpf_dynptr_write(&record, head_size, payload_words(built), size, 0);
-	bpf_dynptr_write(&record, head_size + size, buffer->stack, stack_size, 0);
+	if (space)
+		bpf_dynptr_write(&record, head_size + size, &space->capture, capture_size, 0);
+	bpf_dynptr_write(&record, head_size + size + capture_size, buffer->stack, stack_size, 0);
 	bpf_ringbuf_submit_dynptr(&record, spill_wakeup(example_of));
 	return true;
 }
 
 /*
- * Spill @payload with the stacks of the current task. It is a sample, unless @example_of has
- * the site of an account. Returns false if there is no room.
+ * Spill @payload with the stacks of the current task, and any capture in @space. It is a sample,
+ * unless @example_of has the site of an account. Returns false if there is no room.
  */
 static __always_inline bool spill_wait(void *ctx, const struct off_cpu_payload *payload,
-				       const struct off_cpu_wake *wake, __u32 example_of)
+				       const struct off_cpu_wake *wake,
+				       struct capture_space *space, __u32 example_of)
 {
 	struct sleep_buffer *built = this_cpu(&sleep_buffer);
 
@@ -164,7 +183,7 @@ static __always_inline bool spill_wait(void *ctx, const struct off_cpu_payload *
 		return false;
 
 	build_payload(ctx, built, payload, wake, stacks.walk_spilled);
-	return spill_payload(built, example_of);
+	return spill_payload(built, space, example_of);
 }
 
 #endif /* __PERF_OFF_CPU_SPILL_BPF_H */

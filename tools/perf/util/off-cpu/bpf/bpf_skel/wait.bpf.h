@@ -77,6 +77,12 @@ struct lengths {
 	__u32 counts[NR_BUCKETS];
 };
 
+/* A task's PyThreadState, or 0, and what python_place() needs of a struct python_layout. */
+struct python_thread {
+	__u64 state;
+	__u8 frame, has_cframe, cframe, caller, code, instruction, frame_size;
+};
+
 /* seen and found have one writer each, so neither needs a lock. */
 struct task_waits {
 	/* Written by the task as it leaves the CPU. */
@@ -93,6 +99,7 @@ struct task_waits {
 	struct queue_mark queued;
 	/* For a sample: when the task had joined its last queue, by the scheduler's clock. */
 	__u64 joined;
+	struct python_thread python;
 	struct lengths lengths[OFF_CPU_ACCOUNTS];
 };
 

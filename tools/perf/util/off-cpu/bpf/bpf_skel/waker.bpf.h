@@ -18,6 +18,7 @@
 #include "common.bpf.h"
 #include "output.bpf.h"
 #include "outsider.bpf.h"
+#include "runtime.bpf.h"
 #include "step.bpf.h"
 #include "wait.bpf.h"
 
@@ -105,6 +106,8 @@ static __always_inline void choose_sleep(void *ctx, struct task_struct *task, st
 		return;
 
 	charge_waker(w);
+	if (captures_frames && has_watched)
+		send_capture(capture(CAPTURE_WAKER), /*time=*/0);
 	note->waker.stack_id = sample_waker(ctx);
 }
 
