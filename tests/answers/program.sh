@@ -12,7 +12,7 @@ load() {
 	kind='' cause=() decoy='' experiment=yes guest=(--icount --cpus 1) dir=$answers/programs/$1
 	build() { :; }
 	stop() { :; }
-	for src in "$top"/tests/answers/{native,software,unseen}; do
+	for src in "$top"/tests/answers/{native,runtimes,software,unseen}; do
 		file=$src/$1.sh
 		[ ! -e "$file" ] || break
 	done

@@ -14,6 +14,7 @@
 #include "held-files.h"
 #include "mmap.h"
 #include "off-cpu/read/publish.h"
+#include "off-cpu/read/sample.h"
 #include "record.h"
 #include "unwinder/live.h"
 #include "util.h"
@@ -115,6 +116,7 @@ struct live_unwinder *record_unwind__start(const struct record_unwind *unwind,
 		.publish = off_cpu_sample__publish,
 		.runtimes = unwind->runtimes,
 		.watcher = unwind->watcher,
+		.is_waker = evsel__is_off_cpu_waker,
 	};
 
 	return live_unwinder__new(evlist, &options);

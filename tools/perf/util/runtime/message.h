@@ -73,7 +73,8 @@ struct runtime_capture {
 	/* The walk has not reached the outermost frame. */
 	__u16 is_cut;
 	__u32 nr;
-	struct runtime_captured_frame frames[];
+	/* Only the first @nr are sent. */
+	struct runtime_captured_frame frames[RUNTIME_MAX_CAPTURED];
 };
 
 #define PYTHON_CODE_SLOTS	(1 << 15)
@@ -92,8 +93,8 @@ struct python_code_message {
 		__u32 size, width;
 		__u8 data[PYTHON_MAX_TEXT];
 	} name, file;
-	/* The table from bytecode to lines, or its first part. */
-	__u8 lines[];
+	/* The table from bytecode to lines, or its first part. Only @lines_size bytes are sent. */
+	__u8 lines[PYTHON_MAX_LINES];
 };
 
 #ifndef __bpf__

@@ -58,7 +58,7 @@ struct runtimes {
 	struct hashmap captures;
 	struct python_codes *python_codes;
 
-	struct strbuf candidates;
+	struct strbuf candidates, polled;
 	struct hashmap by_pid;
 	struct list_head processes;
 	u64 now, next_poll;
@@ -139,6 +139,7 @@ void runtimes__delete(struct runtimes *runtimes)
 	python_codes__delete(runtimes->python_codes);
 	runtime_names__exit(&runtimes->names);
 	strbuf_release(&runtimes->candidates);
+	strbuf_release(&runtimes->polled);
 	free(runtimes);
 }
 
@@ -347,6 +348,7 @@ int runtimes__begin_round(struct runtimes *runtimes)
 
 static int poll_processes(struct runtimes *runtimes, bool all)
 {
+	struct strbuf *records = &runtimes->polled;
 	struct runtime_process *process;
 	u64 next = 0;
 	int err = 0;
@@ -356,11 +358,17 @@ static int poll_processes(struct runtimes *runtimes, bool all)
 			continue;
 
 		if (!err && (all || process->next_poll <= runtimes->now))
-			err = process->runtime->poll(process, runtimes->output);
+			err = process->runtime->poll(process, records);
 		next = next ? min(next, process->next_poll) : process->next_poll;
 	}
 	WRITE_ONCE(runtimes->next_poll, next);
-	return err ?: runtime_names__write(&runtimes->names, runtimes->output);
+
+	/* A name has to come before its use. */
+	if (!err && records->len)
+		err = runtime_names__write(&runtimes->names, runtimes->output) ?:
+		      strbuf_add(runtimes->output, records->buf, records->len);
+	records->len = 0;
+	return err;
 }
 
 int runtimes__end_round(struct runtimes *runtimes)

@@ -408,7 +408,7 @@ int live_pass__init(struct live_pass *pass, struct evlist *evlist,
 			.origin = evsel,
 			.has_dump = has_dump(evsel),
 			.is_published = options->can_publish(evsel),
-			.is_waker = evsel__is_off_cpu_waker(evsel),
+			.is_waker = options->is_waker && options->is_waker(evsel),
 		};
 	}
 	evlist__set_id_pos(pass->evlist);

@@ -42,6 +42,7 @@ struct live_unwinder_options {
 	/* Add the frames of Python, Java and Go. */
 	bool runtimes;
 	struct runtime_watcher watcher;
+	bool (*is_waker)(struct evsel *evsel);
 };
 
 #ifdef HAVE_LIBDW_SUPPORT

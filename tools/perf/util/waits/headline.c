@@ -5,14 +5,13 @@
 
 #include <linux/kernel.h>
 
+#include "waits/goroutines.h"
 #include "waits/phrase.h"
 
 /* The other end of an entry's chains is named if it has this percentage of the entry. */
 #define MIN_OTHER_END	10
 /* A largest part below this percentage is hardly an answer. */
 #define MIN_LARGEST	10
-
-#define GOROUTINES	"Not sure: perf does not see the waits of goroutines. Go's block profile does.\n"
 
 /* The rest of the stack, if the place's name leaves out much of it. */
 static void print_callers(FILE *fp, const struct waits_summary *summary,
@@ -102,6 +101,38 @@ static bool hides_goroutines(const struct waits_group *culprit)
 	       !(hop->doing == WAITS_DOING_SLEEP && hop->stack && hop->stack->nesting);
 }
 
+/* Say so if a wait of goroutines in the process of @thread may be the answer. */
+static bool doubt_goroutines(FILE *fp, const struct waits_summary *summary,
+			     const struct waits_thread *thread, u64 least_ns)
+{
+	if (waits_goroutines__are_seen(summary->goroutines, thread->pid))
+		return waits_goroutines__print_doubt(summary->goroutines, fp, thread->pid, least_ns);
+
+	fputs("Not sure: perf does not see the waits of goroutines. Go's block profile does.\n", fp);
+	return true;
+}
+
+/* A thread that runs the program's code is an answer, unless goroutines queue for longer. */
+static bool doubt_go_culprit(FILE *fp, const struct waits_summary *summary,
+			     const struct waits_group *culprit)
+{
+	const struct waits_stack *stack = culprit->hop->key.hop->stack;
+	const struct waits_goroutines *goroutines = summary->goroutines;
+	bool is_own = stack && (stack->nesting || stack->reason);
+
+	if (!hides_goroutines(culprit))
+		return false;
+	if (is_own && culprit->ns > goroutines->recorded / 2 &&
+	    waits_goroutines__are_seen(goroutines, culprit->hop->thread->pid))
+		return false;
+	if (doubt_goroutines(fp, summary, culprit->hop->thread, is_own ? culprit->ns : 0))
+		return true;
+
+	if (!is_own)
+		fputs("Not sure: that is Go's runtime, which has no goroutine to run.\n", fp);
+	return !is_own;
+}
+
 static void print_doubt(FILE *fp, const struct waits_summary *summary,
 			const struct waits_group *entry, const struct waits_group *waiter,
 			const struct waits_group *culprit)
@@ -112,8 +143,8 @@ static void print_doubt(FILE *fp, const struct waits_summary *summary,
 
 	if (flag) {
 		fprintf(fp, "Not sure: the program's own functions have no names. %s\n", flag);
-	} else if (culprit && hides_goroutines(culprit)) {
-		fputs(GOROUTINES, fp);
+	} else if (culprit && doubt_go_culprit(fp, summary, culprit)) {
+		return;
 	} else if (culprit && spins(summary, culprit)) {
 		fputs("Not sure: it spins there, and perf cannot see for whom.\n", fp);
 	} else if (entry->standing_ns[WAITS_UNSURE] > entry->ns / 2 &&
@@ -176,7 +207,7 @@ void waits_headline__nothing(FILE *fp, const struct waits_summary *summary)
 
 	fputc('\n', fp);
 	if (idle && has_goroutines(idle->thread))
-		fputs(GOROUTINES, fp);
+		doubt_goroutines(fp, summary, idle->thread, /*least_ns=*/0);
 	fputc('\n', fp);
 }
 

@@ -13,6 +13,7 @@
 #include "off-cpu/read/object.h"
 #include "off-cpu/read/sample.h"
 #include "off-cpu/read/steps.h"
+#include "runtime/format.h"
 #include "unwinder/stats.h"
 #include "util/callchain.h"
 #include "util/data.h"
@@ -38,6 +39,7 @@
 struct loader {
 	struct perf_tool tool;
 	struct waits_model *model;
+	struct machine *machine;
 	struct waits_resolver resolver;
 	/* A pool of struct waker_stack. */
 	struct waits_pool wakers;
@@ -319,12 +321,35 @@ static int add_step(void *model, const struct off_cpu_step *step)
 	return waits_model__add_step(model, step);
 }
 
+static int add_goroutines(struct loader *loader, const union perf_event *event,
+			  struct machine *machine)
+{
+	const struct perf_record_event_update_goroutines *raw = &event->event_update.goroutines;
+	int nr = goroutines__nr_frames(event);
+	struct waits_sighting new;
+
+	if (nr <= 0)
+		return nr;
+	if (raw->period > raw->time || raw->time >= WAITS_END_OF_TIME || raw->count > UINT32_MAX)
+		return -EFAULT;
+
+	new = (struct waits_sighting){
+		.span = { raw->time - raw->period, raw->time },
+		.stack = waits_resolver__goroutine(&loader->resolver, machine, raw->frames, nr),
+		.pid = raw->pid,
+		.count = raw->count,
+		.flags = raw->flags,
+	};
+	return new.stack ? waits_model__add_sighting(loader->model, &new) : 0;
+}
+
 static int process_update(const struct perf_tool *tool, union perf_event *event,
 			  struct evlist **evlist)
 {
 	struct loader *loader = loader_of(tool);
 	struct off_cpu_command command;
-	int err = off_cpu_steps__for_each(event, add_step, loader->model);
+	int err = off_cpu_steps__for_each(event, add_step, loader->model) ?:
+		  add_goroutines(loader, event, loader->machine);
 
 	if (err == -EFAULT)
 		loader->model->nr_damaged++;
@@ -493,6 +518,7 @@ int waits_model__load(struct waits_model *model, struct waits_input *input)
 	if (IS_ERR(session))
 		return PTR_ERR(session);
 
+	loader.machine = &session->machines.host;
 	waits_pool__init(&loader.wakers);
 	err = waits_resolver__init(&loader.resolver, &model->pool) ?:
 	      read_session(&loader, session, input);

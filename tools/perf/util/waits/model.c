@@ -25,6 +25,7 @@ void waits_model__exit(struct waits_model *model)
 	waits_ticks__exit(&model->ticks);
 	free(model->steps);
 	free(model->samples);
+	free(model->sightings);
 	free(model->threads);
 	free(model->waits);
 	free(model->turns);
@@ -76,6 +77,16 @@ int waits_model__add_step(struct waits_model *model, const struct off_cpu_step *
 		return -ENOMEM;
 
 	model->steps[model->nr_steps++] = *step;
+	return 0;
+}
+
+int waits_model__add_sighting(struct waits_model *model, const struct waits_sighting *sighting)
+{
+	if (realloc_array_as_needed(model->sightings, model->sightings_room, model->nr_sightings,
+				    NULL))
+		return -ENOMEM;
+
+	model->sightings[model->nr_sightings++] = *sighting;
 	return 0;
 }
 

@@ -199,6 +199,15 @@ struct waits_tenure {
 	struct waits_thread *thread;
 };
 
+/* One poll has found @count goroutines waiting at @stack. See goroutines.h. */
+struct waits_sighting {
+	struct waits_span span;
+	const struct waits_stack *stack;
+	u32 pid, count;
+	/* Bits of enum goroutine_flag. */
+	u32 flags;
+};
+
 #define WAITS_MAX_PERIODS	8
 
 struct waits_period {
@@ -222,6 +231,8 @@ struct waits_model {
 	size_t nr_steps, steps_room;
 	struct waits_sample *samples;
 	size_t nr_samples, samples_room;
+	struct waits_sighting *sightings;
+	size_t nr_sightings, sightings_room;
 
 	struct waits_thread *threads;
 	size_t nr_threads;
@@ -299,6 +310,7 @@ void waits_model__init(struct waits_model *model);
 void waits_model__exit(struct waits_model *model);
 int waits_model__add_step(struct waits_model *model, const struct off_cpu_step *step);
 int waits_model__add_sample(struct waits_model *model, const struct waits_sample *sample);
+int waits_model__add_sighting(struct waits_model *model, const struct waits_sighting *sighting);
 int waits_model__finish(struct waits_model *model);
 
 const struct off_cpu_step *waits_model__step(const struct waits_model *model, u64 id);

@@ -36,13 +36,25 @@ static const char * const other_interpreters[] = {
 	"php[0-9]*", "php-cgi*", "php-fpm*", "libphp[.0-9]*", NULL
 };
 
-/* What perf calls a perf map, and the files that it makes of a jitdump. */
-static const char * const generated_files[] = { "\\[JIT] tid *", "jitted-*.so", NULL };
+/* What perf calls a perf map, the files that it makes of a jitdump, and what --runtimes adds. */
+static const char * const generated_files[] = {
+	"\\[JIT] tid *", "jitted-*.so", "\\[python]", "\\[java]", NULL
+};
 
 /* Runtime functions that are linked or inlined into a C, C++, Rust or Go program. */
 static const char * const runtime_symbols[] = {
 	"__*", "_start", "_IO_*", "pthread_*", "std::*", "<std::*", "<core::*", "<alloc::*",
 	"runtime.*", "runtime/*", "syscall.*", "sync.*", "internal/*", NULL
+};
+
+/* The first part of the path of each package in Go's standard library. */
+static const char * const go_packages[] = {
+	"archive/*", "bufio.*", "bytes.*", "cmp.*", "compress/*", "container/*", "context.*",
+	"crypto[./]*", "database/*", "debug/*", "embed.*", "encoding[./]*", "errors.*", "expvar.*",
+	"flag.*", "fmt.*", "go/*", "hash[./]*", "html[./]*", "image[./]*", "index/*", "io[./]*",
+	"iter.*", "log[./]*", "maps.*", "math[./]*", "mime[./]*", "net[./]*", "os[./]*",
+	"path[./]*", "reflect.*", "regexp[./]*", "slices.*", "sort.*", "strconv.*", "strings.*",
+	"sync/*", "testing[./]*", "text/*", "time.*", "unicode[./]*", "unique.*", "vendor/*", NULL
 };
 
 /* Fortran and Cython give the program's own functions names that look reserved. */
@@ -80,7 +92,16 @@ static const char * const vm_symbols[] = {
 };
 
 static const char * const java_packages[] = {
-	"java[./]*", "jdk[./]*", "sun[./]*", "Ljava/*", "Ljdk/*", "Lsun/*", NULL
+	"java[./]*", "javax.*", "jdk[./]*", "sun[./]*", "com.sun.net.*", "Ljava/*", "Ljdk/*",
+	"Lsun/*", NULL
+};
+
+/* Java does not say where a class is from, so these are just the most common. */
+static const char * const java_libraries[] = {
+	"ch.qos.*", "com.fasterxml.*", "com.google.common.*", "com.google.protobuf.*",
+	"com.mysql.*", "com.zaxxer.*", "io.grpc.*", "io.netty.*", "kotlin.*", "kotlinx.*",
+	"okhttp3.*", "okio.*", "org.apache.*", "org.eclipse.*", "org.hibernate.*",
+	"org.postgresql.*", "org.slf4j.*", "org.springframework.*", "reactor.*", "scala.*", NULL
 };
 
 static const char * const javascript_kinds[] = {
@@ -128,6 +149,11 @@ static bool is_python_library(const char *path)
 	       !strstr(path, "-packages/");
 }
 
+bool waits_name__is_stub(const char *symbol)
+{
+	return matches_any(symbol, vm_symbols);
+}
+
 /* Whether generated code belongs to the VM, or to the standard library of its language. */
 static bool is_generated_runtime(const char *symbol)
 {
@@ -137,7 +163,7 @@ static bool is_generated_runtime(const char *symbol)
 		return strstr(symbol, ":<frozen ") || is_python_library(symbol);
 	if (matches_any(symbol, javascript_kinds))
 		return strstarts(javascript_source(symbol), "node:");
-	if (matches_any(symbol, vm_symbols))
+	if (waits_name__is_stub(symbol))
 		return true;
 
 	/* The user's own method may return a type of the library. */
@@ -480,6 +506,18 @@ const char *waits_name__shorten(const char *name, char buf[WAITS_NAME_SIZE])
 	return buf;
 }
 
+/* The same for a name that is followed by its source line, which has the file too. */
+const char *waits_name__shorten_at_line(const char *name, char buf[WAITS_NAME_SIZE])
+{
+	char *file = strstarts(name, "py::") ? strstr(waits_name__shorten(name, buf), " (") : NULL;
+
+	if (!file)
+		return waits_name__shorten(name, buf);
+
+	*file = '\0';
+	return buf;
+}
+
 /* Whether they are the same, but for "<>". */
 static bool is_same_function(const char *a, const char *b)
 {
@@ -546,6 +584,13 @@ static bool is_runtime_symbol(const char *symbol, const char *line)
  */
 enum waits_code waits_code__of(const char *symbol, const char *file, const char *line)
 {
+	/* The stubs of the JVM are in no class, and Go's assembly functions in no package. */
+	if (symbol && !strcmp(file, "[java]") && (!strchr(symbol, '.') || strstr(symbol, "$$Lambda")))
+		return WAITS_CODE_RUNTIME;
+	if (symbol && !strcmp(file, "[go]") &&
+	    (!strchr(symbol, '.') || matches_any(symbol, go_packages)))
+		return WAITS_CODE_RUNTIME;
+
 	/* Code that is missing from a map must not hide the functions that are in it. */
 	if (matches_any(without_directory(file), generated_files)) {
 		if (!symbol)
@@ -563,16 +608,29 @@ enum waits_code waits_code__of(const char *symbol, const char *file, const char 
 	return is_runtime_symbol(symbol, line) ? WAITS_CODE_RUNTIME : WAITS_CODE_PROGRAM;
 }
 
+/* Whether a frame of the program is in a package that it has installed. The rest is as above. */
+bool waits_code__is_library(const char *symbol, const char *file, const char *line)
+{
+	/* An installed program has only such frames, but for a script in bin that starts it. */
+	if (strstarts(symbol, "py::"))
+		return strstr(symbol, "-packages/") ||
+		       (strstr(symbol, "/bin/") && !matches(symbol, "*.py"));
+	if (!strcmp(file, "[go]"))
+		return line && (strstr(line, "@v") || strstr(line, "/vendor/"));
+
+	return !strcmp(file, "[java]") && matches_any(symbol, java_libraries);
+}
+
 static const struct {
 	const char * const *files;
 	const char *flag;
 } runtime_flags[] = {
 	{
 		python_files,
-		"Run Python 3.12 or later with -X perf to see its functions."
+		"perf reads CPython 3.9 to 3.14 with the GIL. Run another with -X perf."
 	}, {
 		java_files,
-		"Run Java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit to see its methods."
+		"perf reads HotSpot 17 to 25 on x86-64. Run another with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit."
 	}, {
 		node_files,
 		"Run Node.js with --perf-basic-prof --interpreted-frames-native-stack to see its functions."
@@ -581,6 +639,11 @@ static const struct {
 		"Its interpreter gives perf none, so use that language's own profiler."
 	},
 };
+
+bool waits_flag__is_python(const char *flag)
+{
+	return flag == runtime_flags[0].flag;
+}
 
 /* If @file is an interpreter or a VM, say how to see the user's own functions. Else NULL. */
 const char *waits_runtime__flag(const char *file)

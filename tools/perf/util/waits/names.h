@@ -15,13 +15,17 @@ enum waits_code {
 	/* The program's own code, without a symbol. */
 	WAITS_CODE_NAMELESS,
 	WAITS_CODE_PROGRAM,
-	/* The program's own code in a perf map or a jitdump. */
+	/* The program's own Python or Java code, or that in a perf map or a jitdump. */
 	WAITS_CODE_GENERATED,
 };
 
 enum waits_code waits_code__of(const char *symbol, const char *file, const char *line);
+bool waits_code__is_library(const char *symbol, const char *file, const char *line);
 const char *waits_runtime__flag(const char *file);
+bool waits_flag__is_python(const char *flag);
 const char *waits_name__shorten(const char *name, char buf[WAITS_NAME_SIZE]);
+const char *waits_name__shorten_at_line(const char *name, char buf[WAITS_NAME_SIZE]);
+bool waits_name__is_stub(const char *symbol);
 bool waits_name__is(const char *name, const char *typed);
 
 #endif /* __PERF_WAITS_NAMES_H */

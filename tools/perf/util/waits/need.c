@@ -15,7 +15,7 @@
 static const char * const * const frames_of_need[WAITS_NR_NEEDS] = {
 	[WAITS_NEED_LOCK] = (const char * const []){
 		"lll_lock_wait", "pthread_mutex_", "pthread_rwlock_", "lock_contended",
-		"read_contended", "write_contended", "take_gil", "PyEval_RestoreThread",
+		"read_contended", "write_contended",
 		"ObjectMonitor::enter", "ObjectMonitor::Enter", "ReentrantLock.lock",
 		"ReentrantLock$Sync.lock", "ReadLock.lock", "WriteLock.lock", "Semaphore.acquire",
 		"sys_flock", "fcntl_setlk", NULL

@@ -35,11 +35,15 @@ void waits_phrase__name(FILE *fp, const char *before, const char *name)
 	fprintf(fp, "%s%s", before, waits_name__shorten(name, buf));
 }
 
-static void print_function(FILE *fp, const struct waits_stack *stack)
+void waits_phrase__stack_function(FILE *fp, const struct waits_stack *stack)
 {
-	waits_phrase__name(fp, "", stack ? stack->function : "(no stack)");
+	char buf[WAITS_NAME_SIZE];
+
 	if (stack && stack->line)
-		fprintf(fp, " (%s)", stack->line);
+		fprintf(fp, "%s (%s)", waits_name__shorten_at_line(stack->function, buf),
+			stack->line);
+	else
+		waits_phrase__name(fp, "", stack ? stack->function : "(no stack)");
 }
 
 /* As in "take (pool.c:80) < ... < serve". Returns whether there are callers. */
@@ -55,7 +59,7 @@ static bool print_calls(FILE *fp, const struct waits_summary *summary,
 	else if (stack && place->depth < stack->calls->nr)
 		waits_phrase__name(fp, "", waits_place__call(place, 0)->function);
 	else
-		print_function(fp, stack);
+		waits_phrase__stack_function(fp, stack);
 
 	for (int i = 0; i < nr; i++)
 		waits_phrase__name(fp, shown[i] > (i ? shown[i - 1] : 0) + 1 ? " < ... < " : " < ",
@@ -271,7 +275,7 @@ void waits_phrase__through(FILE *fp, const struct waits_summary *summary,
 	for (int i = 0; i < nr && i < MAX_THROUGH; i++) {
 		hop = between[nr - 1 - i];
 		fputs(i ? ", " : "through ", fp);
-		print_function(fp, hop->key.hop->stack);
+		waits_phrase__stack_function(fp, hop->key.hop->stack);
 		fprintf(fp, " [%s", waits_summary__name(summary, hop->key.hop->actor, buf));
 		fprintf(fp, hop->several ? "]" : ", tid %u]", hop->tid);
 	}
@@ -295,7 +299,7 @@ void waits_phrase__stack(FILE *fp, const struct waits_stack *stack)
 		waits_phrase__name(fp, "", stack->call);
 		fputs(" < ", fp);
 	}
-	print_function(fp, stack);
+	waits_phrase__stack_function(fp, stack);
 	if (stack)
 		waits_phrase__callers(fp, stack->calls, stack->calls->nr, stack->calls->nr - 1);
 }

@@ -14,6 +14,7 @@ const char *waits_time(char buf[WAITS_TIME_SIZE], u64 ns);
 const char *waits_missing(char buf[WAITS_MISSING_SIZE], const struct waits_model *model);
 
 void waits_phrase__name(FILE *fp, const char *before, const char *name);
+void waits_phrase__stack_function(FILE *fp, const struct waits_stack *stack);
 void waits_phrase__function(FILE *fp, const struct waits_summary *summary,
 			    const struct waits_place *place);
 void waits_phrase__waiter(FILE *fp, const struct waits_summary *summary,

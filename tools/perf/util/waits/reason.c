@@ -5,7 +5,7 @@
 
 #include <linux/kernel.h>
 
-#define MAX_FRAMES	7
+#define MAX_FRAMES	12
 
 /*
  * A frame matches if its name contains one of these. Static functions may be inlined and names
@@ -87,6 +87,20 @@ static const struct {
 			"p9_client_rpc", "p9_client_zc_rpc"
 		},
 	},
+	[WAITS_REASON_GARBAGE] = {
+		.text.waiting = "waiting for a garbage collection",
+		.text.running = "collecting garbage",
+		.text.remedy = "Allocate less, or give the program a larger heap.",
+		.frames = {
+			"JVM_GC", "do_collection_pause", "VM_G1", "VM_GenCollect", "VM_Parallel",
+			"VM_Serial", "G1Evacuate", "G1FullGC", "ScavengeRootsTask", "runtime.gcDrain"
+		},
+	},
+	[WAITS_REASON_SAFEPOINT] = {
+		.text.waiting = "stopped at a safepoint of the JVM",
+		.text.remedy = "-Xlog:safepoint shows what each pause is for.",
+		.frames = { "SafepointSynchronize::block", "VMThread::execute" },
+	},
 	[WAITS_REASON_CPU_LIMIT] = {
 		.text.waiting = "throttled by its cgroup's cpu.max",
 		.text.remedy = "Raise the cgroup's CPU limit, or run less in it.",
@@ -116,19 +130,19 @@ static int find_frame(const char * const *frames, int nr, const char * const *pa
 	return -1;
 }
 
-/* The outermost frame comes first. */
-enum waits_reason waits_reason__of(const char * const *kernel_frames, u32 nr)
+/* @frames are those beneath the program's own, the outermost first. */
+enum waits_reason waits_reason__of(const char * const *frames, u32 nr)
 {
 	/* A file system takes locks of its own in a fault, but further in. */
 	const int most_between = 4;
 
 	for (int reason = WAITS_REASON_NONE + 1; reason < WAITS_NR_REASONS; reason++) {
-		int at = find_frame(kernel_frames, nr, reasons[reason].frames), outer;
+		int at = find_frame(frames, nr, reasons[reason].frames), outer;
 
 		if (at < 0)
 			continue;
 
-		outer = find_frame(kernel_frames, at, reasons[reason].beneath);
+		outer = find_frame(frames, at, reasons[reason].beneath);
 		if (!reasons[reason].beneath[0] || (outer >= 0 && at - outer <= most_between))
 			return reason;
 	}

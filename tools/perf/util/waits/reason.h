@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A reason says in the user's terms why the kernel held a thread back, and what to do about it. */
+/* A reason says in the user's terms why a thread was held back, and what to do about it. */
 #ifndef __PERF_WAITS_REASON_H
 #define __PERF_WAITS_REASON_H
 
@@ -20,6 +20,9 @@ enum waits_reason {
 	WAITS_REASON_FILE_FAULT,
 	WAITS_REASON_RCU,
 	WAITS_REASON_FILE_SERVER,
+	/* A runtime's frames tell these. */
+	WAITS_REASON_GARBAGE,
+	WAITS_REASON_SAFEPOINT,
 	/* The waits themselves tell these. */
 	WAITS_REASON_CPU_LIMIT,
 	WAITS_REASON_INVERSION,
@@ -36,7 +39,7 @@ struct waits_reason_text {
 	bool is_disk;
 };
 
-enum waits_reason waits_reason__of(const char * const *kernel_frames, u32 nr);
+enum waits_reason waits_reason__of(const char * const *frames, u32 nr);
 const struct waits_reason_text *waits_reason__text(enum waits_reason reason);
 
 #endif /* __PERF_WAITS_REASON_H */

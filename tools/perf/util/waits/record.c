@@ -20,7 +20,7 @@
 #include "util/initial-state.h"
 #include "util/util.h"
 
-#define MAX_DEFAULTS	16
+#define MAX_DEFAULTS	20
 
 /* It takes a few samples to tell what a thread did in a few milliseconds. */
 #define FREQUENCY	"--freq=999"
@@ -143,6 +143,8 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 	add(record, "--off-cpu-wakers=needed");
 	add(record, "--off-cpu-preempt");
 	add(record, "--unwind=auto");
+	if (!is_negated(record, "--no-unwind"))
+		add(record, "--runtimes");
 	if (record->needs_file)
 		add(record, "--summary=none");
 	else if (!waits_record__given(record, "verbose"))

@@ -56,6 +56,13 @@ static bool has_comm(struct strlist *comms, const char *comm)
 	return false;
 }
 
+/* For time that is of a whole process, and of no thread. */
+bool waits_filter__has_process(const struct waits_filter *filter, const struct waits_thread *leader)
+{
+	return !filter->tids && (!filter->pids || intlist__has_entry(filter->pids, leader->pid)) &&
+	       (!filter->comms || has_comm(filter->comms, waits_thread__comm(leader, leader->last)));
+}
+
 /* With -a, perf records itself too. */
 static bool is_recorder(const struct waits_thread *thread, u64 time)
 {

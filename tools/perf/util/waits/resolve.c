@@ -11,6 +11,7 @@
 #include <linux/string.h>
 #include <linux/zalloc.h>
 
+#include "runtime/symbols.h"
 #include "unwinder/stats.h"
 #include "util/addr_location.h"
 #include "util/callchain.h"
@@ -19,6 +20,7 @@
 #include "util/map.h"
 #include "util/util.h"
 #include "util/sample.h"
+#include "util/srcline.h"
 #include "util/symbol.h"
 #include "util/thread.h"
 #include "waits/pool.h"
@@ -73,6 +75,8 @@ static void describe_frame(struct waits_resolver *resolver, struct waits_frame *
 
 	frame->code = dso__kernel(dso) ? WAITS_CODE_KERNEL : waits_code__of(name, path, line);
 	frame->flag = frame->code == WAITS_CODE_RUNTIME ? waits_runtime__flag(file) : NULL;
+	frame->is_library = frame->code >= WAITS_CODE_PROGRAM &&
+			    waits_code__is_library(name, path, line);
 	frame->inlined = sym && symbol__inlined(sym);
 	frame->line = line ? perf_basename(line) : NULL;
 	if (!name)
@@ -199,4 +203,24 @@ const struct waits_stack *waits_resolver__function(struct waits_resolver *resolv
 
 	map__put(map);
 	return waits_stack__findnew(resolver->pool, resolver->frames, named);
+}
+
+/* The stack of a goroutine, whose @nr frames are all a runtime's, the innermost first. */
+const struct waits_stack *waits_resolver__goroutine(struct waits_resolver *resolver,
+						    struct machine *machine, const __u64 *ips, u32 nr)
+{
+	struct waits_frame *end = resolver->frames + WAITS_MAX_FRAMES, *first = end;
+
+	for (u32 i = 0; i < nr && first > resolver->frames; i++) {
+		struct map *map = machine__runtime_map(machine, ips[i]);
+		struct symbol *sym = map ? map__find_symbol(map, ips[i]) : NULL;
+		char *line = sym ? get_srcline(map__dso(map), ips[i], sym, /*show_sym=*/false,
+					       /*show_addr=*/false, ips[i]) : NULL;
+
+		first -= line && name_frame(resolver, first - 1, map, sym,
+					    waits_pool__text(resolver->pool, line));
+		zfree_srcline(&line);
+		map__put(map);
+	}
+	return waits_stack__findnew(resolver->pool, first, end - first);
 }

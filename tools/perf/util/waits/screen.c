@@ -7,6 +7,7 @@
 #include <linux/time64.h>
 
 #include "util/utf8.h"
+#include "waits/goroutines.h"
 #include "waits/headline.h"
 #include "waits/path.h"
 #include "waits/phrase.h"
@@ -37,6 +38,7 @@ struct screen {
 	FILE *fp;
 	const struct waits_model *model;
 	struct waits_summary summary;
+	struct waits_goroutines goroutines;
 	int lines_left;
 	/* The chain of the last "through" line, so that the line is not repeated. */
 	const struct waits_chain *through;
@@ -359,6 +361,23 @@ static int print_stop(struct screen *screen, bool may_hang)
 	return min(lines, 1);
 }
 
+/* Returns 0 or -ENOMEM. */
+static int find_goroutines(struct screen *screen, const struct waits_filter *filter, u64 recorded)
+{
+	screen->summary.goroutines = &screen->goroutines;
+	return waits_goroutines__init(&screen->goroutines, screen->model, filter, recorded);
+}
+
+/* A queue of goroutines leads, unless the threads have an answer that is much larger. */
+static void print_queue(struct screen *screen)
+{
+	const struct waits_go_place *queue = screen->goroutines.queue;
+	const struct waits_summary *summary = &screen->summary;
+
+	if (queue && (!summary->nr_entries || queue->ns > summary->entries[0]->weight / 2))
+		waits_goroutines__print_queue(&screen->goroutines, screen->fp);
+}
+
 static u64 recorded_ns(const struct waits_model *model, const struct waits_filter *filter)
 {
 	u64 ns = 0;
@@ -437,13 +456,16 @@ int waits_screen__report(FILE *fp, const struct waits_filter *filter,
 		ret = waits_summary__init(summary, chains, WAITS_ROLE_ASIDE);
 	}
 
+	ret = ret ?: find_goroutines(&screen, filter, recorded);
 	if (!ret) {
 		waits_omissions__warn(summary);
 		ret = print_stop(&screen, is_whole && !filter->under);
 	}
 	if (ret >= 0) {
+		print_queue(&screen);
 		print_verdict(&screen, filter, recorded, ret);
 		print_entries(&screen, /*by_process=*/false);
+		waits_goroutines__print_table(&screen.goroutines, fp);
 		if (!filter->under)
 			print_accounts(&screen);
 		print_causes(&screen);
@@ -451,6 +473,7 @@ int waits_screen__report(FILE *fp, const struct waits_filter *filter,
 		print_unranked(&screen, "Idle", &summary->idle, "--all shows that too.");
 		print_doubts(&screen);
 	}
+	waits_goroutines__exit(&screen.goroutines);
 	waits_summary__exit(summary);
 	return min(ret, 0);
 }
@@ -476,6 +499,12 @@ static void print_path(struct screen *screen, const struct waits_thread *end, bo
 	const char *command = is_job ? waits_thread__command(end, end->last) : NULL;
 	char time[WAITS_TIME_SIZE], name[WAITS_LABEL_SIZE];
 
+	/* With -a, a queue may be in a process that has nothing to do with the job. */
+	if (screen->goroutines.queue && (screen->goroutines.queue->key.pid == end->pid ||
+					 (worst && worst->hop->thread &&
+					  screen->goroutines.queue->key.pid == worst->hop->thread->pid)))
+		print_queue(screen);
+
 	if (command)
 		fputs(waits_command__shorten(command, name), screen->fp);
 	else
@@ -496,6 +525,7 @@ static void print_path(struct screen *screen, const struct waits_thread *end, bo
 		waits_headline__entry(screen->fp, summary);
 	}
 	print_entries(screen, summary->by_command);
+	waits_goroutines__print_table(&screen->goroutines, screen->fp);
 	print_causes(screen);
 }
 
@@ -503,8 +533,10 @@ int waits_screen__path(FILE *fp, const struct waits_thread *end, const struct wa
 {
 	struct screen screen = { .fp = fp, .model = chains->model, .lines_left = ENTRY_LINES + 2 };
 	const struct waits_group *total = &screen.summary.total;
+	const struct waits_filter all = {};
 	int ret = waits_summary__init(&screen.summary, chains, WAITS_ROLE_BACKGROUND);
 
+	ret = ret ?: find_goroutines(&screen, &all, recorded_ns(screen.model, &all));
 	if (!ret) {
 		waits_omissions__warn(&screen.summary);
 		ret = print_stop(&screen, total->cause_ns[WAITS_CAUSE_UNFINISHED] > total->ns / 4);
@@ -514,6 +546,7 @@ int waits_screen__path(FILE *fp, const struct waits_thread *end, const struct wa
 			   end->leader == end || end == waits_path__thread(screen.model, 0));
 		print_doubts(&screen);
 	}
+	waits_goroutines__exit(&screen.goroutines);
 	waits_summary__exit(&screen.summary);
 	return min(ret, 0);
 }

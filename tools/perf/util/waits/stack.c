@@ -18,8 +18,11 @@ static const char * const outermost_symbols[] = {
 /* A VM has threads of its own too. These frames show that it is running the program. */
 static const char * const interpreter_symbols[] = {
 	"_PyEval_EvalFrame", "JavaCalls::call", "[JIT]", "Builtins_", "vm_exec", "Perl_runops",
-	"execute_ex", "JVM_Sleep", "JVM_MonitorWait", "Unsafe_Park", NULL
+	"execute_ex", "JVM_Sleep", "JVM_MonitorWait", "Unsafe_Park", "Interpreter",
+	NULL
 };
+
+#define UNNAMED	"[code without names]"
 
 /* How many frames above a wait for events may still say that it is for a lock. */
 #define MAX_LOCK_FRAMES	5
@@ -33,10 +36,13 @@ static bool starts_with_any(const char *text, const char * const *prefixes)
 	return false;
 }
 
-/* An interpreter's function says more than the C library's, and less than any of the program. */
+/*
+ * An interpreter's function says more than the C library's, and less than any of the program.
+ * That of an installed package says less than the user's own.
+ */
 static int rank_of(const struct waits_frame *frame)
 {
-	return 2 * frame->code + (frame->flag && frame->name[0] != '[');
+	return 2 * frame->code + (frame->flag && frame->name[0] != '[') - frame->is_library;
 }
 
 /*
@@ -78,12 +84,33 @@ static const char *call_of(const struct waits_frame *frames, u32 nr, u32 own)
 {
 	for (u32 i = max(runtime_frame(frames, nr), own + 1);
 	     i < nr && frames[i].code == WAITS_CODE_RUNTIME; i++) {
+		if (strstarts(frames[i].name, "ObjectMonitor::enter") ||
+		    strstarts(frames[i].name, "ObjectMonitor::Enter"))
+			return "synchronized";
+
 		/* A frame with no symbol is named after its file, in brackets. */
 		if (frames[i].name[0] != '[' && !frames[i].flag &&
-		    strcmp(frames[i].name, "Interpreter") && !strstr(frames[i].name, " stub"))
+		    !waits_name__is_stub(frames[i].name))
 			return frames[i].name;
 	}
 	return NULL;
+}
+
+/* The interpreter is not what makes a program slow, so its functions must not be the answer. */
+static bool lacks_names(const struct waits_frame *frames, u32 nr, u32 own)
+{
+	if (frames[own].code > WAITS_CODE_NAMELESS)
+		return false;
+
+	for (u32 i = 0; i < nr; i++) {
+		if (strstarts(frames[i].name, "py::") || strstarts(frames[i].name, "java."))
+			return false;
+	}
+	for (u32 i = 0; i < nr; i++) {
+		if (starts_with_any(frames[i].name, interpreter_symbols))
+			return true;
+	}
+	return false;
 }
 
 static const struct waits_calls *calls_of(struct waits_pool *pool, const struct waits_frame *frames,
@@ -165,6 +192,28 @@ static const struct waits_stack *place_of(struct waits_pool *pool, const struct 
 	return known ? known->first : NULL;
 }
 
+/* A stripped Python has no take_gil(), but waits at a condition variable for nothing else. */
+static bool takes_gil(const struct waits_frame *frames, u32 i)
+{
+	return strstarts(frames[i].name, "take_gil") ||
+	       strstarts(frames[i].name, "PyEval_RestoreThread") ||
+	       (i && waits_flag__is_python(frames[i - 1].flag) &&
+		strstr(frames[i].name, "pthread_cond_") && strstr(frames[i].name, "wait"));
+}
+
+/* Python builds queues and events on its locks too, but does that in functions of its library. */
+static bool takes_python_lock(const struct waits_frame *frames, u32 runtime, u32 nr)
+{
+	for (u32 i = runtime; i && i < nr; i++) {
+		if (strstarts(frames[i].name, "py::") || strstr(frames[i].name, "_queue"))
+			break;
+		if (strstarts(frames[i].name, "PyThread_acquire_lock") ||
+		    strstarts(frames[i].name, "_PyMutex_LockTimed"))
+			return frames[runtime - 1].code == WAITS_CODE_GENERATED;
+	}
+	return false;
+}
+
 static void describe(struct waits_pool *pool, struct waits_stack *stack,
 		     const struct waits_frame *frames, u32 own)
 {
@@ -177,15 +226,15 @@ static void describe(struct waits_pool *pool, struct waits_stack *stack,
 		stack->flag = stack->flag ?: frames[i].flag;
 		stack->is_interpreted |= starts_with_any(frames[i].name, interpreter_symbols);
 		stack->is_go |= strstarts(frames[i].name, "runtime.");
-		stack->takes_gil |= i >= runtime && (strstarts(frames[i].name, "take_gil") ||
-					strstarts(frames[i].name, "PyEval_RestoreThread"));
+		stack->takes_gil |= i >= runtime && takes_gil(frames, i);
 	}
 
 	stack->in_kernel = !kernel;
 	stack->is_cut = stack->flaw && stack->flaw < STACK_END__NR;
 	stack->is_generated = frames[own].code == WAITS_CODE_GENERATED;
-	stack->reason = waits_reason__of(stack->names + kernel, nr - kernel);
-	stack->need = waits_need__of_frames(stack->names + runtime, nr - runtime);
+	stack->reason = waits_reason__of(stack->names + runtime, nr - runtime);
+	stack->need = stack->takes_gil || takes_python_lock(frames, runtime, nr) ? WAITS_NEED_LOCK :
+		      waits_need__of_frames(stack->names + runtime, nr - runtime);
 	read_words(stack, frames, nr);
 	stack->place = place_of(pool, stack, kernel ?: nr);
 }
@@ -215,11 +264,18 @@ const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
 
 	own = own_frame(frames, nr);
 	key.names = waits_pool__value(pool, names, nr * sizeof(*names));
-	key.calls = calls_of(pool, frames, own);
-	key.function = frames[own].name;
-	key.line = frames[own].line ? waits_pool__text(pool, frames[own].line) : NULL;
 	key.call = call_of(frames, nr, own);
-	if (!key.names || !key.calls)
+	if (lacks_names(frames, nr, own)) {
+		struct waits_frame unnamed = { .name = waits_pool__text(pool, UNNAMED) };
+
+		key.function = unnamed.name;
+		key.calls = calls_of(pool, &unnamed, /*own=*/0);
+	} else {
+		key.function = frames[own].name;
+		key.calls = calls_of(pool, frames, own);
+		key.line = frames[own].line ? waits_pool__text(pool, frames[own].line) : NULL;
+	}
+	if (!key.names || !key.calls || !key.function)
 		return NULL;
 
 	before = pool->nr;

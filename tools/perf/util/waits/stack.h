@@ -32,7 +32,7 @@ struct waits_frame {
 	/* As from waits_runtime__flag(). It is a constant, and is not in the pool. */
 	const char *flag;
 	enum waits_code code;
-	bool inlined;
+	bool inlined, is_library;
 	/* An enum waits_flaw that this frame gives its stack, and the file to blame, or NULL. */
 	u8 flaw;
 	const char *flawed_file;

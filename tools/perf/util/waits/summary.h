@@ -57,6 +57,8 @@ struct waits_group {
 
 struct waits_summary {
 	const struct waits_chains *chains;
+	/* The caller may set this, for the headline. */
+	const struct waits_goroutines *goroutines;
 	struct waits_places places;
 	/* Pools of struct waits_group and of labels. */
 	struct waits_pool pool, labels;

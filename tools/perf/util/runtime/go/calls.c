@@ -15,7 +15,6 @@
 
 #define CALL		0xe8
 #define CALL_SIZE	5
-#define MAX_CODE	(1 << 20)
 
 enum call_kind { CALL_OTHER, CALL_LOCK, CALL_UNLOCK, CALL_RECEIVE };
 
@@ -60,7 +59,7 @@ u8 go_table__flags_at(const struct go_table *table, const struct unwinder_image 
 		return 0;
 
 	code = unwinder_image__bytes(image, function.entry, &size);
-	size = min_t(u64, min_t(u64, size, MAX_CODE), function.end - function.entry);
+	size = min_t(u64, size, function.end - function.entry);
 	for (size_t at = 0; at + CALL_SIZE <= size; at++) {
 		u64 target = function.entry + at + CALL_SIZE + (s32)get_unaligned_le32(code + at + 1);
 		const struct go_frame *caller = frames;

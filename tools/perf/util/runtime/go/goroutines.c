@@ -130,7 +130,7 @@ static int walk_goroutine(struct go_program *program, const u64 g[G_WORDS],
 			  struct perf_record_event_update_goroutines *record)
 {
 	u64 size = min_t(u64, g[G_STACK_END] - g[G_SP], MAX_STACK), have = 0, sp = 0, pc = g[G_PC];
-	struct runtime_chain chain = { record->frames, 0, MAX_FRAMES };
+	struct runtime_chain chain = { .ips = record->frames, .room = MAX_FRAMES };
 	char stack[MAX_STACK];
 
 	while (!chain.end) {
@@ -249,7 +249,8 @@ int go_program__poll(struct go_program *program, struct strbuf *output)
 	program->last_poll = process->now;
 
 	/* A fixed interval could keep step with a program's own timer. */
-	interval = max_t(u64, MIN_INTERVAL_NS, min_t(u64, list[1], MAX_PER_POLL) * NS_PER_GOROUTINE);
+	interval = min_t(u64, list[1], MAX_PER_POLL) * NS_PER_GOROUTINE;
+	interval = max_t(u64, interval, MIN_INTERVAL_NS);
 	process->next_poll = process->now + interval * 3 / 4 + random() % (interval / 2);
 	return err;
 }

@@ -151,7 +151,7 @@ static int read_scopes(struct hotspot *vm, const struct hotspot_blob *blob, u64 
 	int nr = 0;
 
 	for (; offset && nr < HOTSPOT_MAX_INLINED; nr++) {
-		struct hotspot_stream stream = { vm, blob->scopes + offset };
+		struct hotspot_stream stream = { .vm = vm, .at = blob->scopes + offset };
 		u64 slot;
 
 		offset = hotspot_stream__number(&stream);

@@ -67,7 +67,7 @@ static u32 take_signed(struct hotspot_stream *stream)
 /* A byte has the changes of the index and of the line, if they are small. */
 static u32 read_lines(struct hotspot *vm, struct hotspot_line *lines, u64 table)
 {
-	struct hotspot_stream stream = { vm, table };
+	struct hotspot_stream stream = { .vm = vm, .at = table };
 	struct hotspot_line at = {};
 
 	for (u32 nr = 0; nr < MAX_LINES; nr++) {

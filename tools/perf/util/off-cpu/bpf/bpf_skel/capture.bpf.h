@@ -21,9 +21,6 @@ enum capture_context {
 	NR_CAPTURE_CONTEXTS
 };
 
-#define MAX_CAPTURE_SIZE	(sizeof(struct runtime_capture) + \
-				 RUNTIME_MAX_CAPTURED * sizeof(struct runtime_captured_frame))
-
 /* Any of the offsets in a struct python_layout, and a word, fit. */
 #define STRUCT_ROOM	(256 + sizeof(__u64))
 
@@ -31,7 +28,6 @@ enum capture_context {
 struct capture_space {
 	struct off_cpu_spill_head head;
 	struct runtime_capture capture;
-	struct runtime_captured_frame frames[RUNTIME_MAX_CAPTURED];
 
 	struct runtime_watch watch;
 	__u64 thread_pointer, process_id;
@@ -41,7 +37,6 @@ struct capture_space {
 
 	struct off_cpu_spill_head code_head;
 	struct python_code_message code;
-	__u8 lines[PYTHON_MAX_LINES];
 };
 
 struct {
@@ -71,7 +66,7 @@ static __always_inline void add_frame(struct capture_space *space, __u64 id, __u
 
 	barrier_var(nr);
 	if (nr < RUNTIME_MAX_CAPTURED) {
-		space->frames[nr] = (struct runtime_captured_frame){ id, at };
+		space->capture.frames[nr] = (struct runtime_captured_frame){ id, at };
 		space->capture.nr++;
 	}
 }

@@ -129,13 +129,13 @@ static __always_inline void send_code(struct capture_walk *walk, bool is_other)
 	read_text(walk, is_other, &code->file, word_at(space->code_bytes, layout->file));
 	size = read_pointer(walk, is_other, lines + offsetof(struct python_string, length));
 	size = at_most(size, PYTHON_MAX_LINES);
-	if (!read_user(walk, is_other, space->lines, size, lines + BYTES_DATA, /*written=*/false))
+	if (!read_user(walk, is_other, code->lines, size, lines + BYTES_DATA, /*written=*/false))
 		size = 0;
 
 	code->first_line = int_at(space->code_bytes, layout->first_line);
 	code->minor_version = layout->minor_version;
 	code->lines_size = size;
-	size = at_most(sizeof(*code) + (size + 7) / 8 * 8, sizeof(*code) + PYTHON_MAX_LINES);
+	size = at_most(offsetof(typeof(*code), lines) + (size + 7) / 8 * 8, sizeof(*code));
 	code->header.type = RUNTIME_MESSAGE_CODE;
 	code->header.size = size;
 

@@ -71,8 +71,8 @@ static __always_inline void walk_frames(struct capture_walk *walk, struct task_s
 	}
 
 	space->capture.is_cut = !!space->frame;
-	space->capture.header.size = sizeof(space->capture) +
-				     space->capture.nr * sizeof(*space->frames);
+	space->capture.header.size = offsetof(struct runtime_capture, frames) +
+				     space->capture.nr * sizeof(*space->capture.frames);
 }
 
 /* Returns NULL unless @task is watched. The space then has a capture of no size. */
@@ -88,19 +88,18 @@ static __always_inline struct capture_space *begin_capture(struct task_struct *t
 		return NULL;
 
 	space->capture.header.size = 0;
-	regs = (__u64 *)space->lines;
+	regs = (__u64 *)space->code.lines;
 	if (!watch || read_user_regs(task, regs) != PERF_SAMPLE_REGS_ABI_64)
 		return NULL;
 
 	space->watch = *watch;
 	space->frame = regs[USER_REG_FP];
-	space->capture = (struct runtime_capture){
-		.header.type = RUNTIME_MESSAGE_CAPTURE,
-		.pid = visible_pid(task),
-		.tid = visible_tid(task),
-		.sp = regs[USER_REG_SP],
-		.kind = watch->kind,
-	};
+	space->capture.header.type = RUNTIME_MESSAGE_CAPTURE;
+	space->capture.pid = visible_pid(task);
+	space->capture.tid = visible_tid(task);
+	space->capture.sp = regs[USER_REG_SP];
+	space->capture.kind = watch->kind;
+	space->capture.nr = 0;
 	return space;
 }
 
@@ -112,7 +111,7 @@ __noinline int send_capture(struct capture_space *space, __u64 time)
 
 	space->capture.time = time ? time - 1 : 0;
 	space->head.time = time ? 0 : bpf_ktime_get_ns();
-	spill_message(&space->head, at_most(space->capture.header.size, MAX_CAPTURE_SIZE));
+	spill_message(&space->head, at_most(space->capture.header.size, sizeof(space->capture)));
 	return 0;
 }
 

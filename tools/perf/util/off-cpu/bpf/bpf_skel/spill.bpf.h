@@ -152,7 +152,7 @@ __noinline bool spill_payload(struct sleep_buffer *built, struct capture_space *
 			    offsetof(struct spill_buffer, stack));
 	size = at_most(built->size, MAX_PAYLOAD_SIZE);
 	stack_size = at_most(buffer->head.stack_size, SPILL_LONG_DUMP);
-	capture_size = at_most(buffer->head.capture_size, MAX_CAPTURE_SIZE);
+	capture_size = at_most(buffer->head.capture_size, sizeof(space->capture));
 	if (bpf_ringbuf_reserve_dynptr(&spill, head_size + size + capture_size + stack_size, 0,
 				       &record)) {
 		bpf_ringbuf_discard_dynptr(&record, 0);
