@@ -75,12 +75,12 @@ def python_pairs():
 def java_pairs():
     """Leave out stubs, the classes of lambdas and what is behind a method handle."""
     def shown(frames):
-        return [f for f in frames if f[1] and not re.match(r"java\.lang\.invoke\.|.*/0x", f[0])]
+        return [f for f in frames if f[1] and not re.match(r"java\.lang\.invoke\.|.*\$\$Lambda", f[0])]
 
     pauses = list(waits("SafepointSynchronize::block"))
     for dump in dumps:
         found = [ours for start, _, ours in pauses
-                 if dump["from"] < start < dump["to"] and ours and ours[-1][0] == "Real.main"]
+                 if dump["from"] < start < dump["to"] and "Real.main" in (f[0] for f in ours)]
         if len(found) == 1:
             yield shown(found[0]), shown(own_frames(dump))
 
