@@ -24,7 +24,7 @@ static struct map *new_map(enum runtime_kind kind)
 		RC_CHK_ACCESS(dso)->is_runtime = true;
 		dso__set_loaded(dso);
 		map__set_end(map, runtime_address(kind + 1, 0));
-		map__set_mapping_type(map, MAPPING_TYPE__IDENTITY);
+		map__set_pgoff(map, map__start(map));
 	}
 	dso__put(dso);
 	return map;

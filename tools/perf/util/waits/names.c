@@ -608,9 +608,17 @@ enum waits_code waits_code__of(const char *symbol, const char *file, const char 
 	return is_runtime_symbol(symbol, line) ? WAITS_CODE_RUNTIME : WAITS_CODE_PROGRAM;
 }
 
-/* Whether a frame of the program is in a package that it has installed. The rest is as above. */
-bool waits_code__is_library(const char *symbol, const char *file, const char *line)
+/*
+ * Whether a frame that has this @code is in the standard library of Python or Java, or in a
+ * package that the program has installed. The other arguments are as above.
+ */
+bool waits_code__is_library(enum waits_code code, const char *symbol, const char *file,
+			    const char *line)
 {
+	if (code < WAITS_CODE_PROGRAM)
+		return strstarts(symbol, "py::") ||
+		       (!strcmp(file, "[java]") && matches_any(symbol, java_packages));
+
 	/* An installed program has only such frames, but for a script in bin that starts it. */
 	if (strstarts(symbol, "py::"))
 		return strstr(symbol, "-packages/") ||

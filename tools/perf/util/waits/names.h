@@ -20,7 +20,8 @@ enum waits_code {
 };
 
 enum waits_code waits_code__of(const char *symbol, const char *file, const char *line);
-bool waits_code__is_library(const char *symbol, const char *file, const char *line);
+bool waits_code__is_library(enum waits_code code, const char *symbol, const char *file,
+			    const char *line);
 const char *waits_runtime__flag(const char *file);
 bool waits_flag__is_python(const char *flag);
 const char *waits_name__shorten(const char *name, char buf[WAITS_NAME_SIZE]);

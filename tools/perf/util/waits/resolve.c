@@ -75,8 +75,7 @@ static void describe_frame(struct waits_resolver *resolver, struct waits_frame *
 
 	frame->code = dso__kernel(dso) ? WAITS_CODE_KERNEL : waits_code__of(name, path, line);
 	frame->flag = frame->code == WAITS_CODE_RUNTIME ? waits_runtime__flag(file) : NULL;
-	frame->is_library = frame->code >= WAITS_CODE_PROGRAM &&
-			    waits_code__is_library(name, path, line);
+	frame->is_library = name && waits_code__is_library(frame->code, name, path, line);
 	frame->inlined = sym && symbol__inlined(sym);
 	frame->line = line ? perf_basename(line) : NULL;
 	if (!name)

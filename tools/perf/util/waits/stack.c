@@ -36,13 +36,23 @@ static bool starts_with_any(const char *text, const char * const *prefixes)
 	return false;
 }
 
+#define RANK(code)	(4 * (int)(code))
+
+static bool is_python_or_java(const struct waits_frame *frame)
+{
+	return frame->code == WAITS_CODE_RUNTIME && frame->is_library;
+}
+
 /*
- * An interpreter's function says more than the C library's, and less than any of the program.
- * That of an installed package says less than the user's own.
+ * An interpreter's function says more than the C library's, and less than one of its language's
+ * standard library. That of an installed package says less than the user's own.
  */
 static int rank_of(const struct waits_frame *frame)
 {
-	return 2 * frame->code + (frame->flag && frame->name[0] != '[') - frame->is_library;
+	if (frame->is_library)
+		return RANK(frame->code) + (is_python_or_java(frame) ? 2 : -1);
+
+	return RANK(frame->code) + (frame->flag && frame->name[0] != '[');
 }
 
 /*
@@ -59,7 +69,7 @@ static u32 own_frame(const struct waits_frame *frames, u32 nr)
 
 	for (u32 i = own + 1; i < nr; i++) {
 		if (rank_of(&frames[i]) >= rank_of(&frames[own]) &&
-		    rank_of(&frames[i]) > 2 * WAITS_CODE_RUNTIME)
+		    rank_of(&frames[i]) > RANK(WAITS_CODE_RUNTIME))
 			own = i;
 	}
 	return own;
@@ -99,13 +109,9 @@ static const char *call_of(const struct waits_frame *frames, u32 nr, u32 own)
 /* The interpreter is not what makes a program slow, so its functions must not be the answer. */
 static bool lacks_names(const struct waits_frame *frames, u32 nr, u32 own)
 {
-	if (frames[own].code > WAITS_CODE_NAMELESS)
+	if (frames[own].code > WAITS_CODE_NAMELESS || is_python_or_java(&frames[own]))
 		return false;
 
-	for (u32 i = 0; i < nr; i++) {
-		if (strstarts(frames[i].name, "py::") || strstarts(frames[i].name, "java."))
-			return false;
-	}
 	for (u32 i = 0; i < nr; i++) {
 		if (starts_with_any(frames[i].name, interpreter_symbols))
 			return true;
@@ -124,7 +130,7 @@ static const struct waits_calls *calls_of(struct waits_pool *pool, const struct 
 	int rank = rank_of(&frames[own]);
 
 	calls->nr = 0;
-	for (u32 i = rank > 2 * WAITS_CODE_RUNTIME ? 0 : own; i <= own; i++) {
+	for (u32 i = rank > RANK(WAITS_CODE_RUNTIME) ? 0 : own; i <= own; i++) {
 		if (rank_of(&frames[i]) != rank)
 			continue;
 
@@ -205,7 +211,7 @@ static bool takes_gil(const struct waits_frame *frames, u32 i)
 static bool takes_python_lock(const struct waits_frame *frames, u32 runtime, u32 nr)
 {
 	for (u32 i = runtime; i && i < nr; i++) {
-		if (strstarts(frames[i].name, "py::") || strstr(frames[i].name, "_queue"))
+		if (is_python_or_java(&frames[i]) || strstr(frames[i].name, "_queue"))
 			break;
 		if (strstarts(frames[i].name, "PyThread_acquire_lock") ||
 		    strstarts(frames[i].name, "_PyMutex_LockTimed"))

@@ -163,6 +163,45 @@ TEST_F(task, deferred_callchain_of_exit)
 	expect_deferred_callchain(_metadata, "syscalls/sys_enter_exit_group", false);
 }
 
+static void exit_at_once(int signal)
+{
+	_exit(0);
+}
+
+/* A task stops inside get_signal(), which goes on to the next signal when it is continued. */
+TEST_F(task, stop_is_not_in_the_handler_that_follows)
+{
+	struct sigaction action = { .sa_handler = exit_at_once, .sa_flags = SA_ONSTACK };
+	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, STACK_SIZE);
+	static char handler_stack[64 * KB];
+	stack_t stack = { .ss_sp = handler_stack, .ss_size = sizeof(handler_stack) };
+	pid_t pid = fork_stopped(_metadata);
+	int stops = 0;
+
+	if (!pid) {
+		sigaltstack(&stack, NULL);
+		sigaction(SIGUSR1, &action, NULL);
+		_exit(1 + syscall_on(sp, NULL, SYS_kill, getpid(), SIGSTOP, 0));
+	}
+
+	attr.disabled = 0;
+	attr.exclude_kernel = 0;
+	attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+	ring_open_on(_metadata, &ring, attr, pid, -1, RING_SIZE);
+	start_child(pid);
+	ASSERT_EQ(waitpid(pid, NULL, WUNTRACED), pid);
+	kill(pid, SIGUSR1);
+	finish_child(_metadata, pid);
+
+	while (ring_read(&ring, &record)) {
+		if (record.header.type != PERF_RECORD_USER_DATA)
+			continue;
+		dump_add(&ring, &dump, &record);
+		stops += dump.regs[AT_SP] == (uintptr_t)sp;
+	}
+	EXPECT_EQ(stops, 1);
+}
+
 #ifdef __x86_64__
 /* After a sleep, the FPU registers are loaded when all task work has been done. */
 TEST_F(task, sample_after_the_last_task_work)
