@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Any off-CPU sample, of either byte order, and any record of misses, of steps or of a
- * command line is refused or lies in its event.
+ * Any off-CPU sample, of either byte order, and any record of misses, of steps, of a command
+ * line, of a runtime's function or of goroutines is refused or lies in its event.
  */
 #include "events.h"
 
@@ -11,6 +11,7 @@
 #include "off-cpu/read/object.h"
 #include "off-cpu/format/payload.h"
 #include "off-cpu/read/steps.h"
+#include "runtime/format.h"
 
 static FILE *null;
 
@@ -74,6 +75,54 @@ out:
 	free(event);
 }
 
+/* Redaction works in place. It may take away the start of the path, and nothing else. */
+static void check_function(union perf_event *event)
+{
+	struct runtime_function function, redacted;
+	int ret = runtime_function__parse(event, &function);
+	size_t size = event->header.size, len;
+
+	runtime__fprintf_event(event, null);
+	check(runtime_function__redact(event) == ret && event->header.size <= size);
+	if (ret != 1)
+		return;
+
+	check(is_runtime_address(function.address));
+	check(is_printable(function.name) && is_printable(function.file));
+	check(runtime_function__parse(event, &redacted) == 1);
+	check(redacted.address == function.address && !strcmp(redacted.name, function.name));
+	len = strlen(redacted.file);
+	check(len <= strlen(function.file));
+	check(!strcmp(redacted.file, function.file + strlen(function.file) - len));
+	check(*redacted.file == '/' || !strchr(redacted.file, '/'));
+}
+
+static void check_runtime(struct input *in, u8 kind)
+{
+	union perf_event *event = take_event(in, PERF_RECORD_EVENT_UPDATE, OFF_CPU_FRAMES);
+	struct perf_record_event_update *update = &event->event_update;
+	size_t start = offsetof(typeof(*update), function.words);
+	int nr;
+
+	if (event->header.size < offsetof(typeof(*update), steps))
+		goto out;
+
+	update->type = kind & 1 ? PERF_EVENT_UPDATE__GOROUTINES :
+				  PERF_EVENT_UPDATE__RUNTIME_FUNCTION;
+	/* Random words would seldom make an address, or a text. */
+	if (kind & 2 && event->header.size >= start) {
+		update->function.address = runtime_address(kind / 4 % 4, take_byte(in));
+		memcpy(update->function.words, in->next, min(in->left, event->header.size - start));
+	}
+
+	nr = goroutines__nr_frames(event);
+	check(kind & 1 ? nr : !nr);
+	check(nr <= 0 || (u8 *)&update->goroutines.frames[nr] == (u8 *)event + event->header.size);
+	check_function(event);
+out:
+	free(event);
+}
+
 /* The text goes into an allocation of just @size, so that AddressSanitizer sees a write past it. */
 static void check_object(const struct off_cpu_object *object, size_t size)
 {
@@ -108,6 +157,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct perf_sample sample;
 
 	null = null ?: fopen("/dev/null", "w");
+	if (kind >= 0xe0) {
+		check_runtime(&in, kind);
+		return 0;
+	}
+
 	if (kind & 16) {
 		struct off_cpu_object object;
 		u8 room = take_byte(&in);

@@ -2,14 +2,17 @@
 /*
  * Whatever the steps say, and however they link up, perf waits comes to an end. The parts of its
  * critical path add up to no more than the recording. Any text can be a name or a command line.
+ * A queue of goroutines is blamed only on another place in the same process.
  */
 #include "events.h"
 
 #include <errno.h>
 
 #include "debug.h"
+#include "runtime/format.h"
 #include "utf8.h"
 #include "waits/folded.h"
+#include "waits/goroutines.h"
 #include "waits/path.h"
 #include "waits/report.h"
 #include "waits/screen.h"
@@ -125,6 +128,32 @@ static void add_sample(struct maker *maker, enum waits_sample_kind kind, u32 tid
 	check(!waits_model__add_sample(maker->model, &sample));
 }
 
+/* Within the limits that the loader sets. */
+static void add_sighting(struct maker *maker, u32 pid)
+{
+	static const char * const calls[] = {
+		"sync.(*Mutex).Lock", "runtime.chansend1", "time.Sleep", "runtime.gopark",
+		"sync.(*Cond).Wait", "syscall.read",
+	};
+	struct waits_pool *pool = &maker->model->pool;
+	struct input *in = maker->in;
+	u8 kind = take_byte(in);
+	struct waits_frame frames[] = {
+		{ .name = take_name(maker), .code = WAITS_CODE_PROGRAM },
+		{
+			.name = waits_pool__text(pool, calls[kind / 8 % ARRAY_SIZE(calls)]),
+			.code = WAITS_CODE_RUNTIME,
+		},
+	};
+	struct waits_sighting sighting = { .pid = pid, .flags = kind % 8 };
+
+	sighting.stack = waits_stack__findnew(pool, frames, ARRAY_SIZE(frames));
+	sighting.span.end = take_time(in) % WAITS_END_OF_TIME;
+	sighting.span.start = take_time(in) % (sighting.span.end + 1);
+	sighting.count = take_word(in);
+	check(!waits_model__add_sighting(maker->model, &sighting));
+}
+
 static bool take_model(struct input *in, struct waits_model *model)
 {
 	struct maker maker = { in, model };
@@ -134,7 +163,9 @@ static bool take_model(struct input *in, struct waits_model *model)
 		u8 byte = take_byte(in), kind = byte % 16;
 		u32 serial = byte / 16 % NR_THREADS;
 
-		if (kind >= 16 - WAITS_NR_SAMPLE_KINDS)
+		if (byte >= 0xe0)
+			add_sighting(&maker, FIRST_TID + byte % 2);
+		else if (kind >= 16 - WAITS_NR_SAMPLE_KINDS)
 			add_sample(&maker, 15 - kind, FIRST_TID + serial);
 		else
 			add_step(&maker, kind, serial);
@@ -166,6 +197,36 @@ static void check_report(struct waits_chains *chains, bool all)
 
 	check(!waits_report(&filter, chains));
 	check(!waits_screen__report(null, &filter, chains));
+}
+
+static void check_goroutines(const struct waits_model *model)
+{
+	const struct waits_go_place *queue, *behind, *last = NULL;
+	struct waits_goroutines goroutines;
+	struct waits_filter filter = {};
+
+	check(!waits_goroutines__init(&goroutines, model, &filter, off_cpu_cell_ns(0)));
+	for (size_t i = 0; i < goroutines.places.nr; i++) {
+		const struct waits_go_place *place = goroutines.places.items[i];
+
+		check(place->leader && (!last || place->ns <= last->ns));
+		last = place;
+	}
+
+	queue = goroutines.queue;
+	behind = goroutines.behind;
+	check(!queue == !behind);
+	if (queue) {
+		check(behind != queue && behind->key.pid == queue->key.pid);
+		check(behind->key.flags & (queue->wait == WAITS_GO_LOCK ? GOROUTINE_HOLDS_LOCK :
+									  GOROUTINE_HAS_RECEIVED));
+		waits_goroutines__print_queue(&goroutines, null);
+	}
+	if (last) {
+		check(waits_goroutines__are_seen(&goroutines, last->key.pid));
+		waits_goroutines__print_doubt(&goroutines, null, last->key.pid, /*least_ns=*/0);
+	}
+	waits_goroutines__exit(&goroutines);
 }
 
 static void check_legs(const struct waits_model *model, const struct waits_thread *end)
@@ -260,6 +321,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		else
 			check_path(&chains, tid);
 		check(!waits_chains__fprintf_folded(&chains, null));
+		check_goroutines(&model);
 	}
 	waits_chains__exit(&chains);
 	waits_model__exit(&model);
