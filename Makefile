@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
 .PHONY: all demo install deb apply mail test test-quick test-debug test-builds test-regressions
-.PHONY: test-slow test-stock test-arm64 test-machines test-programs test-answers test-viewers test-release lint bench refresh check-series clean help
+.PHONY: test-slow test-stock test-arm64 test-machines test-programs test-answers test-runtimes test-viewers test-release lint bench refresh check-series clean help
 .NOTPARALLEL:
 
 all:		## build the patched kernel, perf and the kselftests
@@ -55,6 +55,9 @@ test-programs:	## perf waits on make and on PostgreSQL; T=CASE runs one
 
 test-answers:	## score perf waits on programs whose answer is known; T=NAME... runs some
 	@tests/answers/run $(T)
+
+test-runtimes:	## compare our stacks with those of each Python, Java and Go; T=NAME... runs some
+	@tests/runtimes/run $(T)
 
 test-viewers:	## read our files with hotspot, pprof, speedscope, Chrome and samply; T=CASE runs one
 	@tests/viewers $(T)

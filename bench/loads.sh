@@ -10,6 +10,8 @@ load_postgresql() { "$@" pgbench -n -c 4 -t $((500 * length)); }
 load_build() { "$@" sh -c "$(repeated "make -s -B -j4 -C sources")"; }
 load_python() { "$@" sh -c "$(repeated "python3 -m compileall -q -f -j4 modules")"; }
 load_pipeline() { "$@" sh -c "$(repeated "tar -cf - texts | gzip | gunzip | sort | uniq -c | wc")"; }
+load_java() { "$@" sh -c "$(repeated "javac -J-XX:+UseSerialGC -d classes Words.java")"; }
+load_go() { "$@" sh -c "$(repeated "./gofmt -l packages")"; }
 
 repeated() {
 	for _ in $(seq "$length"); do echo "$1"; done
@@ -52,6 +54,15 @@ set_up_pipeline() {
 	cp -r /usr/include/linux texts
 }
 
+set_up_java() {
+	cp "$top/bench/runtimes/Words.java" .
+}
+
+set_up_go() {
+	cp "$(command -v gofmt)" .
+	cp -rL "$(go env GOROOT)/src/net" packages
+}
+
 # Each run starts from the same data.
 reset_load() {
 	case $load in
@@ -60,6 +71,13 @@ reset_load() {
 	esac
 	# The scheduler's hooks for perf stay on for a second after the last event.
 	sleep 2
+}
+
+# cost_of_load [RECORDER...]
+cost_of_load() {
+	rm -f data
+	reset_load
+	cost_of "load_$load" "$@"
 }
 
 tear_down_load() {

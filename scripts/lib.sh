@@ -152,3 +152,14 @@ check_perf() {
 		"$1" check feature "$feature" || die "perf was built without $feature: a library is missing."
 	done
 }
+
+# from_conda NAME PACKAGE: install it into the cache, and print the directory of its programs.
+from_conda() {
+	local prefix=$cache/runtimes/$1
+
+	if [ ! -e "$prefix/bin" ]; then
+		type -P micromamba >/dev/null || die "install micromamba, which fetches $1 from conda-forge."
+		micromamba create -q -y -p "$prefix" -c conda-forge "$2" >&2
+	fi
+	echo "$prefix/bin"
+}

@@ -233,16 +233,14 @@ record_indexer() {
 
 # build_python MODULE: -X perf needs 3.12, which Debian 12 lacks.
 build_python() {
-	local python own=$cache/python-3.12
+	local python
 
-	for python in "${PYTHON:-/usr/bin/python3}" "${PYTHON:-$own/bin/python3}" ''; do
+	for python in "${PYTHON:-/usr/bin/python3}" ''; do
 		! "$python" -c 'import sys; sys.activate_stack_trampoline' 2>/dev/null || break
 	done
 	if [ -z "$python" ]; then
-		[[ -z ${PYTHON:-} && -n $(type -P micromamba) ]] ||
-			die "give PYTHON= a Python of 3.12 or later, or leave it out and install micromamba."
-		micromamba create -q -y -p "$own" -c conda-forge python=3.12
-		python=$own/bin/python3
+		[ -z "${PYTHON:-}" ] || die "give PYTHON= a Python of 3.12 or later, or leave it out."
+		python=$(from_conda python-3.12 python=3.12)/python3
 	fi
 	pyflakes3 "$src"/{"$1",copy_python}.py
 	cp "$src/$1.py" .
