@@ -4,12 +4,22 @@
 #include <errno.h>
 #include <string.h>
 
+#include <linux/time64.h>
+
+/*
+ * A capture is left over if its sample is lost, and must not go to a later sample that has none.
+ * The first limit allows for a virtual CPU that stalls between the two.
+ */
+#define MAX_AGE_NS		(20 * NSEC_PER_MSEC)
+#define MAX_SHARED_AGE_NS	NSEC_PER_MSEC
+
 struct last_capture {
 	u64 tid;
 	/* The user data id of the last deferred sample that has claimed it. */
 	u64 id;
 	/* How many samples may still claim it. */
-	u32 nr_unclaimed;
+	u16 nr_unclaimed;
+	bool is_claimed;
 	u32 room;
 	u64 capture[];
 };
@@ -36,19 +46,24 @@ int runtime_captures__add(struct hashmap *captures, const struct runtime_capture
 
 	last->id = before.id;
 	last->nr_unclaimed = 1 + !!before.nr_unclaimed;
+	last->is_claimed = false;
 	memcpy(last->capture, capture, size);
 	return 0;
 }
 
 /* The capture for a sample of @tid, or NULL. @id is that of its user data, if it is deferred. */
-const struct runtime_capture *runtime_captures__claim(struct hashmap *captures, u32 tid, u64 id)
+const struct runtime_capture *runtime_captures__claim(struct hashmap *captures, u32 tid, u64 id,
+						      u64 time)
 {
 	struct last_capture *last = runtime_table__find(captures, tid);
 
-	if (!last || !last->nr_unclaimed)
+	if (!last || !last->nr_unclaimed ||
+	    time > ((struct runtime_capture *)last->capture)->time +
+		   (last->is_claimed ? MAX_SHARED_AGE_NS : MAX_AGE_NS))
 		return NULL;
 
 	last->nr_unclaimed--;
+	last->is_claimed = true;
 	last->id = id ?: last->id;
 	return (void *)last->capture;
 }

@@ -7,7 +7,8 @@
 #include "runtime/table.h"
 
 int runtime_captures__add(struct hashmap *captures, const struct runtime_capture *capture);
-const struct runtime_capture *runtime_captures__claim(struct hashmap *captures, u32 tid, u64 id);
+const struct runtime_capture *runtime_captures__claim(struct hashmap *captures, u32 tid, u64 id,
+						      u64 time);
 const struct runtime_capture *runtime_captures__claimed(struct hashmap *captures, u32 tid, u64 id);
 
 #endif /* __PERF_RUNTIME_CAPTURES_H */

@@ -31,6 +31,7 @@ struct runtime_line {
 /* The thread frees this, as it may outlive the reader. */
 struct runtime_probe {
 	int fd;
+	u64 address;
 	sem_t asked, answered, closed;
 	bool is_waiting;
 };
@@ -41,8 +42,7 @@ static void *probe_on_request(void *arg)
 	char byte;
 
 	while (!sem_wait(&probe->asked) && sem_trywait(&probe->closed)) {
-		/* Nothing is mapped there, but to find that out takes the lock. */
-		ssize_t size __maybe_unused = pread(probe->fd, &byte, 1, 0);
+		ssize_t size __maybe_unused = pread(probe->fd, &byte, 1, probe->address);
 
 		sem_post(&probe->answered);
 	}
@@ -70,7 +70,8 @@ static struct runtime_probe *new_probe(int fd)
 	return probe;
 }
 
-static bool ask(struct runtime_probe *probe)
+/* @address should be mapped. Otherwise the kernel takes the lock for writing, to grow a stack. */
+static bool ask(struct runtime_probe *probe, u64 address)
 {
 	struct timespec until;
 
@@ -82,6 +83,7 @@ static bool ask(struct runtime_probe *probe)
 	until.tv_sec += until.tv_nsec / NSEC_PER_SEC;
 	until.tv_nsec %= NSEC_PER_SEC;
 
+	probe->address = address;
 	sem_post(&probe->asked);
 	probe->is_waiting = sem_timedwait(&probe->answered, &until);
 	return !probe->is_waiting;
@@ -107,13 +109,13 @@ void runtime_memory__exit(struct runtime_memory *memory)
 }
 
 /* Whether it is safe to read in this round. */
-bool runtime_memory__answers(struct runtime_memory *memory)
+static bool answers(struct runtime_memory *memory, u64 address)
 {
 	if (memory->answered == memory->round || memory->silent == memory->round || memory->fd < 0)
 		return memory->answered == memory->round;
 
 	memory->probe = memory->probe ?: new_probe(memory->fd);
-	if (memory->probe && ask(memory->probe))
+	if (memory->probe && ask(memory->probe, address))
 		memory->answered = memory->round;
 	else
 		memory->silent = memory->round;
@@ -122,7 +124,7 @@ bool runtime_memory__answers(struct runtime_memory *memory)
 
 bool runtime_memory__read(struct runtime_memory *memory, void *to, size_t size, u64 address)
 {
-	return address && runtime_memory__answers(memory) &&
+	return address && answers(memory, address) &&
 	       pread(memory->fd, to, size, address) == (ssize_t)size;
 }
 

@@ -21,9 +21,9 @@ struct runtime_process {
 	u64 pid;
 	struct list_head node;
 	const struct runtime *runtime;
-	/* The file that has the runtime, and what has been added to that file's addresses. */
+	/* The file that has the runtime, where its code is, and what is added to its addresses. */
 	struct dso *dso;
-	u64 bias;
+	u64 code, bias;
 	struct runtime_names *names;
 	struct runtime_memory memory;
 	/* By CLOCK_MONOTONIC: the start of this round, and when the process was found. */

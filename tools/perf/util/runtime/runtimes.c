@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -61,7 +62,7 @@ struct runtimes {
 	struct strbuf candidates, polled;
 	struct hashmap by_pid;
 	struct list_head processes;
-	u64 now, next_poll;
+	u64 now, next_poll, last_sweep;
 	bool has_warned;
 
 	/* For the dump that is being unwound. Either may be NULL. */
@@ -107,7 +108,7 @@ static void remove_process(struct runtimes *runtimes, struct runtime_process *pr
 }
 
 static struct runtime_process *add_process(struct runtimes *runtimes, u32 pid, struct dso *dso,
-					   u64 bias)
+					   u64 code, u64 bias)
 {
 	struct runtime_process *process = runtime_table__add(&runtimes->by_pid, pid,
 							     sizeof(*process));
@@ -116,6 +117,7 @@ static struct runtime_process *add_process(struct runtimes *runtimes, u32 pid, s
 		return NULL;
 
 	process->dso = dso__get(dso);
+	process->code = code;
 	process->bias = bias;
 	process->names = &runtimes->names;
 	process->now = runtimes->now;
@@ -230,6 +232,16 @@ static int attach(struct runtimes *runtimes, struct runtime_process *process,
 	return 0;
 }
 
+/* No exec or exit is seen of a waker that is not recorded. It is just described again. */
+static void remove_if_replaced(struct runtimes *runtimes, u32 pid, struct thread *thread)
+{
+	struct runtime_process *process = find_process(runtimes, pid);
+	struct map *map = process ? maps__peek(thread__maps(thread), process->code) : NULL;
+
+	if (!map || !RC_CHK_EQUAL(map__dso(map), process->dso))
+		remove_process(runtimes, process);
+}
+
 static int look_at(struct runtimes *runtimes, const struct candidate *candidate)
 {
 	struct thread *thread = live_tasks__process(runtimes->tasks, candidate->pid);
@@ -239,14 +251,18 @@ static int look_at(struct runtimes *runtimes, const struct candidate *candidate)
 	struct unwinder_object *object;
 	int err;
 
-	if (!dso || RC_CHK_ACCESS(dso)->has_no_runtime || find_process(runtimes, candidate->pid))
+	if (!dso)
+		return 0;
+
+	remove_if_replaced(runtimes, candidate->pid, thread);
+	if (RC_CHK_ACCESS(dso)->has_no_runtime || find_process(runtimes, candidate->pid))
 		return 0;
 
 	object = dso__unwinder_object(dso);
 	if (!object)
 		return 0;
 
-	process = add_process(runtimes, candidate->pid, dso,
+	process = add_process(runtimes, candidate->pid, dso, candidate->start,
 			      unwinder_image__bias(unwinder_object__image(object), map__start(map),
 						   map__pgoff(map)));
 	err = process ? attach(runtimes, process, object) : -ENOMEM;
@@ -286,7 +302,7 @@ static int inherit(struct runtimes *runtimes, const struct perf_record_fork *for
 	if (!parent || parent->priv)
 		return 0;
 
-	child = add_process(runtimes, fork->pid, parent->dso, parent->bias);
+	child = add_process(runtimes, fork->pid, parent->dso, parent->code, parent->bias);
 	if (child)
 		child->runtime = parent->runtime;
 	return child ? 0 : -ENOMEM;
@@ -332,14 +348,22 @@ int runtimes__track(struct runtimes *runtimes, const union perf_event *event)
 int runtimes__begin_round(struct runtimes *runtimes)
 {
 	struct runtime_process *process, *next;
+	bool sweeps;
 
 	if (!runtimes)
 		return 0;
 
 	runtimes->now = rdclock();
+	sweeps = runtimes->now - runtimes->last_sweep > LINGER_NS;
+	if (sweeps)
+		runtimes->last_sweep = runtimes->now;
+
 	list_for_each_entry_safe(process, next, &runtimes->processes, node) {
 		process->now = runtimes->now;
 		process->memory.round++;
+		/* The record of its exit may be lost, or may never come. */
+		if (sweeps && !process->exited && kill(process->pid, 0) && errno == ESRCH)
+			process->exited = runtimes->now;
 		if (process->exited && runtimes->now - process->exited > LINGER_NS)
 			remove_process(runtimes, process);
 	}
@@ -443,7 +467,7 @@ void runtimes__see_sample(struct runtimes *runtimes, struct unwinder_stack *stac
 		process->exited = runtimes->now;
 	process->is_recorded |= !is_waker;
 	runtimes->capture = runtime_captures__claim(&runtimes->captures, sample->tid,
-						    sample->user_data_id);
+						    sample->user_data_id, sample->time);
 }
 
 void runtimes__see_user_data(struct runtimes *runtimes, struct unwinder_stack *stack, u32 pid,

@@ -88,9 +88,9 @@ struct go_site *go_program__site(struct go_program *program, u64 ip)
 	site->frame_size = function.writes_sp ? -1 : go_table__frame_size(table, &function, vaddr);
 	site->is_outermost = function.is_outermost;
 	for (int i = 0; i < nr; i++) {
-		site->frames[site->nr_frames] = frames[i].is_wrapper ? 0 :
-						name_frame(program, &frames[i]);
-		site->nr_frames += !!site->frames[site->nr_frames];
+		/* If there is no room for a name, leave it to the reader. */
+		if (!frames[i].is_wrapper)
+			site->frames[site->nr_frames++] = name_frame(program, &frames[i]) ?: ip;
 	}
 	return site;
 }

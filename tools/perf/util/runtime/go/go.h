@@ -13,7 +13,7 @@ struct go_program {
 
 	/* For goroutines.c. The address of runtime.allgs is 0 if it was not found. */
 	u64 all_goroutines, last_poll;
-	u32 status_offset, next_goroutine;
+	u32 status_offset, next_part;
 };
 
 /* What is known of one address in the program. That of a call is one within the instruction. */

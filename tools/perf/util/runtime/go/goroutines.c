@@ -226,7 +226,7 @@ static void finish_records(struct go_program *program, struct strbuf *output, si
 int go_program__poll(struct go_program *program, struct strbuf *output)
 {
 	struct runtime_process *process = program->process;
-	u64 list[2] = {}, part[MAX_PER_POLL], start, nr, interval;
+	u64 list[2] = {}, nr_parts, interval;
 	size_t first = output->len;
 	int err = 0;
 
@@ -235,17 +235,19 @@ int go_program__poll(struct go_program *program, struct strbuf *output)
 		return 0;
 
 	runtime_memory__read(&process->memory, list, sizeof(list), program->all_goroutines);
-	start = program->next_goroutine < list[1] ? program->next_goroutine : 0;
-	nr = list[1] > MAX_GOROUTINES ? 0 : min_t(u64, list[1] - start, MAX_PER_POLL);
-	if (!runtime_memory__read(&process->memory, part, nr * sizeof(*part),
-				  list[0] + start * sizeof(*part)))
-		nr = 0;
+	nr_parts = list[1] && list[1] <= MAX_GOROUTINES ? DIV_ROUND_UP(list[1], MAX_PER_POLL) : 0;
 
-	for (u64 i = 0; !err && i < nr; i++)
-		err = add_goroutine(program, output, first, part[i], /*is_main=*/!start && !i);
+	/* Neighbours in the list tend to be alike, so each part is spread over all of it. */
+	program->next_part = program->next_part ? program->next_part + 1 : random();
+	for (u64 i = program->next_part % (nr_parts ?: 1); !err && nr_parts && i < list[1];
+	     i += nr_parts) {
+		u64 address = runtime_memory__number(&process->memory, list[0] + i * sizeof(u64),
+						     sizeof(u64));
 
-	finish_records(program, output, first, DIV_ROUND_UP(list[1], MAX_PER_POLL));
-	program->next_goroutine = start + nr;
+		err = add_goroutine(program, output, first, address, /*is_main=*/!i);
+	}
+
+	finish_records(program, output, first, nr_parts);
 	program->last_poll = process->now;
 
 	/* A fixed interval could keep step with a program's own timer. */

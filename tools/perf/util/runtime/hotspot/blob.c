@@ -169,7 +169,7 @@ static int read_scopes(struct hotspot *vm, const struct hotspot_blob *blob, u64 
  * inlined there, so keep to those that both have in common.
  */
 int hotspot_blob__frames(struct hotspot *vm, const struct hotspot_blob *blob, u64 pc,
-			 u64 frames[HOTSPOT_MAX_INLINED])
+			 u64 frames[HOTSPOT_MAX_INLINED], bool *is_described)
 {
 	struct scope next[HOTSPOT_MAX_INLINED], last[HOTSPOT_MAX_INLINED];
 	u64 low = 0, high = blob->nr_pcs;
@@ -187,11 +187,12 @@ int hotspot_blob__frames(struct hotspot *vm, const struct hotspot_blob *blob, u6
 
 	nr = read_scopes(vm, blob, low, next);
 	kept = nr;
+	*is_described = nr && hotspot__int(vm, pc_desc(vm, blob, low), HS_PC_OFFSET) == offset;
 	if (!nr) {
 		next[0] = (struct scope){ blob->method, INT32_MAX };
 		nr = 1;
 		kept = 1;
-	} else if (hotspot__int(vm, pc_desc(vm, blob, low), HS_PC_OFFSET) != offset) {
+	} else if (!*is_described) {
 		int nr_last = read_scopes(vm, blob, low - 1, last);
 
 		for (kept = 1; kept < min(nr, nr_last); kept++) {

@@ -25,6 +25,6 @@ const struct hotspot_heap *hotspot__heap(const struct hotspot *vm, u64 pc);
 const struct hotspot_blob *hotspot__blob(struct hotspot *vm, u64 pointer);
 const struct hotspot_blob *hotspot__find_blob(struct hotspot *vm, u64 pc);
 int hotspot_blob__frames(struct hotspot *vm, const struct hotspot_blob *blob, u64 pc,
-			 u64 frames[HOTSPOT_MAX_INLINED]);
+			 u64 frames[HOTSPOT_MAX_INLINED], bool *is_described);
 
 #endif /* __PERF_RUNTIME_HOTSPOT_BLOB_H */

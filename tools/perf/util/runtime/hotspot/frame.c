@@ -31,11 +31,11 @@ enum { FRAME_BYTECODE = -8, FRAME_METHOD = -3, FRAME_CALLER_SP = -1, FRAME_RETUR
 struct site {
 	u64 pc;
 	/* The blob that it was in. */
-	u64 blob, compile_id;
+	u64 blob, blob_name, compile_id;
 	/* If a thread is interrupted here: how much of its frame there is, and whether with rbp. */
 	u64 built;
 	bool has_saved_fp;
-	bool follows_call;
+	bool follows_call, is_described;
 	int nr_frames;
 	u64 frames[];
 };
@@ -88,10 +88,12 @@ static const struct site *find_site(struct hotspot *vm, u64 pc, const struct hot
 {
 	struct site *site = runtime_table__find(&vm->sites, pc);
 	u64 frames[HOTSPOT_MAX_INLINED];
+	bool is_described = false;
 	int nr;
 
 	*blob = site ? hotspot__blob(vm, site->blob) : NULL;
-	if (*blob && (*blob)->compile_id == site->compile_id && pc < (*blob)->end)
+	if (*blob && (*blob)->compile_id == site->compile_id &&
+	    (*blob)->name == site->blob_name && pc < (*blob)->end)
 		return site;
 
 	*blob = hotspot__find_blob(vm, pc);
@@ -99,13 +101,16 @@ static const struct site *find_site(struct hotspot *vm, u64 pc, const struct hot
 		return NULL;
 
 	frames[0] = (*blob)->address;
-	nr = (*blob)->method ? hotspot_blob__frames(vm, *blob, pc, frames) : !!frames[0];
+	nr = (*blob)->method ? hotspot_blob__frames(vm, *blob, pc, frames, &is_described) :
+			       !!frames[0];
 	site = nr ? runtime_table__add(&vm->sites, pc, sizeof(*site) + nr * sizeof(*frames)) : NULL;
 	if (!site)
 		return NULL;
 
 	site->blob = (*blob)->key;
+	site->blob_name = (*blob)->name;
 	site->compile_id = (*blob)->compile_id;
+	site->is_described = is_described;
 	site->nr_frames = nr;
 	memcpy(site->frames, frames, nr * sizeof(*frames));
 	read_code(vm, site, *blob);
@@ -217,7 +222,9 @@ bool hotspot__step(struct hotspot *vm, struct unwinder_cursor *cursor)
 	if (site && blob->method && cursor->is_caller && pc == blob->deopt_handler)
 		site = read_word(cursor, sp + blob->original_pc, &pc) ? find_site(vm, pc, &blob) :
 									NULL;
-	if (!site)
+	/* An old dump may return to code that has since given its place to another method. */
+	if (!site || (cursor->is_caller && blob->method && !site->follows_call &&
+		      !site->is_described))
 		return true;
 
 	/* To check a return address may replace the site. */

@@ -126,7 +126,9 @@ const struct hotspot_method *hotspot__method(struct hotspot *vm, u64 pointer)
 	if (!pool)
 		return method;
 
-	if (!method || method->constants != constants || method->pool != pool)
+	/* A class of the same shape gets the same addresses, once its forerunner is unloaded. */
+	if (!method || method->constants != constants || method->pool != pool ||
+	    method->address != name_method(vm, constants, pool))
 		method = read_method(vm, pointer, constants, pool);
 	if (method)
 		method->checked = vm->process->now;

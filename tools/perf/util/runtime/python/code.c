@@ -23,8 +23,9 @@ enum { ENTRY_ONE_LINE = 10, ENTRY_NO_COLUMNS = 13, ENTRY_LONG, ENTRY_NO_LINE };
 
 struct python_code {
 	u64 id;
-	/* 0 for a frame that Python itself does not show. */
+	/* 0 if it has no name, or if Python itself does not show it. */
 	u64 address;
+	bool is_hidden;
 	u32 first_line, minor_version, lines_size;
 	u8 lines[];
 };
@@ -165,7 +166,8 @@ int python_codes__add(struct python_codes **codes, struct runtime_names *names,
 	memcpy(code->lines, message->lines, message->lines_size);
 
 	/* Since 3.13, a made-up frame of this file checks what an __init__() returns. */
-	if (strcmp(file, "__init__"))
+	code->is_hidden = !strcmp(file, "__init__");
+	if (!code->is_hidden)
 		code->address = runtime_names__address(names, RUNTIME_PYTHON, name, file);
 
 	ways = (*codes)->slots[code->id % PYTHON_CODE_SLOTS];
@@ -207,7 +209,7 @@ void python_codes__resolve(struct python_codes *codes, struct runtime_capture *c
 		}
 
 		code = find_code(codes, frame->id);
-		if (!code)
+		if (!code || (!code->address && !code->is_hidden))
 			break;
 
 		/* One that could not be read whole will be sent again. */

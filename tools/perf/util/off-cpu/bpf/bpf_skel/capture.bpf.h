@@ -33,6 +33,8 @@ struct capture_space {
 	__u64 thread_pointer, process_id;
 	/* The next frame, and for Python the thread and its interpreter. */
 	__u64 frame, thread, interpreter;
+	/* The name of the last frame's file. */
+	__u64 file, file_hash;
 	__u8 frame_bytes[STRUCT_ROOM], code_bytes[STRUCT_ROOM];
 
 	struct off_cpu_spill_head code_head;

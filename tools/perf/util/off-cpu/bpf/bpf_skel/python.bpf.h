@@ -35,6 +35,10 @@ struct python_string {
 
 #define BYTES_DATA		32
 
+/* Since 3.12 each code object has a number of its own. */
+#define CODE_VERSION		92
+#define TAIL_WORDS		4
+
 /* The id of the code object that was last sent for each slot. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -156,6 +160,55 @@ __noinline int send_own_code(struct capture_space *space)
 	return 0;
 }
 
+/* A hash of the length and the end of the string at @addr. */
+static __always_inline __u64 hash_text(struct capture_walk *walk, bool is_other, __u64 addr)
+{
+	const struct python_layout *layout = &walk->space->watch.python;
+	__u64 *tail = (__u64 *)walk->space->code.name.data, all, size, hash;
+	struct python_string *string = (void *)tail;
+
+	if (!read_user(walk, is_other, string, sizeof(*string), addr, /*written=*/false))
+		return 0;
+
+	all = string->length * STRING_WIDTH(string->state);
+	addr += string->state & STRING_ASCII ? layout->ascii : layout->unicode;
+	size = at_most(all, TAIL_WORDS * sizeof(*tail));
+	__builtin_memset(tail, 0, TAIL_WORDS * sizeof(*tail));
+	read_user(walk, is_other, tail, size, addr + all - size, /*written=*/false);
+
+	hash = all;
+	for (int i = 0; i < TAIL_WORDS; i++)
+		hash = mix(hash, tail[i]);
+	return hash;
+}
+
+/*
+ * Code that is compiled again and again tends to get the same addresses for all of its parts.
+ * Where it has no version, tell the one in code_bytes from an earlier one by its names.
+ */
+static __always_inline __u64 hash_names(struct capture_walk *walk, bool is_other)
+{
+	struct capture_space *space = walk->space;
+	const struct python_layout *layout = &space->watch.python;
+	__u64 file = word_at(space->code_bytes, layout->file);
+
+	if (space->file != file)
+		space->file_hash = hash_text(walk, is_other, file);
+	space->file = file;
+	return mix(space->file_hash,
+		   hash_text(walk, is_other, word_at(space->code_bytes, layout->name)));
+}
+
+/* Not static, for the same reason. The result is in code.id. */
+__noinline int hash_own_names(struct capture_space *space)
+{
+	struct capture_walk walk = { .space = space };
+
+	if (captures_frames && space)
+		space->code.id = hash_names(&walk, /*is_other=*/false);
+	return 0;
+}
+
 static __always_inline long take_python_frame(struct capture_walk *walk, bool is_other)
 {
 	struct capture_space *space = walk->space;
@@ -180,10 +233,15 @@ static __always_inline long take_python_frame(struct capture_walk *walk, bool is
 	    ((struct python_string *)code)->type != layout->code_type)
 		return 1;
 
-	/* Its address may be used again, but hardly with all of these. */
-	id = mix(mix(space->process_id, addr), word_at(code, layout->name));
-	id = mix(mix(id, word_at(code, layout->file)), word_at(code, layout->lines));
-	id = mix(id, int_at(code, layout->first_line));
+	if (layout->minor_version >= 12)
+		space->code.id = int_at(code, CODE_VERSION);
+	else if (is_other)
+		space->code.id = hash_names(walk, is_other);
+	else
+		hash_own_names(space);
+
+	id = mix(mix(space->process_id, addr), space->code.id);
+	id = mix(mix(id, word_at(code, layout->lines)), int_at(code, layout->first_line));
 
 	add_frame(space, id, layout->bytecode ?
 		  word_at(frame, layout->instruction) - addr - layout->bytecode :
@@ -216,6 +274,7 @@ static __always_inline void walk_python(struct capture_walk *walk, bool is_other
 	space->thread = known ? known->state : 0;
 	space->interpreter = 0;
 	space->frame = 0;
+	space->file = 0;
 	LOOP(MAX_PYTHON_THREADS, try_thread, walk, is_other);
 
 	if (known && space->frame)
