@@ -154,7 +154,7 @@ static bool try_step_to(struct hotspot *vm, struct unwinder_cursor *cursor, u64 
 {
 	u64 pc;
 
-	if (sp - cursor->regs.value[REG_SP] > cursor->dump_size ||
+	if (sp - cursor->regs.value[REG_SP] > cursor->dump_size + MAX_STUB_FRAME ||
 	    !read_word(cursor, sp - WORD, &pc) || !is_return_address(vm, pc))
 		return false;
 

@@ -25,7 +25,7 @@ struct python_code {
 	u64 id;
 	/* 0 if it has no name, or if Python itself does not show it. */
 	u64 address;
-	bool is_hidden;
+	bool is_hidden, is_whole;
 	u32 first_line, minor_version, lines_size;
 	u8 lines[];
 };
@@ -159,6 +159,7 @@ int python_codes__add(struct python_codes **codes, struct runtime_names *names,
 	decode(file, &message->file);
 	*code = (struct python_code){
 		.id = message->id,
+		.is_whole = message->file.size && message->lines_size,
 		.first_line = message->first_line,
 		.minor_version = message->minor_version,
 		.lines_size = message->lines_size,
@@ -213,7 +214,7 @@ void python_codes__resolve(struct python_codes *codes, struct runtime_capture *c
 			break;
 
 		/* One that could not be read whole will be sent again. */
-		recent->key = code->lines_size ? *frame : (struct runtime_captured_frame){};
+		recent->key = code->is_whole ? *frame : (struct runtime_captured_frame){};
 		recent->address = code->address ?
 			runtime_address__at_line(code->address, find_line(code, frame->at)) : 0;
 		frame->id = recent->address;
