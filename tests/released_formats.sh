@@ -41,6 +41,11 @@ show_all() {
 		show_waits "$1"
 		perf report -D -f -i "$1" 2>/dev/null | grep -a '^\.\.\. skipped'
 		;;
+	off-cpu-runtimes-*)
+		show_waits "$1"
+		perf script -f -i "$1" --symfs "$empty" -F ip,sym,srcline 2>/dev/null | grep -A 1 ' py::\| main\.'
+		perf report -D -f -i "$1" 2>/dev/null | grep -a '^\.\.\. [0-9]* goroutines'
+		;;
 	off-cpu-hints-*)
 		perf script -f -i "$1" --symfs "$empty" -G -F comm,waker,wait_object,wait_hints 2>/dev/null
 		;;
@@ -83,6 +88,13 @@ record() {
 		;;
 	off-cpu-counts-*)
 		"${waits[@]}" -F 49 --off-cpu-rate 5 -- ./perf test -w offcpu paths 40 1000
+		;;
+	off-cpu-runtimes-*)
+		echo 'package main; import "time"; func main() { time.Sleep(time.Second / 5) }' >nap.go
+		CGO_ENABLED=0 GOCACHE=/tmp/cache go build -trimpath -ldflags='-s -w' nap.go
+		job='import os, time; time.sleep(0.5); os.system("./nap")'
+		python3 -c "$job"
+		"${waits[@]}" -F 49 -- python3 -c "$job"
 		;;
 	*)
 		echo "NAME has to be like one of those in formats/." >&2

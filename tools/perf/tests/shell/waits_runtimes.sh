@@ -52,6 +52,10 @@ elif sys.argv[1] == "gil":
     start(compute, *[int] * 4)
 elif sys.argv[1] == "stuck":
     start(stuck)
+elif sys.argv[1] == "jobs":
+    time.sleep(0.5)
+    for job in range(10, 30):
+        exec(compile("time.sleep(0.02)", f"job_{job}.py", "exec"))
 else:
     time.sleep(0.5)
     if os.fork():
@@ -87,7 +91,8 @@ expect_headline() {
 
 	answer "$1"
 	for pattern in "${@:2}"; do
-		sed '/^$/q' "$dir/answer" | grep -qE -- "$pattern" || fail "the headline lacks $pattern"
+		sed '/^$/q' "$dir/answer" | grep -qE -- "$pattern" ||
+			fail "the headline lacks $pattern"
 	done
 }
 
@@ -134,7 +139,15 @@ test_python_child_of_a_job() {
 	write_python
 	waits_record -- python3 "$source" fork
 	fold_chains path
-	expect_between "the sleeps" "$(blamed 'culprit ~ /<module>[^;]*;[^;]*fetch/')" 990000000 1100000000
+	expect_between "the sleeps" "$(blamed 'culprit ~ /<module>[^;]*;[^;]*fetch/')" \
+		990000000 1100000000
+}
+
+# Each of those gets the memory of the one before.
+test_python_code_that_is_replaced() {
+	write_python
+	waits_record -- python3 "$source" jobs
+	expect jobs "$(stacks | grep sleep | grep -o 'job_[0-9]*' | sort -u | wc -l)" 20
 }
 
 test_libpython_in_a_container() {

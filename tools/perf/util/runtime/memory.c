@@ -177,7 +177,8 @@ void runtime_memory__text(struct runtime_memory *memory, char *to, size_t size, 
 	size_t len = 0;
 
 	while (len + 1 < size) {
-		size_t part = min_t(size_t, size - 1 - len, LINE_SIZE - (address + len) % LINE_SIZE);
+		size_t in_line = LINE_SIZE - (address + len) % LINE_SIZE;
+		size_t part = min(size - 1 - len, in_line);
 
 		if (!runtime_memory__read_cached(memory, to + len, part, address + len))
 			break;

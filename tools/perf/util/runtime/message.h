@@ -77,7 +77,7 @@ struct runtime_capture {
 	struct runtime_captured_frame frames[RUNTIME_MAX_CAPTURED];
 };
 
-#define PYTHON_CODE_SLOTS	(1 << 15)
+#define PYTHON_CODE_SLOTS	32768
 #define PYTHON_MAX_TEXT		512
 #define PYTHON_MAX_LINES	8192
 

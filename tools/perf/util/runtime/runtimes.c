@@ -487,9 +487,10 @@ int runtimes__rewrite(struct runtimes *runtimes, struct runtime_chain *chain,
 		return 0;
 
 	capture = runtimes->capture;
+	if (capture && capture->sp != stack->first_sp)
+		capture = NULL;
 	if (process->runtime->rewrite && chain->nr)
-		process->runtime->rewrite(process, chain, stack,
-					  capture && capture->sp == stack->first_sp ? capture : NULL);
+		process->runtime->rewrite(process, chain, stack, capture);
 
 	return runtime_names__write(&runtimes->names, runtimes->output);
 }

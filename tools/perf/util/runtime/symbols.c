@@ -58,7 +58,7 @@ int machine__add_runtime_function(struct machine *machine, const union perf_even
 	if (dso__find_symbol_nocache(dso, function.address))
 		return 0;
 
-	/* A Python function's name does not say which module it is in. -X perf names it like this. */
+	/* A Python function's name does not say its module. -X perf names it like this. */
 	if (kind == RUNTIME_PYTHON)
 		scnprintf(name, sizeof(name), "py::%s:%s", function.name, function.file);
 

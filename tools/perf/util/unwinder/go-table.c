@@ -273,7 +273,8 @@ int go_table__frames(const struct go_table *table, u64 vaddr,
 		frames[nr] = (struct go_frame){
 			.name = call.size ? text_at(table->names, u32_at(call, name_word)) :
 					    function.name,
-			.file = file < 0 ? "" : text_at(table->files, u32_at(table->units, in_units)),
+			.file = file < 0 ? "" :
+				text_at(table->files, u32_at(table->units, in_units)),
 			.line = value_at(table, &function, u32_at(function.raw, FUNC_LINE), vaddr),
 			.is_wrapper = id && id == table->wrapper_id,
 		};

@@ -49,7 +49,7 @@ struct unwinder_stack {
 	enum stack_end end;
 	/* Mark the dso of each frame as hit. All walks in the same maps must agree on this. */
 	bool marks_hits;
-	/* The stack pointer of the dump, and the last frame pointer of a stack that is not whole. */
+	/* The dump's stack pointer, and the last frame pointer of a stack that is not whole. */
 	u64 first_sp, last_fp;
 	/* Optional: step out of generated code. Returns false if it does not know that code. */
 	bool (*step_generated)(void *arg, struct unwinder_cursor *cursor);

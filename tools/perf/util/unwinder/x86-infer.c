@@ -17,7 +17,7 @@
 
 #define MAX_STEPS	1500
 #define MAX_BRANCHES	64
-#define MAX_FRAME	(1 << 20)
+#define MAX_FRAME	0x100000
 #define SEEN_BITS	12
 
 /* Registers as instructions encode them. */
@@ -27,7 +27,7 @@ enum { X86_SP = 4, X86_BP = 5, X86_NR_REGS = 16 };
 enum { GROUP_ADD = 0, GROUP_SUB = 5, GROUP_CMP = 7 };
 enum { GROUP_CALL = 2, GROUP_JMP = 4, GROUP_PUSH = 6 };
 
-enum outcome { GOES_ON, BRANCHES, RETURNS, ENDS };
+enum outcome { GOES_ON, BRANCHES, RETURNS, GIVES_UP };
 
 struct path {
 	u64 at, target;
@@ -121,7 +121,7 @@ static enum outcome follow_group(struct path *path, int operation)
 	if (operation == GROUP_PUSH)
 		push(path, 0);
 
-	return operation == GROUP_JMP ? ENDS : GOES_ON;
+	return operation == GROUP_JMP ? GIVES_UP : GOES_ON;
 }
 
 static enum outcome follow(struct path *path, const struct insn *insn)
@@ -136,7 +136,7 @@ static enum outcome follow(struct path *path, const struct insn *insn)
 	switch (insn->opcode.bytes[0]) {
 	case 0x0f: /* ud2, or a long conditional jump */
 		if (insn->opcode.bytes[1] == 0x0b)
-			return ENDS;
+			return GIVES_UP;
 		return insn->opcode.bytes[1] >> 4 == 8 ? BRANCHES : GOES_ON;
 	case 0x50 ... 0x57:
 		push(path, reg);
@@ -153,13 +153,13 @@ static enum outcome follow(struct path *path, const struct insn *insn)
 	case 0x70 ... 0x7f:
 		return BRANCHES;
 	case 0xc3:
-		return path->is_lost ? ENDS : RETURNS;
+		return path->is_lost ? GIVES_UP : RETURNS;
 	case 0xc9: /* leave */
 		set_sp_from_fp(path, 0);
 		pop(path, X86_BP);
 		break;
 	case 0xc2: case 0xcc: case 0xf4: /* ret with a size, int3, hlt */
-		return ENDS;
+		return GIVES_UP;
 	case 0xe8:
 		path->has_called = true;
 		break;
@@ -210,7 +210,7 @@ bool unwinder_x86_64__infer(struct unwinder_rule *rule, const u8 *file, size_t s
 
 	for (int steps = 0; steps < MAX_STEPS; steps++) {
 		u32 *slot = &seen[path.at % ARRAY_SIZE(seen)];
-		enum outcome outcome = ENDS;
+		enum outcome outcome = GIVES_UP;
 		struct insn insn;
 
 		if (path.at < size && *slot != path.at &&

@@ -71,8 +71,11 @@ static void add_sighting(struct waits_goroutines *goroutines, const struct waits
 {
 	const struct waits_model *model = goroutines->model;
 	const struct waits_stack *stack = seen->stack;
-	struct waits_go_key key = { stack->calls, stack->line, stack->call, seen->pid, seen->flags };
-	const struct waits_thread *leader = waits_model__thread_at(model, seen->pid, seen->span.end) ?:
+	struct waits_go_key key = {
+		stack->calls, stack->line, stack->call, seen->pid, seen->flags
+	};
+	const struct waits_thread *leader =
+		waits_model__thread_at(model, seen->pid, seen->span.end) ?:
 		waits_model__thread_at(model, seen->pid, seen->span.start);
 	u64 ns = time_within(model, filter, seen->span);
 	struct waits_go_place *place;
@@ -130,7 +133,8 @@ static void find_queue(struct waits_goroutines *goroutines)
 			break;
 
 		for (size_t j = 0; queue->wait <= WAITS_GO_SEND && j < goroutines->places.nr; j++) {
-			const struct waits_go_place *place = places[j], *behind = goroutines->behind;
+			const struct waits_go_place *behind = goroutines->behind;
+			const struct waits_go_place *place = places[j];
 
 			if (!may_be_behind(place, queue))
 				continue;
@@ -138,7 +142,8 @@ static void find_queue(struct waits_goroutines *goroutines)
 			goroutines->queue = queue;
 			if (!behind)
 				goroutines->behind = place;
-			else if (!goroutines->rival && place->stack->function != behind->stack->function)
+			else if (!goroutines->rival &&
+				 place->stack->function != behind->stack->function)
 				goroutines->rival = place;
 		}
 	}
@@ -188,7 +193,8 @@ static void print_place(FILE *fp, const struct waits_go_place *place)
 
 static void print_process(FILE *fp, const struct waits_thread *leader)
 {
-	fprintf(fp, "  [%s, pid %u]\n", waits_thread__comm(leader, leader->last) ?: "?", leader->pid);
+	fprintf(fp, "  [%s, pid %u]\n", waits_thread__comm(leader, leader->last) ?: "?",
+		leader->pid);
 }
 
 /* A paragraph on the queue, which there must be. */
@@ -257,9 +263,10 @@ void waits_goroutines__print_table(const struct waits_goroutines *goroutines, FI
 
 	for (size_t i = 0; i < 2 * nr && rows < MAX_ROWS; i++) {
 		const struct waits_go_place *place = goroutines->places.items[i % nr];
+		bool is_first_pass = i < nr;
 		char time[WAITS_TIME_SIZE];
 
-		if (!counts(goroutines, place) || may_matter(place) != (i < nr))
+		if (!counts(goroutines, place) || may_matter(place) != is_first_pass)
 			continue;
 
 		if (!rows++)

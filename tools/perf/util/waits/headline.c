@@ -106,9 +106,11 @@ static bool doubt_goroutines(FILE *fp, const struct waits_summary *summary,
 			     const struct waits_thread *thread, u64 least_ns)
 {
 	if (waits_goroutines__are_seen(summary->goroutines, thread->pid))
-		return waits_goroutines__print_doubt(summary->goroutines, fp, thread->pid, least_ns);
+		return waits_goroutines__print_doubt(summary->goroutines, fp, thread->pid,
+						     least_ns);
 
-	fputs("Not sure: perf does not see the waits of goroutines. Go's block profile does.\n", fp);
+	fputs("Not sure: perf does not see the waits of goroutines. Go's block profile does.\n",
+	      fp);
 	return true;
 }
 

@@ -585,7 +585,8 @@ static bool is_runtime_symbol(const char *symbol, const char *line)
 enum waits_code waits_code__of(const char *symbol, const char *file, const char *line)
 {
 	/* The stubs of the JVM are in no class, and Go's assembly functions in no package. */
-	if (symbol && !strcmp(file, "[java]") && (!strchr(symbol, '.') || strstr(symbol, "$$Lambda")))
+	if (symbol && !strcmp(file, "[java]") &&
+	    (!strchr(symbol, '.') || strstr(symbol, "$$Lambda")))
 		return WAITS_CODE_RUNTIME;
 	if (symbol && !strcmp(file, "[go]") &&
 	    (!strchr(symbol, '.') || matches_any(symbol, go_packages)))

@@ -93,7 +93,8 @@ static const struct {
 		.text.remedy = "Allocate less, or give the program a larger heap.",
 		.frames = {
 			"JVM_GC", "do_collection_pause", "VM_G1", "VM_GenCollect", "VM_Parallel",
-			"VM_Serial", "G1Evacuate", "G1FullGC", "ScavengeRootsTask", "runtime.gcDrain"
+			"VM_Serial", "G1Evacuate", "G1FullGC", "ScavengeRootsTask",
+			"runtime.gcDrain"
 		},
 	},
 	[WAITS_REASON_SAFEPOINT] = {

@@ -60,7 +60,8 @@ static bool has_comm(struct strlist *comms, const char *comm)
 bool waits_filter__has_process(const struct waits_filter *filter, const struct waits_thread *leader)
 {
 	return !filter->tids && (!filter->pids || intlist__has_entry(filter->pids, leader->pid)) &&
-	       (!filter->comms || has_comm(filter->comms, waits_thread__comm(leader, leader->last)));
+	       (!filter->comms ||
+		has_comm(filter->comms, waits_thread__comm(leader, leader->last)));
 }
 
 /* With -a, perf records itself too. */

@@ -21,7 +21,8 @@ struct waits_filter {
 	bool all;
 };
 
-bool waits_filter__has_process(const struct waits_filter *filter, const struct waits_thread *leader);
+bool waits_filter__has_process(const struct waits_filter *filter,
+			       const struct waits_thread *leader);
 int waits_report__legs(const struct waits_filter *filter, const struct waits_leg *legs, size_t nr,
 		       struct waits_chains *chains);
 int waits_report(const struct waits_filter *filter, struct waits_chains *chains);

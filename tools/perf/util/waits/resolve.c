@@ -206,7 +206,8 @@ const struct waits_stack *waits_resolver__function(struct waits_resolver *resolv
 
 /* The stack of a goroutine, whose @nr frames are all a runtime's, the innermost first. */
 const struct waits_stack *waits_resolver__goroutine(struct waits_resolver *resolver,
-						    struct machine *machine, const __u64 *ips, u32 nr)
+						    struct machine *machine, const __u64 *ips,
+						    u32 nr)
 {
 	struct waits_frame *end = resolver->frames + WAITS_MAX_FRAMES, *first = end;
 

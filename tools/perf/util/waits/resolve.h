@@ -29,6 +29,7 @@ const char *waits_resolver__name(struct waits_resolver *resolver, const struct a
 const struct waits_stack *waits_resolver__function(struct waits_resolver *resolver,
 						   struct machine *machine, u64 addr);
 const struct waits_stack *waits_resolver__goroutine(struct waits_resolver *resolver,
-						    struct machine *machine, const __u64 *ips, u32 nr);
+						    struct machine *machine, const __u64 *ips,
+						    u32 nr);
 
 #endif /* __PERF_WAITS_RESOLVE_H */

@@ -500,9 +500,10 @@ static void print_path(struct screen *screen, const struct waits_thread *end, bo
 	char time[WAITS_TIME_SIZE], name[WAITS_LABEL_SIZE];
 
 	/* With -a, a queue may be in a process that has nothing to do with the job. */
-	if (screen->goroutines.queue && (screen->goroutines.queue->key.pid == end->pid ||
-					 (worst && worst->hop->thread &&
-					  screen->goroutines.queue->key.pid == worst->hop->thread->pid)))
+	if (screen->goroutines.queue &&
+	    (screen->goroutines.queue->key.pid == end->pid ||
+	     (worst && worst->hop->thread &&
+	      screen->goroutines.queue->key.pid == worst->hop->thread->pid)))
 		print_queue(screen);
 
 	if (command)

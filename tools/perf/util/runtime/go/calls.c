@@ -61,7 +61,8 @@ u8 go_table__flags_at(const struct go_table *table, const struct unwinder_image 
 	code = unwinder_image__bytes(image, function.entry, &size);
 	size = min_t(u64, size, function.end - function.entry);
 	for (size_t at = 0; at + CALL_SIZE <= size; at++) {
-		u64 target = function.entry + at + CALL_SIZE + (s32)get_unaligned_le32(code + at + 1);
+		u64 target = function.entry + at + CALL_SIZE +
+			     (s32)get_unaligned_le32(code + at + 1);
 		const struct go_frame *caller = frames;
 		enum call_kind kind;
 		int nr;

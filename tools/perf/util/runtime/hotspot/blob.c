@@ -13,7 +13,7 @@
 
 #define FREE_SEGMENT	0xff
 #define MAX_HOPS	4096
-#define MAX_FRAME_WORDS	(1 << 16)
+#define MAX_FRAME_WORDS	65536
 
 struct scope {
 	u64 method;
@@ -133,7 +133,8 @@ const struct hotspot_blob *hotspot__find_blob(struct hotspot *vm, u64 pc)
 			return NULL;
 	}
 
-	blob = hotspot__blob(vm, heap->start + (segment << heap->shift) + vm->fields[HS_BLOCK_SIZE]);
+	blob = hotspot__blob(vm, heap->start + (segment << heap->shift) +
+			     vm->fields[HS_BLOCK_SIZE]);
 	return blob && pc >= blob->code && pc < blob->end ? blob : NULL;
 }
 

@@ -26,7 +26,7 @@
 #define MAX_STACK		(4 * STACK_PIECE)
 
 /* Code comes and goes. With more entries than this, all are read anew. */
-#define MAX_KNOWN	(1 << 20)
+#define MAX_KNOWN	1000000
 
 struct seen_thread {
 	u64 key, sp, pc;

@@ -37,6 +37,7 @@ static u64 pool_entry(struct hotspot *vm, u64 pool, u16 index)
 static u64 name_method(struct hotspot *vm, u64 constants, u64 pool)
 {
 	u64 class = hotspot__pointer(vm, pool, HS_POOL_CLASS);
+	u64 own_name = pool_entry(vm, pool, hotspot__short(vm, constants, HS_CONST_NAME));
 	char name[RUNTIME_TEXT_SIZE], file[RUNTIME_TEXT_SIZE / 4], *hidden;
 	size_t len = read_symbol(vm, name, sizeof(name) / 2,
 				 hotspot__pointer(vm, class, HS_CLASS_NAME));
@@ -47,8 +48,7 @@ static u64 name_method(struct hotspot *vm, u64 constants, u64 pool)
 		len = hidden - name;
 
 	name[len] = '.';
-	if (!len || !read_symbol(vm, name + len + 1, sizeof(name) / 2,
-				 pool_entry(vm, pool, hotspot__short(vm, constants, HS_CONST_NAME))))
+	if (!len || !read_symbol(vm, name + len + 1, sizeof(name) / 2, own_name))
 		return 0;
 
 	strreplace(name, '/', '.');

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The formats of the line tables are those of CPython's Objects/lnotab_notes.txt and locations.md. */
+/* The line tables are as in CPython's Objects/lnotab_notes.txt and locations.md. */
 #include "runtime/python/code.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* CPython: tell the recorder its layout, and put the frames that that captures into callchains. */
+/* CPython: tell the recorder its layout, and put the captured frames into callchains. */
 #include <errno.h>
 #include <string.h>
 

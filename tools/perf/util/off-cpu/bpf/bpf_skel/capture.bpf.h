@@ -73,15 +73,15 @@ static __always_inline void add_frame(struct capture_space *space, __u64 id, __u
 	}
 }
 
-/* Define the two bpf_loop() callbacks for a @step that takes a walk and is_other. */
+/* Define the two bpf_loop() callbacks for STEP_of(), which takes a walk and is_other. */
 #define DEFINE_LOOPS(step)							\
 	static long step##_own(__u32 index, struct capture_walk *walk)		\
 	{									\
-		return step(walk, /*is_other=*/false);				\
+		return step##_of(walk, /*is_other=*/false);			\
 	}									\
 	static long step##_other(__u32 index, struct capture_walk *walk)	\
 	{									\
-		return step(walk, /*is_other=*/true);				\
+		return step##_of(walk, /*is_other=*/true);			\
 	}
 
 #define LOOP(nr, step, walk, is_other)	\

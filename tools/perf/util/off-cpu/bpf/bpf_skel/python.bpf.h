@@ -30,8 +30,8 @@ struct python_string {
 };
 
 #define STRING_WIDTH(state)	((state) >> 2 & 7)
-#define STRING_COMPACT		(1 << 5)
-#define STRING_ASCII		(1 << 6)
+#define STRING_COMPACT		0x20
+#define STRING_ASCII		0x40
 
 #define BYTES_DATA		32
 
@@ -65,7 +65,7 @@ static __always_inline __u64 read_pointer(struct capture_walk *walk, bool is_oth
 }
 
 /* Look at space->thread, and go on to the next unless it is ours and is running Python. */
-static __always_inline long try_thread(struct capture_walk *walk, bool is_other)
+static __always_inline long try_thread_of(struct capture_walk *walk, bool is_other)
 {
 	struct capture_space *space = walk->space;
 	const struct python_layout *layout = &space->watch.python;
@@ -209,7 +209,7 @@ __noinline int hash_own_names(struct capture_space *space)
 	return 0;
 }
 
-static __always_inline long take_python_frame(struct capture_walk *walk, bool is_other)
+static __always_inline long take_python_frame_of(struct capture_walk *walk, bool is_other)
 {
 	struct capture_space *space = walk->space;
 	const struct python_layout *layout = &space->watch.python;

@@ -12,7 +12,7 @@
 
 #define MAX_WATCHED	4096
 
-#define SAMPLE_HAS_TIME	(1 << 2)
+#define SAMPLE_HAS_TIME	0x4
 
 struct mm_struct___runtime {
 	unsigned long start_code, end_code, start_stack;
@@ -38,7 +38,7 @@ struct {
 /* perf sets this with the first entry. */
 bool has_watched;
 
-static __always_inline long follow_record(struct capture_walk *walk, bool is_other)
+static __always_inline long follow_record_of(struct capture_walk *walk, bool is_other)
 {
 	struct capture_space *space = walk->space;
 	__u64 *record = (__u64 *)space->frame_bytes;
