@@ -286,8 +286,8 @@ static int test__program(struct test_suite *test __maybe_unused, int subtest __m
 static int test__flags(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
 	static const char * const flags[][2] = {
-		{ "/usr/bin/python3.12", " -X perf " },
-		{ "libpython3.11.so.1.0", " -X perf " },
+		{ "/usr/bin/python3.12", " -X perf." },
+		{ "libpython3.11.so.1.0", " -X perf." },
 		{ "libjvm.so", " -XX:+PreserveFramePointer " },
 		{ "libnode.so.108", " --perf-basic-prof " },
 		{ "/usr/bin/perl", " own profiler" },
