@@ -38,6 +38,10 @@ def by_faulthandler(pid, dumps):
     while not re.search(r'real.py", line \d+ in <module>\n$|  \.\.\.\n$', text):
         time.sleep(0.01)
         text += dumps.read()
+        # It gives up on a frame that is half built.
+        if text.endswith("<invalid frame>\n"):
+            return None
+        os.kill(pid, 0)
     return [[name, file, int(line) if line.isdigit() else 0]
             for file, line, name in re.findall(r'File "(.*)", line (\S+) in (.*)', text)]
 
@@ -53,7 +57,8 @@ def main():
                 time.sleep(0.001)
             now = time.monotonic_ns()
             frames = by_py_spy(pid) if i < STOPS_FOR_PY_SPY else by_faulthandler(pid, dumps)
-            print(json.dumps({"from": now, "to": now, "frames": frames}), file=own)
+            if frames is not None:
+                print(json.dumps({"from": now, "to": now, "frames": frames}), file=own)
     os.kill(pid, signal.SIGKILL)
     recorder.wait()
 
