@@ -68,7 +68,9 @@ def python_pairs():
     for dump in dumps:
         for start, end, ours in stops:
             if start < dump["from"] < end:
-                yield ([(name.rpartition(".")[2], *rest) for name, *rest in ours][:100],
+                has_lines = all(line is not None for _, _, line in dump["frames"])
+                yield ([(name.rpartition(".")[2], file, line if has_lines else None)
+                        for name, file, line in ours][:100],
                        own_frames(dump)[:100])
 
 

@@ -24,10 +24,11 @@ def is_stopped(pid):
 
 
 def by_py_spy(pid):
+    """Without lines. In a call that spans several, py-spy's is not the one that Python gives."""
     dump = subprocess.check_output(
         [sys.argv[1], "dump", "--json", "--full-filenames", "--nonblocking", "-p", str(pid)])
     os.kill(pid, signal.SIGCONT)
-    return [[f["name"], f["filename"], f["line"]] for f in json.loads(dump)[0]["frames"]]
+    return [[f["name"], f["filename"], None] for f in json.loads(dump)[0]["frames"]]
 
 
 def by_faulthandler(pid, dumps):
