@@ -72,15 +72,16 @@ stops_without_tables() {
 }
 
 test_separate_debug_file() {
-	local program=$dir/split
+	local program=$dir/split flags
 
-	compile debug-frame -g -fno-asynchronous-unwind-tables
-	cp "$programs/debug-frame" "$program"
+	read -r -a flags <<<"-g -fno-asynchronous-unwind-tables $(opaque_code)"
+	compile opaque "${flags[@]}"
+	cp "$programs/opaque" "$program"
 	split_off "$program"
 	both_ways whole '' "$program"
 
 	# The debug file of another build is not used, even if its tables would fit.
-	compile other-id -g -fno-asynchronous-unwind-tables -Wl,--build-id=0x0123456789abcdef
+	compile other-id "${flags[@]}" -Wl,--build-id=0x0123456789abcdef
 	objcopy --only-keep-debug "$programs/other-id" "$program.debug"
 	rm -rf "$dir/.debug"
 	both_ways stops_without_tables "$program"

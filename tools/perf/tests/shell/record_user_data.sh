@@ -124,11 +124,12 @@ test_full_ring() {
 }
 
 # The dump of an exiting thread is not deferred, but this stack is short enough to fit whole.
+# A random stack address may leave a page untouched, at which the dump would end early.
 test_harmless_is_not_a_warning() {
 	need_user_data
 	[ -d /sys/kernel/tracing/events/sched ] || skip "needs scheduler tracepoints"
 	sample -e sched:sched_process_exit --call-graph dwarf,defer -- \
-		env "PADDING=$(printf %16384s '')" perf version
+		setarch -R env "PADDING=$(printf %16384s '')" perf version
 	expect "what perf record says" "$(grep -v '^\[ perf record' "$dir/err")" ""
 	expect "whole stacks" "$(stacks | grep -c ';do_exit;.*;_start;$')" 1
 	expect "what the unwinder says" "$(cat "$dir/err")" ""

@@ -223,8 +223,11 @@ test_replaced_programs() {
 
 # Only the first sleep is in a function without unwind tables.
 test_small_omissions_are_summed_up() {
+	local flags
+
+	read -r -a flags <<<"-fomit-frame-pointer -fno-asynchronous-unwind-tables $(opaque_code)"
 	compile plain
-	compile bare -fomit-frame-pointer -fno-asynchronous-unwind-tables
+	compile bare "${flags[@]}"
 	waits -N -- sh -c "$programs/bare 5; $programs/plain 2000"
 	expect "messages" "$(cat err)" ""
 	tail -n 1 answer | grep -E 'Up to 0\.[1-9]% is incomplete' || fail "the last line is silent"

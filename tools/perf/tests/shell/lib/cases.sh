@@ -116,3 +116,9 @@ run_cases() {
 	[ $failed = 0 ] || exit 1
 	[ $passed = 1 ] || exit 2
 }
+
+# Print the compiler's flags for code that perf can leave only by its unwind tables. On x86, perf
+# would otherwise follow the instructions up to a return.
+opaque_code() {
+	[ "$(uname -m)" != x86_64 ] || echo -fcf-protection=none -mfunction-return=thunk
+}

@@ -165,14 +165,16 @@ bool hotspot__is_ready(struct hotspot *vm)
 		return vm->state == HOTSPOT_READY;
 
 	vm->tried_round = vm->process->memory.round;
-	if (!vm->version && !read_tables(vm))
+	if (!read_tables(vm) || !hotspot__pointer(vm, 0, HS_CALL_STUB_RETURN))
+		return false;
+
+	/* Only now is it certain that the tables are complete, so read them afresh. */
+	vm->tried_round = ++vm->process->memory.round;
+	if (!read_tables(vm))
 		return false;
 
 	vm->version = hotspot__int(vm, 0, HS_VERSION);
 	vm->call_stub_return = hotspot__pointer(vm, 0, HS_CALL_STUB_RETURN);
-	if (!vm->call_stub_return)
-		return false;
-
 	if (is_known(vm)) {
 		read_heaps(vm);
 		vm->state = HOTSPOT_READY;
