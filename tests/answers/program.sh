@@ -12,11 +12,11 @@ load() {
 	kind='' cause=() decoy='' experiment=yes guest=(--icount --cpus 1) dir=$answers/programs/$1
 	build() { :; }
 	stop() { :; }
-	for src in "$top"/tests/answers/{native,runtimes,software,unseen}; do
+	for src in "$top"/tests/answers/{native,runtimes,software,tail,unseen}; do
 		file=$src/$1.sh
 		[ ! -e "$file" ] || break
 	done
 	# shellcheck source=/dev/null
 	. "$file"
-	[[ $kind == job || $kind == server ]]
+	[[ $kind == @(job|server|tail) ]]
 }

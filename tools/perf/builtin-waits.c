@@ -7,6 +7,7 @@
 
 #include <linux/kernel.h>
 #include <linux/string.h>
+#include <linux/time64.h>
 #include <subcmd/parse-options.h>
 
 #include "builtin.h"
@@ -17,13 +18,17 @@
 #include "util/record.h"
 #include "util/strlist.h"
 #include "util/symbol.h"
+#include "util/time-utils.h"
+#include "util/waits/diff.h"
 #include "util/waits/folded.h"
 #include "util/waits/load.h"
+#include "util/waits/page.h"
 #include "util/waits/path.h"
 #include "util/waits/phrase.h"
 #include "util/waits/record.h"
 #include "util/waits/report.h"
 #include "util/waits/screen.h"
+#include "util/waits/slow.h"
 #include "util/waits/summary.h"
 #include "util/waits/trace.h"
 
@@ -32,18 +37,45 @@ static struct waits_filter filter;
 static const char *comms, *pids, *tids;
 static unsigned int path_tid;
 static bool folded;
+static const char *html;
+/* Where the answer goes. With --html that is memory, at @answer_text. */
+static FILE *screen;
+static char *answer_text;
+static struct waits_diff diff = { .filter = &filter };
 
 #define OPT_INPUT \
 	OPT_STRING('i', "input", &input.path, "file", "input file name")
 #define OPT_FOLDED \
 	OPT_BOOLEAN(0, "folded", &folded, "print one chain a line, for flame graph tools")
+#define OPT_HTML \
+	OPT_STRING(0, "html", &html, "file", "also write the answer and a flame graph as a page")
 #define OPT_UNDER \
 	OPT_STRING(0, "under", &filter.under, "function", \
 		   "only the time beneath this function, running or waiting")
+#define OPT_LONGER_THAN(help) \
+	OPT_CALLBACK(0, "longer-than", &filter.longer_than, "time", help, parse_time)
 #define OPT_ALL \
 	OPT_BOOLEAN(0, "all", &filter.all, "show idle waits too")
 #define OPT_COMM \
 	OPT_STRING(0, "comm", &comms, "comm[,comm...]", "only the threads so named")
+#define OPTS_SELECT \
+	OPT_COMM, \
+	OPT_STRING('p', "pid", &pids, "pid[,pid...]", "only these processes"), \
+	OPT_STRING('t', "tid", &tids, "tid[,tid...]", "only these threads"), \
+	OPT_STRING(0, "time", &input.time, "start,stop", "only this span of time")
+
+static int parse_time(const struct option *opt, const char *arg, int unset)
+{
+	u64 *ns = opt->value;
+
+	*ns = 0;
+	if (unset || (!parse_duration(arg, NSEC_PER_MSEC, ns) && *ns))
+		return 0;
+
+	pr_err("--%s takes a time above zero, such as 200ms or 1.5s, not '%s'.\n", opt->long_name,
+	       arg);
+	exit(129);
+}
 
 static const struct option reading_options[] = {
 	OPT_BOOLEAN('f', "force", &input.force, "don't complain, do it"),
@@ -59,6 +91,79 @@ static const struct option reading_options[] = {
 			      "system"),
 	OPT_END()
 };
+
+/* A timeline or a page replaces nothing but an earlier one, which begins with @start. */
+static int check_output(const char *path, const char *start, const char *what, const char *option)
+{
+	FILE *fp = is_regular_file(path) ? fopen(path, "r") : NULL;
+	bool is_other = !fp && is_regular_file(path);
+	char text[64];
+
+	if (fp) {
+		text[fread(text, 1, sizeof(text) - 1, fp)] = '\0';
+		is_other = ftell(fp) && !strstarts(text, start);
+		fclose(fp);
+	}
+	if (is_other)
+		pr_err("%s exists, and is not %s. Remove it, or give %s another file.\n", path,
+		       what, option);
+	return is_other ? -EEXIST : 0;
+}
+
+static FILE *open_output(const char *path)
+{
+	return strcmp(path, "-") ? output_file__fopen(path, /*replace=*/true) : stdout;
+}
+
+static int close_output(FILE *fp, const char *path, const char *option)
+{
+	bool failed = fflush(fp) || ferror(fp);
+
+	if ((fp == stdout || !fclose(fp)) && !failed)
+		return 0;
+
+	pr_err("Failed to write %s: %m. Give %s another file.\n", path, option);
+	return -EIO;
+}
+
+static int check_html(void)
+{
+	if (html && folded) {
+		pr_err("--html does not work with --folded. Give one of them.\n");
+		return -EINVAL;
+	}
+	return html && strcmp(html, "-") ?
+	       check_output(html, WAITS_PAGE_START, "a page of perf waits", "--html") : 0;
+}
+
+/* Call this once the answer has been printed to the screen. */
+static int write_page(struct waits_page page)
+{
+	FILE *fp;
+	int err;
+
+	if (!html)
+		return 0;
+	if (fflush(screen))
+		return -ENOMEM;
+
+	page.answer = answer_text;
+	if (strcmp(html, "-"))
+		fputs(page.answer, stdout);
+
+	fp = open_output(html);
+	if (!fp)
+		return -EIO;
+
+	err = waits_page__write(&page, fp);
+	return close_output(fp, html, "--html") ?: err;
+}
+
+static int write_page_of(const char *title, const struct waits_chains *chains,
+			 const struct waits_service *service)
+{
+	return write_page((struct waits_page){ .towers[0] = { title, chains }, .service = service });
+}
 
 static int print_folded(const struct waits_chains *chains)
 {
@@ -104,7 +209,8 @@ static int answer_report(struct waits_chains *chains)
 	if (!err && folded)
 		err = print_folded(chains);
 	else if (!err)
-		err = waits_screen__report(stdout, &filter, chains);
+		err = waits_screen__report(screen, &filter, chains) ?:
+		      write_page_of("all threads", chains, /*service=*/NULL);
 
 	return err;
 }
@@ -123,7 +229,50 @@ static int answer_path(struct waits_chains *chains)
 		return -ENOENT;
 
 	return waits_path(end, chains) ?:
-	       folded ? print_folded(chains) : waits_screen__path(stdout, end, chains);
+	       folded ? print_folded(chains) : waits_screen__path(screen, end, chains) ?:
+	       write_page_of("the critical path", chains, /*service=*/NULL);
+}
+
+static int answer_slow(struct waits_chains *chains)
+{
+	struct waits_rounds rounds;
+	int err;
+
+	filter.times = input.times;
+	filter.nr_times = input.nr_times;
+	err = waits_rounds__init(&rounds, chains->model, &filter) ?:
+	      waits_rounds__check(&rounds, input.path) ?: waits_slow(&rounds, chains) ?:
+	      folded ? print_folded(chains) : waits_slow__print(screen, &rounds, chains) ?:
+	      write_page_of("the extra time of a slow round", chains, rounds.lead);
+	waits_rounds__exit(&rounds);
+	return err;
+}
+
+/* @chains are those of the first file. */
+static int answer_diff(struct waits_chains *chains)
+{
+	struct waits_chains after;
+	struct waits_model model;
+	int err;
+
+	waits_model__init(&model);
+	waits_chains__init(&after, &model);
+	diff.sides[WAITS_BEFORE].chains = chains;
+	diff.sides[WAITS_AFTER].chains = &after;
+
+	input.path = diff.sides[WAITS_AFTER].path;
+	err = waits_model__load(&model, &input);
+	if (!err) {
+		err = waits_diff__compare(&diff) ?: waits_diff__print(&diff, screen) ?:
+		      write_page((struct waits_page){
+				.towers = { { "grew", &after }, { "shrank", chains } }
+		      });
+		waits_diff__exit(&diff);
+	}
+
+	waits_chains__exit(&after);
+	waits_model__exit(&model);
+	return err;
 }
 
 static int parse_ids(const char *option, const char *text, struct intlist **list)
@@ -154,13 +303,18 @@ static int read_and(int (*answer)(struct waits_chains *chains))
 {
 	struct waits_chains chains;
 	struct waits_model model;
+	size_t size;
 	int err;
+
+	screen = html ? open_memstream(&answer_text, &size) : stdout;
+	if (!screen)
+		return -ENOMEM;
 
 	input.omissions = PERF_OMISSIONS_NONE;
 	waits_model__init(&model);
 	waits_chains__init(&chains, &model);
 
-	err = symbol__validate_sym_arguments() ?: parse_filter_lists() ?:
+	err = symbol__validate_sym_arguments() ?: parse_filter_lists() ?: check_html() ?:
 	      waits_model__load(&model, &input) ?: answer(&chains);
 	if (err == -ENOMEM)
 		pr_err("There is not enough memory to read %s. Record for a shorter time.\n",
@@ -171,6 +325,9 @@ static int read_and(int (*answer)(struct waits_chains *chains))
 	strlist__delete(filter.comms);
 	intlist__delete(filter.pids);
 	intlist__delete(filter.tids);
+	if (html)
+		fclose(screen);
+	free(answer_text);
 	free(input.times);
 	return err;
 }
@@ -181,12 +338,11 @@ static int waits__report(int argc, const char **argv)
 	const struct option options[] = {
 		OPT_INPUT,
 		OPT_UNDER,
-		OPT_COMM,
-		OPT_STRING('p', "pid", &pids, "pid[,pid...]", "only these processes"),
-		OPT_STRING('t', "tid", &tids, "tid[,tid...]", "only these threads"),
-		OPT_STRING(0, "time", &input.time, "start,stop", "only this span of time"),
+		OPTS_SELECT,
+		OPT_LONGER_THAN("only the waits of this length or more"),
 		OPT_ALL,
 		OPT_FOLDED,
+		OPT_HTML,
 		OPT_PARENT(reading_options)
 	};
 
@@ -203,6 +359,7 @@ static int waits__path(int argc, const char **argv)
 		OPT_INPUT,
 		OPT_UINTEGER('t', "tid", &path_tid, "follow the path to the end of this thread"),
 		OPT_FOLDED,
+		OPT_HTML,
 		OPT_PARENT(reading_options)
 	};
 
@@ -212,23 +369,48 @@ static int waits__path(int argc, const char **argv)
 	return read_and(answer_path);
 }
 
-/* A timeline replaces nothing but an earlier one. */
-static bool has_other_content(const char *path)
+static int waits__slow(int argc, const char **argv)
 {
-	char start[sizeof(WAITS_JSON_START) - 1];
-	size_t len;
-	FILE *fp;
+	const char * const usage[] = { "perf waits slow [<options>]", NULL };
+	const struct option options[] = {
+		OPT_INPUT,
+		OPT_STRING(0, "request", &filter.under, "function",
+			   "only the threads that call this function"),
+		OPTS_SELECT,
+		OPT_LONGER_THAN("take the rounds of this length or more as the slow ones"),
+		OPT_FOLDED,
+		OPT_HTML,
+		OPT_PARENT(reading_options)
+	};
 
-	if (!is_regular_file(path))
-		return false;
+	if (parse_options(argc, argv, options, usage, 0))
+		usage_with_options(usage, options);
 
-	fp = fopen(path, "r");
-	if (!fp)
-		return true;
+	return read_and(answer_slow);
+}
 
-	len = fread(start, 1, sizeof(start), fp);
-	fclose(fp);
-	return len && (len < sizeof(start) || memcmp(start, WAITS_JSON_START, len));
+static int waits__diff(int argc, const char **argv)
+{
+	const char * const usage[] = { "perf waits diff [<options>] [<before> <after>]", NULL };
+	const struct option options[] = {
+		OPT_BOOLEAN(0, "path", &diff.wants_path,
+			    "compare the critical paths, even of a server"),
+		OPT_STRING(0, "request", &filter.under, "function",
+			   "only the threads that call this function"),
+		OPT_COMM,
+		OPT_HTML,
+		OPT_PARENT(reading_options)
+	};
+
+	argc = parse_options(argc, argv, options, usage, 0);
+	if (argc && argc != 2)
+		usage_with_options_msg(usage, options, "Name two files, or none.");
+
+	/* These are the defaults of perf diff. */
+	diff.sides[WAITS_BEFORE].path = argc ? argv[0] : "perf.data.old";
+	diff.sides[WAITS_AFTER].path = argc ? argv[1] : "perf.data";
+	input.path = diff.sides[WAITS_BEFORE].path;
+	return read_and(answer_diff);
 }
 
 static int write_timeline(const struct waits_model *model, struct waits_json *json,
@@ -236,7 +418,6 @@ static int write_timeline(const struct waits_model *model, struct waits_json *js
 {
 	const struct waits_thread *end = waits_path__thread(model, path_tid);
 	char missing[WAITS_MISSING_SIZE];
-	bool failed;
 	FILE *fp;
 	int err;
 
@@ -246,16 +427,12 @@ static int write_timeline(const struct waits_model *model, struct waits_json *js
 		return -ENOENT;
 	}
 
-	fp = strcmp(path, "-") ? output_file__fopen(path, /*replace=*/true) : stdout;
+	fp = open_output(path);
 	if (!fp)
 		return -EIO;
 
 	err = waits_trace(model, end, json, fp);
-	failed = fflush(fp) || ferror(fp);
-	if ((fp != stdout && fclose(fp)) || failed) {
-		pr_err("Failed to write %s: %m. Give -o another file.\n", path);
-		return -EIO;
-	}
+	err = close_output(fp, path, "-o") ?: err;
 	if (err)
 		return err;
 
@@ -288,11 +465,8 @@ static int waits__timeline(int argc, const char **argv)
 		usage_with_options(usage, options);
 	if (!output)
 		usage_with_options_msg(usage, options, "Name the file to write with -o.");
-	if (strcmp(output, "-") && has_other_content(output)) {
-		pr_err("%s exists, and is not a timeline. Remove it, or give -o another file.\n",
-		       output);
+	if (strcmp(output, "-") && check_output(output, WAITS_JSON_START, "a timeline", "-o"))
 		return -EEXIST;
-	}
 
 	input.omissions = input.verbose > 0 ? PERF_OMISSIONS_ALL : PERF_OMISSIONS_MAJOR;
 	waits_model__init(&model);
@@ -313,13 +487,21 @@ static int waits__record(int argc, const char **argv)
 {
 	const char * const usage[] = { "perf waits record [<options>] [[--] <command>]", NULL };
 	struct waits_record record = {};
-	struct option *options = waits_record__options(&record, NULL, record_options);
+	const struct option own_options[] = {
+		OPT_CALLBACK(0, "keep-slow", &record.keep_slow_ns, "time",
+			     "stay on, and keep only the seconds around a round or a wait this long",
+			     parse_time),
+		OPT_END()
+	};
+	struct option *options = waits_record__options(&record, own_options, record_options);
 	int err = -ENOMEM;
+	bool recorded;
 
 	if (options) {
 		argc = parse_options(argc, argv, options, usage, PARSE_OPT_STOP_AT_NON_OPTION);
 		err = waits_record__complete(&record, argc, argv) ?:
-		      cmd_record(record.argc, record.argv);
+		      record.keep_slow_ns ? waits_record__run(&record, cmd_record, &recorded) :
+					    cmd_record(record.argc, record.argv);
 	}
 	free(options);
 	waits_record__exit(&record);
@@ -339,8 +521,10 @@ static bool has_target(const struct waits_record *record)
 
 static int record_and_answer(struct waits_record *record, int argc, const char **argv)
 {
-	bool is_job = !has_target(record) && !filter.under && !filter.all && !comms, recorded;
+	bool is_job = !has_target(record) && !filter.under && !filter.all && !comms &&
+		      !filter.longer_than;
 	const char *urls;
+	bool recorded;
 	int status;
 
 	input.path = waits_record__given(record, "output") ?: input.path;
@@ -352,8 +536,7 @@ static int record_and_answer(struct waits_record *record, int argc, const char *
 		return -EINVAL;
 	}
 
-	record->needs_file = true;
-	status = waits_record__complete(record, argc, argv);
+	status = check_html() ?: waits_record__complete(record, argc, argv);
 	if (status)
 		return status;
 
@@ -393,15 +576,18 @@ static bool is_subcommand(const char *word, const char * const *subcommands)
 
 int cmd_waits(int argc, const char **argv)
 {
-	const char * const subcommands[] = { "record", "report", "path", "timeline", NULL };
+	const char * const subcommands[] = {
+		"record", "report", "path", "slow", "diff", "timeline", NULL
+	};
 	static const char * const usage[] = {
 		"perf waits [<options>] -- <command>",
 		"perf waits [<options>] {-p <pid>|-a|-G <cgroup>} [-- <command>]",
-		"perf waits {record|report|path|timeline} [<options>]",
+		"perf waits {record|report|path|slow|diff|timeline} [<options>]",
 		NULL
 	};
 	const struct option own_options[] = {
-		OPT_UNDER, OPT_COMM, OPT_ALL, OPT_FOLDED,
+		OPT_UNDER, OPT_COMM, OPT_ALL, OPT_FOLDED, OPT_HTML,
+		OPT_LONGER_THAN("only the waits of this length or more"),
 		{
 			.type = OPTION_CALLBACK, .short_name = 'i', .long_name = "input",
 			.help = "", .callback = refuse_input,
@@ -409,7 +595,7 @@ int cmd_waits(int argc, const char **argv)
 		},
 		OPT_END()
 	};
-	struct waits_record record = {};
+	struct waits_record record = { .needs_file = true };
 	struct option *options;
 	int err;
 
@@ -419,6 +605,10 @@ int cmd_waits(int argc, const char **argv)
 		return waits__report(argc - 1, argv + 1);
 	if (argc > 1 && !strcmp(argv[1], "path"))
 		return waits__path(argc - 1, argv + 1);
+	if (argc > 1 && !strcmp(argv[1], "slow"))
+		return waits__slow(argc - 1, argv + 1);
+	if (argc > 1 && !strcmp(argv[1], "diff"))
+		return waits__diff(argc - 1, argv + 1);
 	if (argc > 1 && !strcmp(argv[1], "timeline"))
 		return waits__timeline(argc - 1, argv + 1);
 
@@ -433,7 +623,7 @@ int cmd_waits(int argc, const char **argv)
 
 	/* A mistyped subcommand would be run as a program, and its recording replace perf.data. */
 	if (argc && strcmp(argv[0], "--")) {
-		pr_err("\"%s\" is not one of record, report, path and timeline. To profile a command, put it after \"--\".\n",
+		pr_err("\"%s\" is not one of record, report, path, slow, diff and timeline. To profile a command, put it after \"--\".\n",
 		       argv[0]);
 		exit(129);
 	}

@@ -62,6 +62,11 @@ int off_cpu__check_options(const struct record_opts *opts, bool off_cpu)
 		return -EINVAL;
 	}
 
+	if (opts->off_cpu_request && !opts->off_cpu_wakers) {
+		pr_err("--request works only with --off-cpu-wakers, as in perf waits record.\n");
+		return -EINVAL;
+	}
+
 	if (off_cpu && !opts->off_cpu_sum)
 		return 0;
 

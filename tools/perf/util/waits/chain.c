@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <linux/kernel.h>
 
@@ -30,6 +31,8 @@ struct walk {
 		bool several;
 	} hops[WAITS_MAX_HOPS];
 	int nr;
+	/* For each enum waits_end, or NULL. */
+	const struct waits_wait *ends[WAITS_NR_ENDS];
 	/* How it ends. */
 	struct waits_chain_key end;
 	/* The span during which every hop so far stays the same. */
@@ -151,7 +154,7 @@ static const struct waits_hop *hop_of_wait(struct waits_chains *chains,
 					   const struct waits_thread *thread,
 					   const struct waits_wait *wait)
 {
-	const struct waits_hop **known = &chains->hop_of_wait[wait - chains->model->waits];
+	const struct waits_hop **known = &chains->seen[wait - chains->model->waits].hop;
 	struct waits_hop hop = {
 		.stack = waits_wait__stack(wait),
 		.object = object_of(wait),
@@ -260,6 +263,7 @@ static void end_runnable(struct walk *walk, const struct waits_wait *wait)
 	const struct waits_rival *rival = sleep ? sleep->rival : NULL;
 
 	walk->end.cause = WAITS_CAUSE_RUNNABLE;
+	walk->ends[WAITS_END_RUNNABLE] = wait;
 	if (wait->state == OFF_CPU_THROTTLED ||
 	    (sleep && (sleep->hints & OFF_CPU_HINT_THROTTLED))) {
 		walk->end.reason = WAITS_REASON_CPU_LIMIT;
@@ -278,6 +282,7 @@ static void end_asleep(struct walk *walk, const struct waits_wait *wait)
 	const struct waits_sleep *sleep = last->sleep;
 
 	walk->end.cause = cause_of(last);
+	walk->ends[WAITS_END_ASLEEP] = wait;
 	if (wait->state == OFF_CPU_STOPPED)
 		walk->end.reason = WAITS_REASON_STOPPED;
 	else if (last->delayed_ack)
@@ -381,6 +386,8 @@ static void follow(struct walk *walk, const struct waits_blame *blame)
 		deadline = next == wait->waker && !wait->unfinished ? wait->woken :
 								      WAITS_END_OF_TIME + 1;
 		narrow(walk, wait->start, wait->woken);
+		if (next && !i)
+			walk->ends[WAITS_END_WAITER] = wait;
 		thread = next;
 	}
 
@@ -389,8 +396,31 @@ static void follow(struct walk *walk, const struct waits_blame *blame)
 
 static struct waits_chain *find_chain(struct waits_chains *chains, struct waits_chain_key key)
 {
-	return key.hop ? waits_pool__findnew(&chains->tree, &key, sizeof(key),
-					     sizeof(struct waits_chain)) : NULL;
+	size_t index = chains->tree.nr;
+	struct waits_chain *chain;
+
+	chain = key.hop ? waits_pool__findnew(&chains->tree, &key, sizeof(key), sizeof(*chain)) :
+			  NULL;
+	if (chains->tree.nr > index)
+		chain->index = index;
+	return chain;
+}
+
+static void add_votes(const struct walk *walk, const struct waits_chain *chain, u64 ns)
+{
+	struct waits_chains *chains = walk->chains;
+
+	for (int end = 0; end < WAITS_NR_ENDS; end++) {
+		struct waits_vote *vote;
+
+		if (!walk->ends[end])
+			continue;
+
+		vote = &chains->seen[walk->ends[end] - chains->model->waits].as[end];
+		vote->lead += vote->chain == chain->index ? (float)ns : -(float)ns;
+		if (vote->lead <= 0)
+			*vote = (struct waits_vote){ chain->index, 1 - vote->lead };
+	}
 }
 
 static int add_member(struct waits_chains *chains, struct waits_member member)
@@ -431,7 +461,9 @@ static int add_walk(const struct walk *walk, const struct waits_blame *blame, u6
 	chain->ns += ns;
 	chain->estimated_ns += walk->estimated ? ns : 0;
 	chain->longest_ns = max(chain->longest_ns, blame->stretch_ns);
+	chain->squares += (double)ns * max(blame->stretch_ns, ns);
 	chain->claim += walk->claim * ns;
+	add_votes(walk, chain, ns);
 	return add_member(walk->chains, (struct waits_member){ chain, blame->leg.thread });
 }
 
@@ -445,15 +477,16 @@ int waits_chains__blame(struct waits_chains *chains, const struct waits_blame *b
 	u64 cell = waits_ticks__cell_ns(&chains->model->ticks, tick);
 	struct walk walk;
 
-	if (!chains->hop_of_wait)
-		chains->hop_of_wait = calloc(chains->model->nr_waits + 1, sizeof(void *));
-	if (!chains->hop_of_wait)
+	if (!chains->seen)
+		chains->seen = calloc(chains->model->nr_waits + 1, sizeof(*chains->seen));
+	if (!chains->seen)
 		return -ENOMEM;
 
 	/* The hops are many, and are written before they are read. */
 	walk.chains = chains;
 	walk.tick = tick;
 	walk.nr = 0;
+	memset(walk.ends, 0, sizeof(walk.ends));
 	walk.end = (struct waits_chain_key){
 		.cause = WAITS_CAUSE_UNKNOWN, .standing = blame->standing, .role = blame->role,
 	};
@@ -548,7 +581,7 @@ const struct waits_chain *waits_chain__root(const struct waits_chain *chain)
 
 void waits_chains__init(struct waits_chains *chains, const struct waits_model *model)
 {
-	*chains = (struct waits_chains){ .model = model };
+	*chains = (struct waits_chains){ .model = model, .per = 1 };
 	waits_pool__init(&chains->tree);
 	waits_pool__init(&chains->members);
 	waits_pool__init(&chains->hops);
@@ -559,5 +592,5 @@ void waits_chains__exit(struct waits_chains *chains)
 	waits_pool__exit(&chains->tree);
 	waits_pool__exit(&chains->members);
 	waits_pool__exit(&chains->hops);
-	free(chains->hop_of_wait);
+	free(chains->seen);
 }

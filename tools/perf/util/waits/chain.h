@@ -84,10 +84,14 @@ struct waits_chain {
 	u64 ns, estimated_ns;
 	/* The longest stretch_ns that has added to it. */
 	u64 longest_ns;
+	/* The sum of each time that was added, times its stretch_ns. */
+	double squares;
 	/* The first thread that was seen at this hop, and whether others were seen too. */
 	const struct waits_thread *thread;
 	u32 pid, tid;
 	bool several;
+	/* Its place in the tree's pool. */
+	u32 index;
 
 	/* For waits_chains__finish(). */
 	struct waits_chain *stackless;
@@ -100,14 +104,29 @@ struct waits_member {
 	const struct waits_thread *thread;
 };
 
+/* How a wait can be part of a chain: as its first hop, or as its last, asleep or runnable. */
+enum waits_end { WAITS_END_WAITER, WAITS_END_ASLEEP, WAITS_END_RUNNABLE, WAITS_NR_ENDS };
+
+/* What a query has found of one wait. */
+struct waits_seen {
+	const struct waits_hop *hop;
+	/* By a majority vote: the index of the chain that has most of it, if @lead is not 0. */
+	struct waits_vote {
+		u32 chain;
+		float lead;
+	} as[WAITS_NR_ENDS];
+};
+
 /* The result of a query. The model is only read, so any number of these can share one. */
 struct waits_chains {
 	const struct waits_model *model;
 	/* Pools of struct waits_chain, of struct waits_member, and of hops, actors and names. */
 	struct waits_pool tree, members, hops;
-	/* The hop of each of the model's waits, once it has been needed. */
-	const struct waits_hop **hop_of_wait;
+	/* One for each of the model's waits, or NULL if nothing has been blamed. */
+	struct waits_seen *seen;
 	struct waits_member last_member;
+	/* The times are to be shown for each of this many rounds. It is 1 at first. */
+	double per;
 	/* It is not a path. Idle chains count like any other. */
 	bool is_report, with_idle;
 	/* The number of ticks at which the wakers were inconsistent, as in a cycle. */

@@ -5,19 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "waits/chain.h"
-
-/* The names of a chain, one at a time. */
-struct names {
-	const struct waits_hop *hops[WAITS_MAX_HOPS];
-	int nr;
-	/* 0 for the comm, then the frames, then the separator. */
-	u32 at;
-};
-
 static const char separator[] = "--";
 
-static void names__init(struct names *names, const struct waits_chain *chain)
+void waits_names__init(struct waits_names *names, const struct waits_chain *chain)
 {
 	names->at = 0;
 	for (names->nr = 0; chain; chain = chain->key.before)
@@ -25,7 +15,7 @@ static void names__init(struct names *names, const struct waits_chain *chain)
 }
 
 /* Returns NULL at the end. */
-static const char *names__next(struct names *names)
+const char *waits_names__next(struct waits_names *names)
 {
 	const struct waits_hop *hop = names->hops[names->nr - 1];
 	u32 at = names->at++;
@@ -40,22 +30,28 @@ static const char *names__next(struct names *names)
 }
 
 /* Chains that differ only in what is not printed, such as a line, are equal. */
-static int chain_cmp(const void *a, const void *b)
+static int names_cmp(const struct waits_chain *x, const struct waits_chain *y)
 {
-	const struct waits_chain *x = *(const struct waits_chain **)a;
-	const struct waits_chain *y = *(const struct waits_chain **)b;
-	struct names xs, ys;
+	struct waits_names xs, ys;
 
-	names__init(&xs, x);
-	names__init(&ys, y);
+	waits_names__init(&xs, x);
+	waits_names__init(&ys, y);
 	for (;;) {
-		const char *p = names__next(&xs), *q = names__next(&ys);
+		const char *p = waits_names__next(&xs), *q = waits_names__next(&ys);
 
 		if (p != q)
 			return p && q ? strcmp(p, q) ?: p == separator ? -1 : 1 : !q - !p;
 		if (!p)
 			return waits_cmp(x->key.cause, y->key.cause);
 	}
+}
+
+static int chain_cmp(const void *a, const void *b)
+{
+	const struct waits_chain *x = *(const struct waits_chain **)a;
+	const struct waits_chain *y = *(const struct waits_chain **)b;
+
+	return names_cmp(x, y) ?: waits_cmp(x->key.standing, y->key.standing);
 }
 
 /* Change a name that could be mistaken for the separators "--" and ";". */
@@ -69,19 +65,20 @@ static void print_name(const char *name, FILE *fp)
 	putc_unlocked(';', fp);
 }
 
-static void print_chain(const struct waits_chain *chain, u64 ns, FILE *fp)
+static void print_chain(void *fp, const struct waits_chain *chain, u64 ns)
 {
-	struct names names;
+	struct waits_names names;
 	const char *name;
 
-	names__init(&names, chain);
-	while ((name = names__next(&names)))
+	waits_names__init(&names, chain);
+	while ((name = waits_names__next(&names)))
 		print_name(name, fp);
 	fprintf(fp, "[%s] %llu\n", waits_cause__name(chain->key.cause), (unsigned long long)ns);
 }
 
-/* The lines are sorted by their names. Returns 0 or -ENOMEM. */
-int waits_chains__fprintf_folded(const struct waits_chains *chains, FILE *fp)
+/* Visit the lines in the order of their names, with one chain of each. Returns 0 or -ENOMEM. */
+int waits_chains__fold(const struct waits_chains *chains, bool with_idle,
+		       void (*visit)(void *arg, const struct waits_chain *chain, u64 ns), void *arg)
 {
 	const struct waits_chain **sorted = calloc(chains->tree.nr + 1, sizeof(*sorted));
 	size_t nr = 0;
@@ -91,18 +88,27 @@ int waits_chains__fprintf_folded(const struct waits_chains *chains, FILE *fp)
 		return -ENOMEM;
 
 	for (size_t i = 0; i < chains->tree.nr; i++) {
-		if (waits_chains__counts(chains, waits_chains__at(chains, i)))
-			sorted[nr++] = waits_chains__at(chains, i);
+		const struct waits_chain *chain = waits_chains__at(chains, i);
+
+		if (with_idle ? chain->ns : waits_chains__counts(chains, chain))
+			sorted[nr++] = chain;
 	}
 	qsort(sorted, nr, sizeof(*sorted), chain_cmp);
 
 	for (size_t i = 0; i < nr; i++) {
 		ns += sorted[i]->ns;
-		if (i + 1 == nr || chain_cmp(&sorted[i], &sorted[i + 1])) {
-			print_chain(sorted[i], ns, fp);
+		if (i + 1 == nr || names_cmp(sorted[i], sorted[i + 1]) ||
+		    waits_chains__counts(chains, sorted[i]) !=
+		    waits_chains__counts(chains, sorted[i + 1])) {
+			visit(arg, sorted[i], ns);
 			ns = 0;
 		}
 	}
 	free(sorted);
 	return 0;
+}
+
+int waits_chains__fprintf_folded(const struct waits_chains *chains, FILE *fp)
+{
+	return waits_chains__fold(chains, /*with_idle=*/false, print_chain, fp);
 }

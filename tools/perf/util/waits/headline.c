@@ -200,7 +200,6 @@ void waits_headline__entry(FILE *fp, const struct waits_summary *summary)
 	if (other && !flag_of(is_waiter ? other : entry) && flag_of(is_waiter ? entry : other))
 		fprintf(fp, "The waiter's own functions have no names. %s\n",
 			flag_of(is_waiter ? entry : other));
-	fputc('\n', fp);
 }
 
 void waits_headline__nothing(FILE *fp, const struct waits_summary *summary)
@@ -210,11 +209,10 @@ void waits_headline__nothing(FILE *fp, const struct waits_summary *summary)
 	fputc('\n', fp);
 	if (idle && has_goroutines(idle->thread))
 		doubt_goroutines(fp, summary, idle->thread, /*least_ns=*/0);
-	fputc('\n', fp);
 }
 
-void waits_headline__process(FILE *fp, const struct waits_summary *summary,
-			     const struct waits_group *process)
+static void print_process(FILE *fp, const struct waits_summary *summary,
+			  const struct waits_group *process)
 {
 	const struct waits_group *most = waits_summary__most(summary, process, WAITS_BY_CULPRIT);
 	const struct waits_group *waiter = waits_summary__most(summary, process, WAITS_BY_WAITER);
@@ -237,5 +235,25 @@ void waits_headline__process(FILE *fp, const struct waits_summary *summary,
 	print_doubt(fp, summary, process, NULL, NULL);
 	if (flag_of(most))
 		fprintf(fp, "%s\n", flag_of(most));
-	fputc('\n', fp);
+}
+
+/* For the chains of a path. @job is the command line of the job, or NULL. */
+void waits_headline__job(FILE *fp, const struct waits_summary *summary, const char *job)
+{
+	const struct waits_group *process = waits_summary__most(summary, &summary->total,
+								WAITS_BY_PROCESS);
+	const char *command = process->hop->key.hop->actor->command;
+
+	if (summary->by_command) {
+		print_process(fp, summary, process);
+		return;
+	}
+
+	/* If one child has nearly all the time, the entries are its places, and do not name it. */
+	if (job && command && command != job) {
+		fprintf(fp, " %.0f%% of that is in ", waits_summary__share(summary, process->ns));
+		waits_phrase__process(fp, process);
+		fputc('.', fp);
+	}
+	waits_headline__entry(fp, summary);
 }

@@ -7,10 +7,9 @@
 
 #include "waits/summary.h"
 
-/* Each ends the line that the caller has begun, and then the paragraph. */
+/* Each ends the line that the caller has begun. The caller ends the paragraph. */
 void waits_headline__entry(FILE *fp, const struct waits_summary *summary);
 void waits_headline__nothing(FILE *fp, const struct waits_summary *summary);
-void waits_headline__process(FILE *fp, const struct waits_summary *summary,
-			     const struct waits_group *process);
+void waits_headline__job(FILE *fp, const struct waits_summary *summary, const char *job);
 
 #endif /* __PERF_WAITS_HEADLINE_H */

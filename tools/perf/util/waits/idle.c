@@ -464,9 +464,26 @@ static bool is_spare(const struct waits_wait *wait)
 	return idle && (wait->at_home || idle->cause != OFF_CPU_CAUSE_TIMER);
 }
 
+/* A worker that reads its requests itself may get their connections from another thread. */
+static bool may_be_for_connection(const struct waits_wait *wait)
+{
+	enum waits_need need = waits_wait__need(wait);
+
+	return wait->standing == WAITS_BLOCKED && is_sleep(wait) && !blocks_by_kind(wait) &&
+	       (need == WAITS_NEED_OTHER || need == WAITS_NEED_INPUT);
+}
+
+static bool follows_acceptor(const struct waits_wait *wait)
+{
+	const struct waits_wait *idle = idle_behind(wait, /*most_hops=*/1);
+
+	return idle && waits_wait__need(idle) == WAITS_NEED_CONNECTION;
+}
+
 static bool is_doubtful(const struct waits_wait *wait)
 {
-	return wait->standing == WAITS_UNSURE || (wait->is_lock && is_sleep(wait));
+	return wait->standing == WAITS_UNSURE || (wait->is_lock && is_sleep(wait)) ||
+	       may_be_for_connection(wait);
 }
 
 /* A player or a sampler takes its data at a set pace, and those that feed it are only ahead. */
@@ -501,7 +518,8 @@ static void judge_by_wakers(struct judge *judge)
 			continue;
 
 		place->doubtful_ns += asleep_ns(wait);
-		if (wait->is_lock ? follows_leader(judge, wait) : is_spare(wait))
+		if (wait->is_lock ? follows_leader(judge, wait) :
+		    wait->standing == WAITS_UNSURE ? is_spare(wait) : follows_acceptor(wait))
 			place->spare_ns += asleep_ns(wait);
 	}
 

@@ -386,17 +386,19 @@ static int process_attr(const struct perf_tool *tool, union perf_event *event,
 	return err;
 }
 
-static void init_tool(struct perf_tool *tool)
+static void init_tool(struct perf_tool *tool, bool steps_only)
 {
 	perf_tool__init(tool, /*ordered_events=*/true);
-	tool->sample = process_sample;
+	if (!steps_only) {
+		tool->sample = process_sample;
+		tool->mmap = perf_event__process_mmap;
+		tool->mmap2 = perf_event__process_mmap2;
+	}
 	tool->comm = process_comm;
 	tool->fork = process_fork;
 	tool->exit = process_exit;
 	tool->event_update = process_update;
 	tool->attr = process_attr;
-	tool->mmap = perf_event__process_mmap;
-	tool->mmap2 = perf_event__process_mmap2;
 	tool->namespaces = perf_event__process_namespaces;
 	tool->build_id = perf_event__process_build_id;
 	tool->id_index = perf_event__process_id_index;
@@ -495,7 +497,7 @@ int waits_model__load(struct waits_model *model, struct waits_input *input)
 	struct perf_session *session;
 	int err;
 
-	verbose += max(input->verbose - 1, 0);
+	verbose = max(verbose, input->verbose - 1);
 	model->omissions.list_all = input->verbose > 0;
 
 	/* Otherwise libdw sends build ids to $DEBUGINFOD_URLS, and waits in silence. */
@@ -510,7 +512,7 @@ int waits_model__load(struct waits_model *model, struct waits_input *input)
 	callchain_param.order = ORDER_CALLEE;
 	/* The directory tells the headers of a library from those of the program. */
 	srcline_full_filename = true;
-	init_tool(&loader.tool);
+	init_tool(&loader.tool, input->steps_only);
 	loader.tool.omissions = input->omissions;
 	symbol_conf.quiet_if_replaced = input->omissions == PERF_OMISSIONS_NONE;
 

@@ -14,6 +14,8 @@ struct waits_span;
 struct waits_input {
 	const char *path;
 	bool force;
+	/* Leave out all samples, which is much faster. */
+	bool steps_only;
 	struct perf_debuginfod debuginfod;
 	/* 1 lists all omissions. perf's thousands of debug messages start at 2. */
 	int verbose;

@@ -24,6 +24,7 @@ void waits_model__exit(struct waits_model *model)
 	waits_pool__exit(&model->sections);
 	waits_ticks__exit(&model->ticks);
 	free(model->steps);
+	free(model->rounds);
 	free(model->samples);
 	free(model->sightings);
 	free(model->threads);
@@ -50,6 +51,9 @@ static bool makes_sense(const struct off_cpu_step *step)
 		return of_thread && is_span;
 	case OFF_CPU_STEP_BIRTH:
 		return of_thread;
+	case OFF_CPU_STEP_ROUND:
+	case OFF_CPU_STEP_CALL:
+		return off_cpu_step__serial(step) && !off_cpu_step__count(step) && is_span;
 	case OFF_CPU_STEP_WINDOW:
 		return !off_cpu_step__serial(step) && is_span;
 	case OFF_CPU_STEP_LEVEL:
@@ -61,7 +65,16 @@ static bool makes_sense(const struct off_cpu_step *step)
 	}
 }
 
-/* These two return 0 or -ENOMEM. */
+static int add_round(struct waits_model *model, const struct off_cpu_step *step)
+{
+	if (realloc_array_as_needed(model->rounds, model->rounds_room, model->nr_rounds, NULL))
+		return -ENOMEM;
+
+	model->rounds[model->nr_rounds++] = *step;
+	return 0;
+}
+
+/* These three return 0 or -ENOMEM. */
 int waits_model__add_step(struct waits_model *model, const struct off_cpu_step *step)
 {
 	/* These are no part of a thread's sequence. */
@@ -72,6 +85,11 @@ int waits_model__add_step(struct waits_model *model, const struct off_cpu_step *
 		model->nr_damaged++;
 		return 0;
 	}
+
+	model->has_calls |= off_cpu_step__kind(step) == OFF_CPU_STEP_CALL;
+	if (off_cpu_step__kind(step) == OFF_CPU_STEP_ROUND ||
+	    off_cpu_step__kind(step) == OFF_CPU_STEP_CALL)
+		return add_round(model, step);
 
 	if (realloc_array_as_needed(model->steps, model->steps_room, model->nr_steps, NULL))
 		return -ENOMEM;
@@ -395,6 +413,20 @@ static u64 count_lost_ends(struct waits_model *model)
 	return nr;
 }
 
+static void attach_rounds(struct waits_model *model)
+{
+	if (model->nr_rounds)
+		qsort(model->rounds, model->nr_rounds, sizeof(*model->rounds), step_cmp);
+
+	for (size_t i = 0; i < model->nr_rounds; i++) {
+		const struct off_cpu_step *step = &model->rounds[i];
+		struct waits_thread *thread = waits_model__thread(model, off_cpu_step__serial(step));
+
+		if (thread && !thread->nr_rounds++)
+			thread->rounds = step;
+	}
+}
+
 /* Call this once, after adding everything. Returns 0, -ENOMEM, or -ENODATA for no threads. */
 int waits_model__finish(struct waits_model *model)
 {
@@ -411,6 +443,8 @@ int waits_model__finish(struct waits_model *model)
 
 	err = err ?: waits_model__build_timeline(model) ?: waits_model__attach_samples(model);
 	zfree(&model->steps);
+	if (!err)
+		attach_rounds(model);
 	nr_lost += err ? 0 : count_lost_ends(model);
 	count_lost(model, nr_lost);
 

@@ -188,6 +188,9 @@ struct waits_thread {
 	size_t nr_turns;
 	struct waits_wait *waits;
 	size_t nr_waits;
+	/* Its part of the model's. */
+	const struct off_cpu_step *rounds;
+	size_t nr_rounds;
 	/* Each kind is sorted by site, and then by time. */
 	struct waits_samples samples[WAITS_NR_SAMPLE_KINDS];
 };
@@ -229,6 +232,11 @@ struct waits_model {
 	/* Only their number is left once the model is finished. */
 	struct off_cpu_step *steps;
 	size_t nr_steps, steps_room;
+	/* The steps that have rounds. They are no part of a thread's sequence. */
+	struct off_cpu_step *rounds;
+	size_t nr_rounds, rounds_room;
+	/* Some of them are calls, for --request. */
+	bool has_calls;
 	struct waits_sample *samples;
 	size_t nr_samples, samples_room;
 	struct waits_sighting *sightings;

@@ -229,16 +229,17 @@ static bool is_same_wait(const struct waits_wait *a, const struct waits_wait *b)
  * A helper that is told to stop and then joined is the last to wake its master, and yet the
  * master has hardly waited for it: for one period if it is periodic, or for one round of its loop.
  */
-static bool is_in_the_way(const struct walker *walker, const struct waits_wait *wait)
+static bool is_in_the_way(const struct waits_path *path, const struct waits_thread *thread,
+			  const struct waits_wait *wait)
 {
-	struct past past = past_of(wait->waker, wait->woken, walker->path->span.start);
+	struct past past = past_of(wait->waker, wait->woken, path->span.start);
 	u64 alone = waits_span__length(past.alone), lost = 0, most;
 	const struct waits_wait *earlier = wait;
 
 	/* An event loop was waiting for a child that it kills only if it had given that work. */
 	if (wait->waker->dismissed && waits_wait__stack(wait) &&
 	    wait->sleep->stack->need == WAITS_NEED_EVENTS &&
-	    !(past.giver && past.giver->pid == walker->thread->pid))
+	    !(past.giver && past.giver->pid == thread->pid))
 		return false;
 
 	if (past.period)
@@ -249,14 +250,21 @@ static bool is_in_the_way(const struct walker *walker, const struct waits_wait *
 	for (; lost <= most && earlier->woken > past.alone.start; earlier--) {
 		if (is_same_wait(earlier, wait) && (!earlier->polls || wait->polls))
 			lost += earlier->woken - earlier->start;
-		if (earlier == walker->thread->waits)
+		if (earlier == thread->waits)
 			break;
 		if (wait - earlier >= MAX_LOOKS) {
 			most = most * ((double)(wait->woken - earlier->start) / alone);
 			break;
 		}
 	}
-	return !most || lost > most || walker->thread->birth > past.alone.start + alone / 2;
+	return !most || lost > most || thread->birth > past.alone.start + alone / 2;
+}
+
+/* Whether a path that comes to @wait of @thread goes on with its waker. */
+bool waits_path__moves_on(const struct waits_path *path, const struct waits_thread *thread,
+			  const struct waits_wait *wait)
+{
+	return wait->waker != thread && may_hand_over(wait) && is_in_the_way(path, thread, wait);
 }
 
 /* A sleep without a step is taken to be like those around it that have one. */
@@ -344,7 +352,7 @@ static int step_back(struct walker *walker)
 	floor = max(floor, walker->path->span.start);
 
 	wait = last_woken(walker, floor);
-	if (wait && wait->waker != thread && may_hand_over(wait) && is_in_the_way(walker, wait)) {
+	if (wait && waits_path__moves_on(walker->path, thread, wait)) {
 		err = add_leg(walker, wait->woken);
 		walker->thread = wait->waker;
 		return err;

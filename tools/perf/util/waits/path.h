@@ -21,6 +21,8 @@ struct waits_span waits_path__span(const struct waits_model *model, const struct
 int waits_path__init(struct waits_path *path, const struct waits_model *model,
 		     const struct waits_thread *end);
 void waits_path__exit(struct waits_path *path);
+bool waits_path__moves_on(const struct waits_path *path, const struct waits_thread *thread,
+			  const struct waits_wait *wait);
 int waits_path(const struct waits_thread *end, struct waits_chains *chains);
 
 #endif /* __PERF_WAITS_PATH_H */

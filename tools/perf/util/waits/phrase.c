@@ -13,6 +13,9 @@ const char *waits_time(char buf[WAITS_TIME_SIZE], u64 ns)
 		scnprintf(buf, WAITS_TIME_SIZE, "%.0f s", (double)ns / NSEC_PER_SEC);
 	else if (ns >= NSEC_PER_SEC)
 		scnprintf(buf, WAITS_TIME_SIZE, "%.2f s", (double)ns / NSEC_PER_SEC);
+	else if (ns && ns < 100 * NSEC_PER_USEC)
+		scnprintf(buf, WAITS_TIME_SIZE, "%.*f us", ns < 10 * NSEC_PER_USEC ? 2 : 0,
+			  (double)ns / NSEC_PER_USEC);
 	else
 		scnprintf(buf, WAITS_TIME_SIZE, "%.*f ms", ns < 10 * NSEC_PER_MSEC ? 2 : 0,
 			  (double)ns / NSEC_PER_MSEC);

@@ -2,6 +2,8 @@
 #include "waits/record.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,17 +15,26 @@
 
 #include <linux/kernel.h>
 #include <linux/string.h>
+#include <linux/time64.h>
 #include <subcmd/parse-options.h>
 
 #include "user-data/config.h"
 #include "util/debug.h"
 #include "util/initial-state.h"
 #include "util/util.h"
+#include "waits/keep.h"
 
-#define MAX_DEFAULTS	20
+#define MAX_DEFAULTS	24
 
 /* It takes a few samples to tell what a thread did in a few milliseconds. */
 #define FREQUENCY	"--freq=999"
+
+/* For --keep-slow. A file lasts that many seconds, or that many times as long as what is slow. */
+#define CHEAP_FREQUENCY	"--freq=49"
+#define CHEAP_RATE	"--off-cpu-rate=20"
+#define FILE_SECONDS	10
+#define FILE_FACTOR	4
+#define MOST_FILES	20
 
 static int note_option(const struct option *opt, const char *arg, int unset)
 {
@@ -84,11 +95,8 @@ struct option *waits_record__options(struct waits_record *record, const struct o
 		else if (opt->type != OPTION_STRING && opt->type != OPTION_CALLBACK)
 			opt->argh = "n";
 
-		/*
-		 * With @own options, the help shows only perf record's target and output
-		 * options.
-		 */
-		if (own && !(opt->short_name && strchr("ptaGo", opt->short_name)))
+		/* The help of perf waits itself shows only the target and output options. */
+		if (record->needs_file && !(opt->short_name && strchr("ptaGo", opt->short_name)))
 			opt->flags |= PARSE_OPT_HIDDEN;
 
 		opt->type = OPTION_CALLBACK;
@@ -129,7 +137,39 @@ static void add(struct waits_record *record, const char *arg)
 	record->argv[record->argc++] = arg;
 }
 
-/* The defaults come first, so that the user's options can negate them. Returns 0 or -ENOMEM. */
+static int add_keep_slow(struct waits_record *record)
+{
+	const char *most = waits_record__given(record, "switch-max-files");
+	char *end = NULL;
+
+	record->most_files = most ? strtoul(most, &end, 10) : MOST_FILES;
+	if (!record->most_files || (end && *end) ||
+	    !strcmp(waits_record__given(record, "output") ?: "", "-") ||
+	    waits_record__given(record, "threads")) {
+		pr_err("--keep-slow writes a series of files. It does not work with -o - or --threads, and --switch-max-files has to be 1 or more.\n");
+		return -EINVAL;
+	}
+	if (pipe2(record->names, O_CLOEXEC)) {
+		pr_err("Failed to make a pipe: %m\n");
+		return -errno;
+	}
+
+	scnprintf(record->names_option, sizeof(record->names_option), "--switch-output-fd=%d",
+		  record->names[1]);
+	scnprintf(record->switch_option, sizeof(record->switch_option), "--switch-output=%llus",
+		  max_t(unsigned long long, FILE_SECONDS,
+			record->keep_slow_ns / NSEC_PER_SEC * FILE_FACTOR));
+	add(record, record->names_option);
+	add(record, record->switch_option);
+	add(record, "--output=perf.data");
+	add(record, CHEAP_RATE);
+	return 0;
+}
+
+/*
+ * The defaults come first, so that the user's options can negate them. Prints a message for any
+ * error other than -ENOMEM.
+ */
 int waits_record__complete(struct waits_record *record, int argc, const char **workload)
 {
 	record->argv = calloc(MAX_DEFAULTS + record->nr_given + argc, sizeof(*record->argv));
@@ -145,7 +185,9 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 	add(record, "--unwind=auto");
 	if (!is_negated(record, "--no-unwind"))
 		add(record, "--runtimes");
-	if (record->needs_file)
+	if (record->keep_slow_ns && add_keep_slow(record))
+		return -EINVAL;
+	if (record->needs_file || record->keep_slow_ns)
 		add(record, "--summary=none");
 	else if (!waits_record__given(record, "verbose"))
 		add(record, "--summary=major");
@@ -158,8 +200,8 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 	if (!waits_record__given(record, "clockid"))
 		add(record, "--clockid=monotonic");
 	if (!waits_record__given(record, "freq") && !waits_record__given(record, "count")) {
-		add(record, FREQUENCY);
-		if (!waits_record__given(record, "off-cpu-rate"))
+		add(record, record->keep_slow_ns ? CHEAP_FREQUENCY : FREQUENCY);
+		if (!record->keep_slow_ns && !waits_record__given(record, "off-cpu-rate"))
 			add(record, "--off-cpu-taper");
 	}
 	if (!waits_record__given(record, "call-graph") && !is_negated(record, "--no-call-graph"))
@@ -174,6 +216,9 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 
 	for (size_t i = 0; i < record->nr_given; i++)
 		add(record, record->given[i]);
+	/* That limit is for the files that are kept. */
+	if (record->keep_slow_ns)
+		add(record, "--switch-max-files=0");
 	if (argc)
 		add(record, "--");
 	for (int i = 0; i < argc; i++)
@@ -181,22 +226,45 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 	return 0;
 }
 
-/* The child gets terminal signals directly. Forward those that were sent only to this process. */
-static int wait_for_child(pid_t child, const sigset_t *signals)
+/* A pipe does not divide a write that is no longer than a path. */
+static void take_files(struct waits_record *record, struct waits_keeper *keeper)
 {
+	char path[PATH_MAX];
+	size_t len = 0;
+
+	while (record->keep_slow_ns && len < sizeof(path) &&
+	       read(record->names[0], &path[len], 1) == 1) {
+		if (path[len++])
+			continue;
+
+		waits_keeper__add(keeper, path);
+		len = 0;
+	}
+}
+
+/* The child gets terminal signals directly. Forward those that were sent only to this process. */
+static int wait_for_child(struct waits_record *record, pid_t child, const sigset_t *signals)
+{
+	struct waits_keeper keeper;
 	siginfo_t info;
 	int status;
 	pid_t pid;
 
+	waits_keeper__init(&keeper, record->keep_slow_ns, record->most_files);
 	while (!(pid = waitpid(child, &status, WNOHANG))) {
 		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
-		    info.si_code != SI_KERNEL)
+		    info.si_signo != SIGIO && info.si_code != SI_KERNEL)
 			kill(child, info.si_signo);
+		take_files(record, &keeper);
 	}
 	if (pid < 0)
-		return -errno;
+		status = -errno;
+	else
+		status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 
-	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	take_files(record, &keeper);
+	waits_keeper__exit(&keeper);
+	return status;
 }
 
 /*
@@ -222,6 +290,12 @@ int waits_record__run(struct waits_record *record, int (*cmd)(int argc, const ch
 	sigaddset(&signals, SIGCHLD);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
+	if (record->keep_slow_ns) {
+		sigaddset(&signals, SIGIO);
+		sigaddset(&signals, SIGUSR2);
+		fcntl(record->names[0], F_SETOWN, getpid());
+		fcntl(record->names[0], F_SETFL, O_ASYNC | O_NONBLOCK);
+	}
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &signals, &old);
 
@@ -235,7 +309,7 @@ int waits_record__run(struct waits_record *record, int (*cmd)(int argc, const ch
 		exit(status & 0xff);
 	}
 
-	status = child < 0 ? -errno : wait_for_child(child, &signals);
+	status = child < 0 ? -errno : wait_for_child(record, child, &signals);
 	if (status < 0)
 		pr_err("Failed to run perf record: %s\n", strerror(-status));
 

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <linux/types.h>
 
 struct option;
 
@@ -15,10 +16,16 @@ struct waits_record {
 	bool failed;
 	/* The caller will read perf.data, so it must not go to a pipe on standard output. */
 	bool needs_file;
+	/* For --keep-slow, or 0. */
+	u64 keep_slow_ns;
 
 	/* What waits_record__complete() has made. */
 	const char **argv;
 	int argc;
+	/* With --keep-slow: the pipe for the names of finished files, and two options. */
+	int names[2];
+	char names_option[32], switch_option[48];
+	unsigned long most_files;
 };
 
 struct option *waits_record__options(struct waits_record *record, const struct option *own,

@@ -77,6 +77,20 @@ static bool is_recorder(const struct waits_thread *thread, u64 time)
 	return strstarts(slash ? slash + 1 : command, "perf");
 }
 
+static bool has_ids(const struct waits_filter *filter, const struct waits_thread *thread)
+{
+	return (!filter->pids || intlist__has_entry(filter->pids, thread->pid)) &&
+	       (!filter->tids || intlist__has_entry(filter->tids, thread->tid));
+}
+
+/* By its last name. perf's own threads are left out. */
+bool waits_filter__has_thread(const struct waits_filter *filter, const struct waits_thread *thread)
+{
+	return has_ids(filter, thread) && !is_recorder(thread, thread->last) &&
+	       (!filter->comms ||
+		has_comm(filter->comms, waits_thread__comm(thread, thread->last)));
+}
+
 /* The thread does one thing from @start to @end. Visit the part of that which is in the leg. */
 static int visit_span(struct report *report, u64 start, u64 end, enum waits_standing standing,
 		      enum waits_role role)
@@ -88,6 +102,8 @@ static int visit_span(struct report *report, u64 start, u64 end, enum waits_stan
 	u64 length = waits_span__length(part), most = MIN_TICKS;
 	struct strlist *comms = report->filter->comms;
 
+	if (standing == WAITS_RUNNING && report->filter->longer_than)
+		return 0;
 	if (!length || (comms && !has_comm(comms, waits_thread__comm(thread, end))) ||
 	    (!with_idle && is_recorder(thread, end)))
 		return 0;
@@ -103,7 +119,7 @@ static int visit_span(struct report *report, u64 start, u64 end, enum waits_stan
 		most = max(most, (u64)(length / report->total_ns * TICK_BUDGET));
 	}
 	report->blame = (struct waits_blame){
-		.leg = { thread, span },
+		.leg = { thread, part },
 		.stretch_ns = waits_span__length(standing == WAITS_RUNNING ? report->awake : span),
 		.standing = standing,
 		.role = with_idle ? WAITS_ROLE_FRONT : role,
@@ -117,7 +133,8 @@ static int visit_wait(struct report *report, const struct waits_wait *wait)
 {
 	const char *under = report->filter->under;
 
-	if (wait->lost || (under && !waits_stack__has(waits_wait__stack(wait), under)))
+	if (wait->lost || wait->end - wait->start < report->filter->longer_than ||
+	    (under && !waits_stack__has(waits_wait__stack(wait), under)))
 		return 0;
 
 	return visit_span(report, wait->start, wait->woken, wait->standing, wait->role) ?:
@@ -237,8 +254,7 @@ int waits_report(const struct waits_filter *filter, struct waits_chains *chains)
 	for (size_t i = 0; !err && i < model->nr_threads; i++) {
 		const struct waits_thread *thread = &model->threads[i];
 
-		if ((filter->pids && !intlist__has_entry(filter->pids, thread->pid)) ||
-		    (filter->tids && !intlist__has_entry(filter->tids, thread->tid)))
+		if (!has_ids(filter, thread))
 			continue;
 
 		for (int j = 0; !err && j < max(filter->nr_times, 1); j++)

@@ -17,12 +17,15 @@ struct waits_filter {
 	int nr_times;
 	/* Take the time beneath this function, running or waiting, idle or not. */
 	const char *under;
+	/* Take only the waits that last this long, and no running time. */
+	u64 longer_than;
 	/* Take idle waits too. */
 	bool all;
 };
 
 bool waits_filter__has_process(const struct waits_filter *filter,
 			       const struct waits_thread *leader);
+bool waits_filter__has_thread(const struct waits_filter *filter, const struct waits_thread *thread);
 int waits_report__legs(const struct waits_filter *filter, const struct waits_leg *legs, size_t nr,
 		       struct waits_chains *chains);
 int waits_report(const struct waits_filter *filter, struct waits_chains *chains);

@@ -255,8 +255,9 @@ static void add_process(struct waits_summary *summary, const struct waits_chain 
 	};
 	struct waits_group *process = add(summary, key, chain, culprit_of(chain));
 
+	summary->shown_in[chain->index][2] = process;
 	if (process)
-		add_culprit(summary, process, chain);
+		summary->shown_in[chain->index][3] = add_culprit(summary, process, chain);
 	if (process && culprit_of(chain)->key.before)
 		add(summary, waiter_key(summary, process, chain), chain, waits_chain__root(chain));
 }
@@ -310,6 +311,7 @@ static void add_ranked(struct waits_summary *summary, struct item *item)
 static void add_entry(struct waits_summary *summary, struct item *item, bool by_waiter)
 {
 	const struct waits_chain *chain = item->chain, *root = waits_chain__root(chain);
+	const struct waits_group **shown = summary->shown_in[chain->index];
 	struct waits_group *entry;
 
 	if (by_waiter)
@@ -318,9 +320,10 @@ static void add_entry(struct waits_summary *summary, struct item *item, bool by_
 		entry = add_culprit(summary, &summary->total, chain);
 
 	if (entry && by_waiter)
-		add_culprit(summary, entry, chain);
+		shown[1] = add_culprit(summary, entry, chain);
 	else if (entry && item->waiter)
-		add(summary, waiter_key(summary, entry, chain), chain, root);
+		shown[1] = add(summary, waiter_key(summary, entry, chain), chain, root);
+	shown[0] = entry;
 	item->entry = entry;
 }
 
@@ -558,7 +561,8 @@ int waits_summary__init(struct waits_summary *summary, const struct waits_chains
 	waits_pool__init(&summary->labels);
 
 	weigh_commands(summary);
-	if (find_places(summary) || add_chains(summary, last_ranked))
+	summary->shown_in = calloc(chains->tree.nr + 1, sizeof(*summary->shown_in));
+	if (!summary->shown_in || find_places(summary) || add_chains(summary, last_ranked))
 		return -ENOMEM;
 
 	summary->sorted = calloc(summary->pool.nr + 1, sizeof(*summary->sorted));
@@ -575,6 +579,7 @@ int waits_summary__init(struct waits_summary *summary, const struct waits_chains
 void waits_summary__exit(struct waits_summary *summary)
 {
 	free(summary->sorted);
+	free(summary->shown_in);
 	waits_places__exit(&summary->places);
 	waits_pool__exit(&summary->pool);
 	waits_pool__exit(&summary->labels);

@@ -55,6 +55,9 @@ struct waits_group {
 	u32 nr_threads;
 };
 
+/* The groups that a ranked chain is shown in: an entry and a part of it, and the same by process. */
+#define WAITS_NR_SHOWN	4
+
 struct waits_summary {
 	const struct waits_chains *chains;
 	/* The caller may set this, for the headline. */
@@ -64,6 +67,8 @@ struct waits_summary {
 	struct waits_pool pool, labels;
 	/* The groups, longest first. */
 	struct waits_group **sorted;
+	/* For each chain, by its index. Any may be NULL. */
+	const struct waits_group *(*shown_in)[WAITS_NR_SHOWN];
 	/* Whether there are several programs, which are then told apart by command line. */
 	bool by_command;
 
@@ -95,6 +100,12 @@ const struct waits_group *waits_summary__part(const struct waits_summary *summar
 					      size_t *cursor);
 const char *waits_summary__name(const struct waits_summary *summary,
 				const struct waits_actor *actor, char buf[WAITS_LABEL_SIZE]);
+
+/* As a percentage of the time that is ranked. */
+static inline double waits_summary__share(const struct waits_summary *summary, u64 ns)
+{
+	return summary->total.ns ? 100.0 * ns / summary->total.ns : 0;
+}
 
 /* The longest part of @whole of that kind, or NULL. */
 static inline const struct waits_group *waits_summary__most(const struct waits_summary *summary,

@@ -145,3 +145,21 @@ int waits_ticks__for_each(const struct waits_ticks *ticks, struct waits_span spa
 	}
 	return err;
 }
+
+static int add_time(void *sum, u64 tick __maybe_unused, u64 ns)
+{
+	*(u64 *)sum += ns;
+	return 0;
+}
+
+/* How many spans of its length a recorded @span stands for. It is 0 without a complete tick. */
+double waits_ticks__weight(const struct waits_ticks *ticks, struct waits_span span)
+{
+	u64 length = waits_span__length(span), sum = 0;
+
+	if (length >= 2 * waits_ticks__cell_ns(ticks, span.end))
+		return 1;
+
+	waits_ticks__for_each(ticks, span, MANY_CELLS, /*whole=*/false, add_time, &sum);
+	return sum ? (double)sum / length : 0;
+}

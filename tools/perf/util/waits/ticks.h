@@ -53,6 +53,7 @@ int waits_ticks__init(struct waits_ticks *ticks, const struct waits_level *in_fo
 void waits_ticks__exit(struct waits_ticks *ticks);
 
 u64 waits_ticks__cell_ns(const struct waits_ticks *ticks, u64 time);
+double waits_ticks__weight(const struct waits_ticks *ticks, struct waits_span span);
 int waits_ticks__for_each(const struct waits_ticks *ticks, struct waits_span span, u64 most,
 			  bool whole, waits_tick_fn visit, void *arg);
 

@@ -24,6 +24,7 @@
 #include "off-cpu/bpf/news.h"
 #include "off-cpu/bpf/probes.h"
 #include "off-cpu/bpf/recorder.h"
+#include "off-cpu/bpf/request.h"
 #include "off-cpu/bpf/spill.h"
 #include "off-cpu/bpf/step-writer.h"
 #include "off-cpu/bpf/taper.h"
@@ -58,6 +59,7 @@ struct sleep_recorder {
 	struct off_cpu_step_writer steps;
 	struct off_cpu_news news;
 	struct off_cpu_taper taper;
+	struct off_cpu_request request;
 };
 
 static void find_sched_text(struct off_cpu_sleep_bpf *skel)
@@ -360,9 +362,17 @@ static int sleep_prepare(struct off_cpu *off_cpu, const struct btf *btf)
 	bpf_program__set_autoload(skel->progs.find_unfinished, loads_late);
 	bpf_program__set_autoload(skel->progs.keep_sample, off_cpu->shared_clock);
 
+	if (opts->off_cpu_request && opts->off_cpu_wakers) {
+		if (off_cpu_request__find(&rec->request, opts))
+			return -1;
+		bpf_program__set_autoload(skel->progs.on_call, true);
+		bpf_program__set_autoload(skel->progs.on_return, true);
+	}
+
 	off_cpu_probes__prepare(skel->obj, btf);
 
-	if (off_cpu__load(off_cpu, skel->skeleton, &skel->rodata->filters, &skel->bss->marking))
+	if (off_cpu__load(off_cpu, skel->skeleton, &skel->rodata->filters, &skel->bss->marking) ||
+	    off_cpu_request__attach(&rec->request, skel->progs.on_call, skel->progs.on_return))
 		return -1;
 
 	find_sched_text(skel);
@@ -510,6 +520,7 @@ static void sleep_release(struct off_cpu *off_cpu)
 	if (!rec)
 		return;
 
+	off_cpu_request__exit(&rec->request);
 	off_cpu_news__exit(&rec->news);
 	off_cpu_step_writer__exit(&rec->steps);
 	off_cpu_spill__exit(&rec->spill);

@@ -47,7 +47,7 @@ static int dump_step(void *arg, const struct off_cpu_step *step)
 {
 	static const char * const kinds[] = {
 		"?", "wait", "turn", "exit", "last-turn", "birth", "level", "window", "clock",
-		"skipped",
+		"skipped", "round", "call",
 	};
 	unsigned int kind = off_cpu_step__kind(step);
 	struct dump *dump = arg;
@@ -58,7 +58,7 @@ static int dump_step(void *arg, const struct off_cpu_step *step)
 				 off_cpu_step__tid(step), off_cpu_step__level(step),
 				 (unsigned long long)step->start, (unsigned long long)step->woken,
 				 (unsigned long long)step->end, (unsigned long long)step->link);
-	if (kind == OFF_CPU_STEP_WAIT)
+	if (kind == OFF_CPU_STEP_WAIT || kind == OFF_CPU_STEP_ROUND)
 		dump->printed += fprintf(dump->fp, " %s %s site %#x",
 					 off_cpu_state__name(off_cpu_step__state(step)),
 					 off_cpu_cause__name(off_cpu_step__cause(step)),

@@ -64,6 +64,11 @@ static inline bool read_syscall_place(struct task_struct *task, __u64 *ip, __u64
 	return true;
 }
 
+static inline __u64 read_user_sp(struct task_struct *task)
+{
+	return ((struct pt_regs___aarch64 *)bpf_task_pt_regs(task))->sp;
+}
+
 /* Pointer authentication keeps its code in the unused upper bits of an address. */
 static inline __u64 strip_return_address(struct task_struct *task, __u64 addr)
 {

@@ -25,6 +25,11 @@ static inline bool read_syscall_place(struct task_struct *task, __u64 *ip, __u64
 	return false;
 }
 
+static inline __u64 read_user_sp(struct task_struct *task)
+{
+	return 0;
+}
+
 static inline __u64 strip_return_address(struct task_struct *task, __u64 addr)
 {
 	return addr;

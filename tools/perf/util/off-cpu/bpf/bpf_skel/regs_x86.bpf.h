@@ -82,6 +82,13 @@ static inline bool read_syscall_place(struct task_struct *task, __u64 *ip, __u64
 	return true;
 }
 
+static inline __u64 read_user_sp(struct task_struct *task)
+{
+	struct pt_regs___x86_64 *regs = (void *)bpf_task_pt_regs(task);
+
+	return bpf_core_field_exists(regs->r15) ? regs->sp : 0;
+}
+
 static inline __u64 strip_return_address(struct task_struct *task, __u64 addr)
 {
 	return addr;

@@ -77,6 +77,24 @@ struct lengths {
 	__u32 counts[NR_BUCKETS];
 };
 
+#define NR_ROUND_SITES	16
+
+/* The sites at which a task sleeps most often. See round.bpf.h. */
+struct rounds {
+	struct round {
+		__u32 site;
+		/* What has ended the last sleep there, and when. The time is 0 if it is unknown. */
+		__u32 cause;
+		__u64 woken;
+		__u32 nr_sleeps, nr_unwritten;
+	} at[NR_ROUND_SITES];
+	/* The index of the site of the last sleep. */
+	__u32 last;
+	/* For --request: the stack pointer and the time at the start of the call, or 0. */
+	__u32 nr_unwritten_calls;
+	__u64 call_sp, call_start;
+};
+
 /* A task's PyThreadState, or 0, and what python_place() needs of a struct python_layout. */
 struct python_thread {
 	__u64 state;
@@ -101,6 +119,7 @@ struct task_waits {
 	__u64 joined;
 	struct python_thread python;
 	struct lengths lengths[OFF_CPU_ACCOUNTS];
+	struct rounds rounds;
 };
 
 struct {

@@ -1,0 +1,368 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Replay the job with the largest part taking no time, in any thread. A thread's lead is how much
+ * earlier it then gets to some point. It grows by the time that is taken out. A wait for another
+ * thread ends no sooner than that thread gets there, and takes no time if it already has.
+ */
+#include "waits/gain.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <linux/kernel.h>
+
+#include "util/util.h"
+#include "waits/path.h"
+#include "waits/phrase.h"
+#include "waits/report.h"
+
+/* A fix gains all of the part if it gains this percentage. */
+#define ALL_OF_IT	95
+/* The replay knows nothing of CPUs, which matters if the path waits this much for one. */
+#define MIN_RUNNABLE	10
+#define MAX_HOLDERS	8
+/* A wait for a lock is divided into this many pieces. */
+#define NR_PIECES	8
+
+/* The path of the replay, as a list that goes back in time. An index of 0 ends it. */
+struct link {
+	struct waits_leg leg;
+	size_t before;
+};
+
+struct runner {
+	/* It has this lead at @time. */
+	u64 lead, time;
+	/* Its present leg, which has no end yet. */
+	struct link now;
+};
+
+/* One thread waits for another. @wait is NULL for a birth, and for an exit that woke nobody. */
+struct meeting {
+	u64 time;
+	const struct waits_thread *waiter, *other;
+	const struct waits_wait *wait;
+};
+
+struct replay {
+	const struct waits_model *model;
+	const struct waits_group *part;
+	struct waits_path path;
+	/* By the index of a thread. */
+	struct runner *runners;
+	struct meeting *meetings;
+	size_t nr_meetings, meetings_room;
+	struct link *links;
+	size_t nr_links, links_room;
+};
+
+/* Whether @stack has the function of @place, beneath the same callers. */
+static bool is_beneath(const struct waits_stack *stack, const struct waits_place *place)
+{
+	for (u64 depth = stack ? stack->calls->nr : 0; depth >= place->nr && depth; depth--) {
+		u32 nr = 0;
+
+		while (nr < place->nr && stack->calls->at[depth - 1 - nr].function ==
+					 waits_place__call(place, nr)->function)
+			nr++;
+		if (nr == place->nr)
+			return true;
+	}
+	return false;
+}
+
+static bool sleeps_at(const struct waits_wait *wait, const struct waits_place *place)
+{
+	const struct waits_stack *stack = waits_wait__stack(wait);
+
+	return is_beneath(stack, place) && stack->line == place->hop->stack->line &&
+	       stack->call == place->hop->stack->call;
+}
+
+/* Whether what @thread does at @time is in the part, or is a wait for a thread that is. */
+static bool is_in_part(const struct replay *replay, const struct waits_thread *thread, u64 time)
+{
+	const struct waits_group_key *key = &replay->part->key;
+	struct waits_span run, always = { 0, WAITS_END_OF_TIME };
+	const struct waits_sample *sample;
+	const struct waits_wait *wait;
+
+	for (int i = 0; i < MAX_HOLDERS; i++) {
+		wait = waits_thread__wait_at(thread, time, &run);
+		if (wait && key->by == WAITS_BY_WAITER && sleeps_at(wait, key->place))
+			return true;
+		if (!wait || time > wait->woken || !wait->awaited)
+			break;
+		thread = wait->awaited;
+	}
+
+	if (key->by == WAITS_BY_PROCESS)
+		return key->label == waits_thread__command(thread, time) ||
+		       key->label == waits_thread__comm(thread, time);
+	if (wait || key->cause != WAITS_CAUSE_CPU)
+		return wait && key->cause != WAITS_CAUSE_CPU && sleeps_at(wait, key->place);
+
+	sample = waits_thread__sample_near(thread, WAITS_SAMPLE_RUNNING, 0, time, run) ?:
+		 waits_thread__sample_near(thread, WAITS_SAMPLE_RUNNING, 0, time, always);
+	return sample && is_beneath(sample->stack, key->place);
+}
+
+static struct runner *runner_of(const struct replay *replay, const struct waits_thread *thread)
+{
+	return &replay->runners[thread - replay->model->threads];
+}
+
+/* Bring @thread to @time. It has no meeting on the way. */
+static struct runner *advance(struct replay *replay, const struct waits_thread *thread, u64 time)
+{
+	struct runner *runner = runner_of(replay, thread);
+
+	while (runner->time < min(time, thread->last)) {
+		u64 piece = waits_model__sample_ns(replay->model, runner->time), end;
+		const struct waits_wait *wait;
+		struct waits_span run;
+
+		wait = waits_thread__wait_at(thread, runner->time + 1, &run);
+		if (wait)
+			piece = max(piece, (wait->end - wait->start) / NR_PIECES);
+
+		end = min(runner->time + piece, time);
+		end = min(end, wait ? wait->end : run.end);
+		if (is_in_part(replay, thread, end - (end - runner->time) / 2))
+			runner->lead += end - runner->time;
+		runner->time = end;
+	}
+	return runner;
+}
+
+/* Returns the index of a copy of the runner's leg that stops at @end, or 0 without memory. */
+static size_t close_leg(struct replay *replay, const struct runner *runner, u64 end)
+{
+	if (realloc_array_as_needed(replay->links, replay->links_room, replay->nr_links + 1, NULL))
+		return 0;
+
+	replay->links[++replay->nr_links] = runner->now;
+	replay->links[replay->nr_links].leg.span.end = end;
+	return replay->nr_links;
+}
+
+static int meet(struct replay *replay, const struct meeting *meeting)
+{
+	const struct waits_wait *wait = meeting->wait;
+	u64 time = meeting->time, from = wait ? wait->start : time, until = time;
+	struct runner *waiter = advance(replay, meeting->waiter, from);
+	struct runner *other = advance(replay, meeting->other, time);
+	u64 own = waiter->lead, theirs = other->lead;
+	size_t before;
+
+	if (wait) {
+		struct waits_span asleep = { wait->start, wait->woken };
+		double weight = waits_ticks__weight(&replay->model->ticks, asleep);
+
+		/* Waits as short as this one are mostly missing, so the other's lead is stale. */
+		own += weight * waits_span__length(asleep);
+		theirs = weight == 1 ? theirs : max(theirs, waiter->lead);
+	} else if (time == meeting->waiter->birth) {
+		own = WAITS_END_OF_TIME;
+	} else {
+		until = meeting->other->exit;
+		theirs += time - until;
+	}
+
+	before = theirs < own ? close_leg(replay, other, until) : close_leg(replay, waiter, from);
+	*waiter = (struct runner){
+		min(own, theirs), time, { { meeting->waiter, { time, time } }, before }
+	};
+	return before ? 0 : -ENOMEM;
+}
+
+static int add_meeting(struct replay *replay, struct meeting meeting)
+{
+	if (meeting.time <= replay->path.span.start || meeting.time > replay->path.span.end)
+		return 0;
+	if (realloc_array_as_needed(replay->meetings, replay->meetings_room, replay->nr_meetings,
+				    NULL))
+		return -ENOMEM;
+
+	replay->meetings[replay->nr_meetings++] = meeting;
+	return 0;
+}
+
+/*
+ * To join a thread that has ended already is no wait. Take it that the parent does so right after
+ * the next join for which it has to wait. A thread that is killed was not needed.
+ */
+static int add_join(struct replay *replay, const struct waits_thread *child)
+{
+	const struct waits_thread *parent = child->parent;
+	size_t first = parent ? waits_thread__waits_before(parent, child->exit) : 0;
+
+	if (!parent || !child->exit || child->dismissed ||
+	    (child->nr_waits && child->waits[child->nr_waits - 1].killed))
+		return 0;
+
+	for (size_t i = first - !!first; i < parent->nr_waits && i < first + MAX_HOLDERS; i++) {
+		const struct waits_wait *wait = &parent->waits[i];
+
+		if (wait->waker == child)
+			break;
+		if (wait->woken > child->exit && wait->waker && wait->waker->exit &&
+		    wait->waker->parent == parent &&
+		    waits_thread__waits_before(wait->waker, wait->woken) + 1 >= wait->waker->nr_waits)
+			return add_meeting(replay, (struct meeting){ wait->end + 1, parent, child, NULL });
+	}
+	return 0;
+}
+
+static int add_meetings(struct replay *replay, const struct waits_thread *thread)
+{
+	u64 start = max(thread->birth, replay->path.span.start);
+	int err = add_join(replay, thread);
+
+	*runner_of(replay, thread) = (struct runner){ 0, start, { { thread, { start, start } }, 0 } };
+	if (!err && thread->parent)
+		err = add_meeting(replay, (struct meeting){ thread->birth, thread, thread->parent, NULL });
+
+	for (const struct waits_wait *wait = thread->waits;
+	     !err && wait < thread->waits + thread->nr_waits; wait++) {
+		if (waits_path__moves_on(&replay->path, thread, wait))
+			err = add_meeting(replay, (struct meeting){ wait->woken, thread, wait->waker, wait });
+	}
+	return err;
+}
+
+static int meeting_cmp(const void *a, const void *b)
+{
+	const struct meeting *x = a, *y = b;
+
+	return waits_cmp(x->time, y->time) ?: waits_cmp(x->waiter->serial, y->waiter->serial);
+}
+
+static int run(struct replay *replay)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < replay->model->nr_threads; i++)
+		err = add_meetings(replay, &replay->model->threads[i]);
+	if (replay->nr_meetings)
+		qsort(replay->meetings, replay->nr_meetings, sizeof(*replay->meetings), meeting_cmp);
+
+	for (size_t i = 0; !err && i < replay->nr_meetings; i++)
+		err = meet(replay, &replay->meetings[i]);
+	return err;
+}
+
+/* Add to @chains the legs of the replay that end at @last, and that were not on the path. */
+static int blame_new_legs(struct replay *replay, size_t last, struct waits_chains *chains)
+{
+	struct waits_leg *legs = calloc(replay->nr_links + 1, sizeof(*legs));
+	const struct waits_path *path = &replay->path;
+	size_t nr = 0, old = path->nr;
+	int err;
+
+	for (size_t i = last; legs && i; i = replay->links[i].before) {
+		struct waits_leg leg = replay->links[i].leg;
+		u64 middle = leg.span.end - waits_span__length(leg.span) / 2;
+
+		while (old && path->legs[old - 1].span.start >= middle)
+			old--;
+		if (!old || path->legs[old - 1].thread != leg.thread)
+			legs[nr++] = leg;
+	}
+
+	err = legs ? waits_report__legs(&(struct waits_filter){ .all = true }, legs, nr, chains) :
+		     -ENOMEM;
+	free(legs);
+	return err;
+}
+
+static void print_pole(FILE *fp, const struct replay *replay, const struct waits_summary *pole)
+{
+	const struct waits_group *entry = pole->entries[0];
+	bool is_process = replay->part->key.by == WAITS_BY_PROCESS;
+
+	fputs(" Then the long pole is\n", fp);
+	if (is_process)
+		waits_phrase__process(fp, waits_summary__most(pole, &pole->total, WAITS_BY_PROCESS));
+	else if (entry->key.by == WAITS_BY_WAITER)
+		waits_phrase__waiter(fp, pole, entry);
+	else
+		waits_phrase__culprit(fp, pole, entry);
+	if (!is_process)
+		waits_phrase__who(fp, pole, entry);
+
+	if (pole->total.several_commands || pole->total.nr_threads > 1 ||
+	    !strcmp(entry->key.label, replay->part->key.label))
+		fputs("\nIt may save more if that work is then shared out anew, as by make or a pool.",
+		      fp);
+}
+
+static void print_gain(FILE *fp, const struct replay *replay, u64 gain,
+		       const struct waits_summary *summary, const struct waits_summary *pole)
+{
+	double runnable = waits_summary__share(summary, summary->total.cause_ns[WAITS_CAUSE_RUNNABLE]);
+	u64 ns = replay->part->ns;
+	char time[WAITS_TIME_SIZE];
+
+	if (waits_percent(gain, ns) >= ALL_OF_IT || !pole->nr_entries) {
+		fprintf(fp, "A fix for that can save up to %s, which is all of it.",
+			waits_time(time, ns));
+	} else {
+		fprintf(fp, "A fix for that can save up to %s ", waits_time(time, gain));
+		fprintf(fp, "of its %s.", waits_time(time, ns));
+		print_pole(fp, replay, pole);
+		runnable = max(runnable,
+			       waits_summary__share(pole, pole->total.cause_ns[WAITS_CAUSE_RUNNABLE]));
+	}
+	if (runnable >= MIN_RUNNABLE)
+		fprintf(fp, "\nThat bound does not hold, as threads wait for a CPU %.0f%% of the time. A fix that frees one may save more.",
+			runnable);
+	fputs("\n\n", fp);
+}
+
+static int answer(FILE *fp, struct replay *replay, const struct waits_thread *end,
+		  const struct waits_summary *summary)
+{
+	struct runner *runner = advance(replay, end, replay->path.span.end);
+	size_t last = close_leg(replay, runner, replay->path.span.end);
+	struct waits_summary pole;
+	struct waits_chains chains;
+	int err;
+
+	waits_chains__init(&chains, replay->model);
+	err = last ? blame_new_legs(replay, last, &chains) : -ENOMEM;
+	err = waits_summary__init(&pole, &chains, WAITS_ROLE_DORMANT) ?: err;
+	if (!err)
+		print_gain(fp, replay, runner->lead, summary, &pole);
+
+	waits_summary__exit(&pole);
+	waits_chains__exit(&chains);
+	return err;
+}
+
+int waits_gain__print(FILE *fp, const struct waits_thread *end, const struct waits_summary *summary)
+{
+	struct replay replay = { .model = summary->chains->model, .part = summary->entries[0] };
+	int err;
+
+	if (summary->by_command)
+		replay.part = waits_summary__most(summary, &summary->total, WAITS_BY_PROCESS);
+	if (!end->exit || !replay.part || !replay.part->hop->thread)
+		return 0;
+
+	if (replay.part->key.cause == WAITS_CAUSE_RUNNABLE)
+		fputs("The path waits for a CPU, so it gives no bound on what a fix can save.\n\n", fp);
+	if (!summary->by_command && !(replay.part->key.place && replay.part->key.place->nr))
+		return 0;
+
+	replay.runners = calloc(replay.model->nr_threads, sizeof(*replay.runners));
+	err = waits_path__init(&replay.path, replay.model, end) ?: !replay.runners ? -ENOMEM :
+	      run(&replay) ?: answer(fp, &replay, end, summary);
+
+	waits_path__exit(&replay.path);
+	free(replay.runners);
+	free(replay.meetings);
+	free(replay.links);
+	return err;
+}
