@@ -257,6 +257,7 @@ test_batches() {
 }
 
 test_saturated() {
+	compile other -O0 -no-pie
 	serve 2000 0 0
 	load 30 0 15 r 20
 	answer slow
@@ -308,7 +309,7 @@ test_diff_of_a_server() {
 	mv data before
 
 	# Another build and process, twice as long and busier.
-	compile other -O2 -Wl,--build-id=md5
+	compile other -O0 -no-pie
 	serve 2000 1000 1000
 	load 600 1000 0
 	compare before data
@@ -372,6 +373,7 @@ test_gain() {
 
 test_gain_behind_a_cpu() {
 	need taskset
+	cd "$dir" || exit
 	# shellcheck disable=SC2016
 	waits_record -- taskset -c 0 sh -c \
 		'spin() { i=0; while [ $((i += 1)) -lt $1 ]; do :; done; }; spin 20000 & spin 60000; wait'

@@ -15,7 +15,9 @@ int waits_lengths__add(struct waits_lengths *lengths, struct waits_leg leg, doub
 	if (realloc_array_as_needed(lengths->at, lengths->room, lengths->nr, NULL))
 		return -ENOMEM;
 
-	lengths->at[lengths->nr++] = (struct waits_length){ .leg = leg, .weight = weight };
+	lengths->at[lengths->nr++] = (struct waits_length){
+		.leg = leg, .weight = weight, .ran_ns = UINT32_MAX
+	};
 	lengths->count += weight;
 	lengths->is_estimate |= weight != 1;
 	return 0;

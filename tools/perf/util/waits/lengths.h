@@ -8,7 +8,8 @@
 struct waits_length {
 	struct waits_leg leg;
 	double weight;
-	/* For a round: it ends at another idle site than the one where it began. */
+	/* For a round: its length since it got a CPU, and whether it ends at another idle site. */
+	u32 ran_ns;
 	bool changes_site;
 };
 

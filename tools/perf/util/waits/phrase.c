@@ -11,7 +11,7 @@ const char *waits_time(char buf[WAITS_TIME_SIZE], u64 ns)
 {
 	if (ns >= 100 * NSEC_PER_SEC)
 		scnprintf(buf, WAITS_TIME_SIZE, "%.0f s", (double)ns / NSEC_PER_SEC);
-	else if (ns >= NSEC_PER_SEC)
+	else if (ns >= NSEC_PER_SEC - NSEC_PER_MSEC / 2)
 		scnprintf(buf, WAITS_TIME_SIZE, "%.2f s", (double)ns / NSEC_PER_SEC);
 	else if (ns && ns < 100 * NSEC_PER_USEC)
 		scnprintf(buf, WAITS_TIME_SIZE, "%.*f us", ns < 10 * NSEC_PER_USEC ? 2 : 0,

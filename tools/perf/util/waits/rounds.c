@@ -25,6 +25,8 @@
 #define MIN_STALL_NS	(10 * NSEC_PER_MSEC)
 /* A service with a smaller part of the rounds of another is not doing the same requests. */
 #define MIN_PART	10
+/* To find that there is nothing to do takes less than this. */
+#define MAX_EMPTY_NS	(25 * NSEC_PER_USEC)
 
 /* The sleeps of one thread at one site. */
 struct site {
@@ -39,7 +41,8 @@ struct site {
 enum edge_kind { EDGE_SLEEP, EDGE_WAKEUP, EDGE_TIMER, EDGE_LOST };
 
 struct edge {
-	u64 time;
+	/* For a wakeup, the second is when the thread got a CPU. */
+	u64 time, ran;
 	enum edge_kind kind;
 	u32 site;
 };
@@ -181,18 +184,25 @@ static void find_service(struct finder *finder)
 	service->is_uncounted |= !most;
 }
 
-static int add_edge(struct finder *finder, u64 time, enum edge_kind kind, u32 site)
+static int add_edge(struct finder *finder, struct edge edge)
 {
 	if (realloc_array_as_needed(finder->edges, finder->room, finder->nr_edges, NULL))
 		return -ENOMEM;
 
-	finder->edges[finder->nr_edges++] = (struct edge){ time, kind, site };
+	finder->edges[finder->nr_edges++] = edge;
 	return 0;
 }
 
-static enum edge_kind wakeup_by(enum off_cpu_cause cause)
+static int add_mark(struct finder *finder, u64 time, enum edge_kind kind, u32 site)
 {
-	return cause == OFF_CPU_CAUSE_TIMER ? EDGE_TIMER : EDGE_WAKEUP;
+	return add_edge(finder, (struct edge){ time, time, kind, site });
+}
+
+static int add_wakeup(struct finder *finder, u64 time, u64 ran, enum off_cpu_cause cause, u32 site)
+{
+	enum edge_kind kind = cause == OFF_CPU_CAUSE_TIMER ? EDGE_TIMER : EDGE_WAKEUP;
+
+	return add_edge(finder, (struct edge){ time, ran, kind, site });
 }
 
 /* Whether the sleep at @site that has that @instant is idle. It may have no step. */
@@ -230,9 +240,10 @@ static int add_edges_of_step(struct finder *finder, const struct off_cpu_step *s
 		finder->service->count += (u32)step->link;
 
 	if (is_idle_at(finder, site, step->start))
-		err = add_edge(finder, step->start, wakeup_by(off_cpu_step__cause(step)), site->site);
+		err = add_wakeup(finder, step->start, step->woken, off_cpu_step__cause(step),
+				 site->site);
 	if (!err && is_idle_at(finder, site, step->end + 1))
-		err = add_edge(finder, step->end, EDGE_SLEEP, site->site);
+		err = add_mark(finder, step->end, EDGE_SLEEP, site->site);
 	return err;
 }
 
@@ -250,8 +261,8 @@ static int find_edges(struct finder *finder)
 
 	finder->nr_edges = 0;
 	if (is_for_one_request(thread))
-		return add_edge(finder, thread->birth, EDGE_WAKEUP, /*site=*/0) ?:
-		       add_edge(finder, thread->exit, EDGE_SLEEP, /*site=*/0);
+		return add_mark(finder, thread->birth, EDGE_WAKEUP, /*site=*/0) ?:
+		       add_mark(finder, thread->exit, EDGE_SLEEP, /*site=*/0);
 
 	for (size_t i = 0; !err && i < thread->nr_rounds; i++)
 		err = add_edges_of_step(finder, &thread->rounds[i]);
@@ -259,14 +270,14 @@ static int find_edges(struct finder *finder)
 	for (const struct waits_wait *wait = thread->waits;
 	     !err && wait < thread->waits + thread->nr_waits; wait++) {
 		if (wait->lost && wait->end > wait->start)
-			err = add_edge(finder, wait->start, EDGE_LOST, /*site=*/0) ?:
-			      add_edge(finder, wait->end, EDGE_LOST, /*site=*/0);
+			err = add_mark(finder, wait->start, EDGE_LOST, /*site=*/0) ?:
+			      add_mark(finder, wait->end, EDGE_LOST, /*site=*/0);
 		if (!ends_round(finder, wait))
 			continue;
 
-		err = add_edge(finder, wait->start, EDGE_SLEEP, wait->site);
+		err = add_mark(finder, wait->start, EDGE_SLEEP, wait->site);
 		if (!err && !wait->unfinished && !wait->killed)
-			err = add_edge(finder, wait->woken, wakeup_by(wait->cause), wait->site);
+			err = add_wakeup(finder, wait->woken, wait->end, wait->cause, wait->site);
 	}
 
 	if (finder->nr_edges)
@@ -307,8 +318,11 @@ static int pair_edges(struct finder *finder)
 
 		if (edge[1].kind == EDGE_SLEEP && counts(finder, edge, edge[1].time))
 			err = add_round(finder, (struct waits_span){ edge->time, edge[1].time });
-		if (rounds->nr > nr)
-			rounds->at[nr].changes_site = edge->site != edge[1].site;
+		if (rounds->nr == nr)
+			continue;
+
+		rounds->at[nr].changes_site = edge->site != edge[1].site;
+		rounds->at[nr].ran_ns = min_t(u64, edge[1].time - edge->ran, UINT32_MAX);
 	}
 
 	/* A stall that outlasts the recording is at least that long. */
@@ -389,19 +403,33 @@ static void apply_count(struct waits_service *service)
 	rounds->count = service->count;
 }
 
-/* To take a connection and then wait for its request, or to close it, is not a request. */
-static void drop_chores(struct waits_lengths *rounds)
+/*
+ * Two kinds of round are no request, if they are far shorter than the others. One takes a
+ * connection and then waits for its request, or closes it. In the other the thread finds nothing
+ * to do, as after a broadcast, or when its peer on a Unix socket has read the reply.
+ */
+static void drop_chores(struct waits_service *service)
 {
-	u64 least = rounds->nr ? waits_lengths__percentile(rounds, 75) / MIN_PART : 0;
+	struct waits_lengths *rounds = &service->rounds;
+	u64 least_chore, least_run;
 	size_t nr = 0;
 
+	if (!rounds->nr || !service->idle)
+		return;
+
+	least_chore = waits_lengths__percentile(rounds, 75) / MIN_PART;
+	least_run = min_t(u64, waits_lengths__percentile(rounds, 95) / MIN_PART, MAX_EMPTY_NS);
 	for (size_t i = 0; i < rounds->nr; i++) {
-		if (rounds->at[i].changes_site && waits_lengths__at(rounds, i) < least)
-			rounds->count -= rounds->at[i].weight;
+		const struct waits_length *round = &rounds->at[i];
+
+		if ((round->changes_site && waits_lengths__at(rounds, i) < least_chore) ||
+		    (!service->is_event_loop && round->ran_ns < least_run))
+			service->nr_chores += round->weight;
 		else
-			rounds->at[nr++] = rounds->at[i];
+			rounds->at[nr++] = *round;
 	}
 	rounds->nr = nr;
+	rounds->count -= service->nr_chores;
 }
 
 static void find_tail(struct waits_service *service, u64 longer_than)
@@ -509,7 +537,7 @@ int waits_rounds__init(struct waits_rounds *rounds, const struct waits_model *mo
 		service->is_front |= is_chosen;
 		apply_count(service);
 		waits_lengths__sort(&service->rounds);
-		drop_chores(&service->rounds);
+		drop_chores(service);
 		find_tail(service, filter->longer_than);
 	}
 	choose_lead(rounds);

@@ -25,6 +25,8 @@ struct waits_service {
 	/* They are sorted. Those from @first_slow on are the slow ones, if there is a tail. */
 	struct waits_lengths rounds;
 	size_t first_slow;
+	/* How many were left out, as they were too short to be a request. */
+	double nr_chores;
 	/* The time in its rounds, and that for which its threads were recorded. */
 	double busy_ns, recorded_ns;
 	/* The recorder's count of its rounds, unless @is_uncounted. */

@@ -261,7 +261,8 @@ static bool fits_better(const struct waits_sample *sample, const struct waits_sa
 	if (has_same_waker(sample, wait) != has_same_waker(best, wait))
 		return has_same_waker(sample, wait);
 
-	return !is_like(best, wait) && unlikeness(sample, wait) < unlikeness(best, wait);
+	return (!is_like(best, wait) || sample->sleep->stack != best->sleep->stack) &&
+	       unlikeness(sample, wait) < unlikeness(best, wait);
 }
 
 /*

@@ -309,6 +309,9 @@ int waits_slow__print(FILE *fp, const struct waits_rounds *rounds,
 		print_services(fp, rounds);
 		if (waits_service__has_tail(service))
 			print_slowest(fp, rounds);
+		if (service->nr_chores > service->rounds.count / 100)
+			fprintf(fp, "Left out: %.0f wakeups after which a thread did next to nothing.\n",
+				service->nr_chores);
 		if (rounds->filter->under && !rounds->model->has_calls)
 			fprintf(fp, "The file does not have each call. For that: perf waits record --request '%s'\n",
 				rounds->filter->under);

@@ -30,6 +30,7 @@
 #include "util/machine.h"
 #include "util/map.h"
 #include "util/maps.h"
+#include "util/path.h"
 #include "util/record.h"
 #include "util/symbol.h"
 #include "util/thread.h"
@@ -46,7 +47,10 @@ struct search {
 	char *name;
 	/* What comes before the paths of a process in a container. */
 	char root[64];
+	/* The file at hand. */
 	struct dso *dso;
+	int fd;
+	u16 machine;
 	/* Those of that name come first, and then those that they jump to. */
 	const struct symbol *functions[MAX_FUNCTIONS];
 	int nr;
@@ -119,27 +123,29 @@ static bool follow(struct search *search, const struct symbol *function)
 	return true;
 }
 
-static int add_exits(struct search *search, const struct symbol *function, u16 machine)
+static int add_exits(struct search *search, const struct symbol *function)
 {
 	size_t size = function->end - function->start;
 	u8 *code = malloc(size + 1);
 	int err = code ? 0 : -ENOMEM, length = 0;
 
-	if (!err && dso__data_read_offset(search->dso, /*machine=*/NULL, function->start, code,
-					  size) != (ssize_t)size)
+	if (!err && pread(search->fd, code, size, function->start) != (ssize_t)size)
 		err = -EIO;
 
 	for (size_t at = 0; !err && at < size; at += length) {
-		s64 distance = 0;
-		enum flow flow = (machine == EM_X86_64 ? decode_x86 : decode_arm64)(code + at,
-						size - at, &length, &distance);
 		u64 offset = function->start + at;
+		s64 jump = 0;
+		enum flow flow = search->machine == EM_X86_64 ?
+				 decode_x86(code + at, size - at, &length, &jump) :
+				 decode_arm64(code + at, size - at, &length, &jump);
+
+		if (flow == FLOW_JUMPS &&
+		    !follow(search, dso__find_symbol_nocache(search->dso, offset + jump)))
+			flow = FLOW_LEAVES;
 
 		if (flow == FLOW_UNKNOWN)
 			err = -ENOEXEC;
-		else if (flow == FLOW_LEAVES ||
-			 (flow == FLOW_JUMPS &&
-			  !follow(search, dso__find_symbol_nocache(search->dso, offset + distance))))
+		else if (flow == FLOW_LEAVES)
 			err = add_probe(search->request, offset, /*is_entry=*/false);
 	}
 	free(code);
@@ -148,13 +154,12 @@ static int add_exits(struct search *search, const struct symbol *function, u16 m
 
 static int add_probes(struct search *search)
 {
-	u16 machine = dso__e_machine(search->dso, /*machine=*/NULL, /*e_flags=*/NULL);
-	int err = machine == EM_X86_64 || machine == EM_AARCH64 ? 0 : -ENOEXEC;
+	int err = search->machine == EM_X86_64 || search->machine == EM_AARCH64 ? 0 : -ENOEXEC;
 
 	for (int i = 0; !err && i < search->nr; i++)
 		err = add_probe(search->request, search->functions[i]->start, /*is_entry=*/true);
 	for (int i = 0; !err && i < search->nr; i++)
-		err = add_exits(search, search->functions[i], machine);
+		err = add_exits(search, search->functions[i]);
 
 	if (err == -E2BIG)
 		pr_err("--request: %s has more than %d ways out. Name a function that calls it.\n",
@@ -165,45 +170,33 @@ static int add_probes(struct search *search)
 	return err;
 }
 
-/* A stripped Go program has no symbols to tell it by. */
-static bool is_go(const char *path)
+/* A stripped Go program has no symbols to tell it by. Returns 0 or -ENOTSUP. */
+static int read_header(struct search *search)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	Elf *elf = elf_begin(fd, PERF_ELF_C_READ_MMAP, NULL);
-	GElf_Ehdr ehdr;
+	Elf *elf = elf_begin(search->fd, PERF_ELF_C_READ_MMAP, NULL);
+	GElf_Ehdr ehdr = {};
 	GElf_Shdr shdr;
-	bool found = elf && gelf_getehdr(elf, &ehdr) &&
+	bool is_go = elf && gelf_getehdr(elf, &ehdr) &&
 		     elf_section_by_name(elf, &ehdr, &shdr, ".go.buildinfo", NULL);
 
 	elf_end(elf);
-	if (fd >= 0)
-		close(fd);
-	return found;
+	search->machine = ehdr.e_machine;
+	if (is_go)
+		pr_err("--request does not work for Go, whose goroutines change stacks and threads in the middle of a call. Leave it out.\n");
+	return is_go ? -ENOTSUP : 0;
 }
 
-/* Returns 0 to go on with the next file, 1 if the function is in this one, or an error. */
-static int search_map(struct map *map, void *arg)
+/* This and the following return 0 to go on with the next file, 1 if that is all, or an error. */
+static int search_symbols(struct search *search, struct map *map, const char *path)
 {
-	struct search *search = arg;
-	struct dso *dso = map__dso(map);
-	char path[PATH_MAX];
-	struct symbol *sym;
 	struct rb_node *node;
+	struct symbol *sym;
 
-	if (!dso || *dso__long_name(dso) != '/' ||
-	    (*search->root && !(map__prot(map) & PROT_EXEC)))
-		return 0;
-
-	scnprintf(path, sizeof(path), "%s%s", search->root, dso__long_name(dso));
-	if (is_go(path)) {
-		pr_err("--request does not work for Go, whose goroutines change stacks and threads in the middle of a call. Leave it out.\n");
-		return -ENOTSUP;
-	}
 	if (map__load(map))
 		return 0;
 
 	/* A function's cold part is entered by a jump. */
-	dso__for_each_symbol(dso, sym, node) {
+	dso__for_each_symbol(search->dso, sym, node) {
 		if (symbol__type(sym) == STT_FUNC && !strstr(sym->name, ".cold") &&
 		    waits_name__is(sym->name, search->name))
 			follow(search, sym);
@@ -211,9 +204,28 @@ static int search_map(struct map *map, void *arg)
 	if (!search->nr)
 		return 0;
 
-	search->dso = dso;
 	search->request->path = strdup(path);
 	return search->request->path ? add_probes(search) ?: 1 : -ENOMEM;
+}
+
+static int search_map(struct map *map, void *arg)
+{
+	struct search *search = arg;
+	char path[PATH_MAX];
+	int ret;
+
+	search->dso = map__dso(map);
+	if (!search->dso || (*search->root && !(map__prot(map) & PROT_EXEC)))
+		return 0;
+
+	scnprintf(path, sizeof(path), "%s%s", search->root, dso__long_name(search->dso));
+	search->fd = is_regular_file(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	if (search->fd < 0)
+		return 0;
+
+	ret = read_header(search) ?: search_symbols(search, map, path);
+	close(search->fd);
+	return ret;
 }
 
 /* As execvp() finds it. */

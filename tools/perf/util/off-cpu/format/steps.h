@@ -54,10 +54,10 @@ enum off_cpu_step_kind {
 	 */
 	OFF_CPU_STEP_SKIPPED,
 	/*
-	 * The cause has woken the thread at its site at start, and it next slept there at end. If
-	 * that is where it waits for work, this is a round of work. link counts those at this
-	 * site since the last such step, with this one, and without those that a timer began.
-	 * The lower half of the id is 0.
+	 * The cause has woken the thread at its site at start. It ran from woken on, and next
+	 * slept there at end. If that is where it waits for work, this is a round of work. link
+	 * counts those at this site since the last such step, with this one, and without those
+	 * that a timer began. The lower half of the id is 0.
 	 */
 	OFF_CPU_STEP_ROUND,
 	/* The same for a call of the function that --request has named. It has no cause or site. */

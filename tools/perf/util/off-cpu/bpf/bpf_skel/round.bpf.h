@@ -64,6 +64,7 @@ __noinline int write_round(struct task_waits *w, __u64 now)
 	round = last_round(&w->rounds);
 	step.what = step_what(OFF_CPU_STEP_ROUND, round->cause, OFF_CPU_SLEEP, round->site);
 	step.start = round->woken;
+	step.woken = round->ran;
 	step.link = round->nr_unwritten;
 	round->nr_unwritten = 0;
 	write_apart(w, &step);
@@ -112,6 +113,7 @@ static __always_inline void begin_round(struct task_waits *w, const struct wait 
 
 	round = last_round(&w->rounds);
 	round->woken = noted && w->note.time > wait->start ? w->note.time : now;
+	round->ran = now;
 	round->cause = noted ? w->note.cause : OFF_CPU_CAUSE_UNKNOWN;
 }
 

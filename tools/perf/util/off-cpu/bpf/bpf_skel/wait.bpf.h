@@ -83,9 +83,9 @@ struct lengths {
 struct rounds {
 	struct round {
 		__u32 site;
-		/* What has ended the last sleep there, and when. The time is 0 if it is unknown. */
+		/* What has ended the last sleep there, when, and when the task ran. Or all 0. */
 		__u32 cause;
-		__u64 woken;
+		__u64 woken, ran;
 		__u32 nr_sleeps, nr_unwritten;
 	} at[NR_ROUND_SITES];
 	/* The index of the site of the last sleep. */
