@@ -58,10 +58,11 @@ static struct waits_diff diff = { .filter = &filter };
 	OPT_BOOLEAN(0, "all", &filter.all, "show idle waits too")
 #define OPT_COMM \
 	OPT_STRING(0, "comm", &comms, "comm[,comm...]", "only the threads so named")
-#define OPTS_SELECT \
-	OPT_COMM, \
-	OPT_STRING('p', "pid", &pids, "pid[,pid...]", "only these processes"), \
-	OPT_STRING('t', "tid", &tids, "tid[,tid...]", "only these threads"), \
+#define OPT_PIDS \
+	OPT_STRING('p', "pid", &pids, "pid[,pid...]", "only these processes")
+#define OPT_TIDS \
+	OPT_STRING('t', "tid", &tids, "tid[,tid...]", "only these threads")
+#define OPT_TIME \
 	OPT_STRING(0, "time", &input.time, "start,stop", "only this span of time")
 
 static int parse_time(const struct option *opt, const char *arg, int unset)
@@ -162,7 +163,9 @@ static int write_page(struct waits_page page)
 static int write_page_of(const char *title, const struct waits_chains *chains,
 			 const struct waits_service *service)
 {
-	return write_page((struct waits_page){ .towers[0] = { title, chains }, .service = service });
+	struct waits_page page = { .towers[0] = { title, chains }, .service = service };
+
+	return write_page(page);
 }
 
 static int print_folded(const struct waits_chains *chains)
@@ -338,7 +341,7 @@ static int waits__report(int argc, const char **argv)
 	const struct option options[] = {
 		OPT_INPUT,
 		OPT_UNDER,
-		OPTS_SELECT,
+		OPT_COMM, OPT_PIDS, OPT_TIDS, OPT_TIME,
 		OPT_LONGER_THAN("only the waits of this length or more"),
 		OPT_ALL,
 		OPT_FOLDED,
@@ -376,7 +379,7 @@ static int waits__slow(int argc, const char **argv)
 		OPT_INPUT,
 		OPT_STRING(0, "request", &filter.under, "function",
 			   "only the threads that call this function"),
-		OPTS_SELECT,
+		OPT_COMM, OPT_PIDS, OPT_TIDS, OPT_TIME,
 		OPT_LONGER_THAN("take the rounds of this length or more as the slow ones"),
 		OPT_FOLDED,
 		OPT_HTML,

@@ -211,7 +211,8 @@ test_rare_stall() {
 
 	span=$(grep -oE -m 1 -- '--time [0-9.,]+' answer)
 	perf waits timeline -i data --time "${span#* }" -o timeline.json
-	expect "stalls in that span" "$(grep -c '"name":"rotate_log \[timer\]' timeline.json)" 1
+	expect "stalls in that span, on its thread and on the path" \
+		"$(grep -c '"name":"rotate_log \[timer\]' timeline.json)" 2
 }
 
 test_lengths() {

@@ -175,10 +175,11 @@ static void print_headline(const struct waits_diff *diff, FILE *fp, int larger,
 		return;
 	}
 
-	fprintf(fp, " (%+.0f%%).\n", 100 * result->ns[WAITS_AFTER] / (result->ns[WAITS_BEFORE] ?: 1) -
-		100);
+	fprintf(fp, " (%+.0f%%).\n",
+		waits_percent(result->ns[WAITS_AFTER], result->ns[WAITS_BEFORE]) - 100);
 	if (!summary->total.ns) {
-		fputs("Not sure: no part stands out. A busier machine changes them all alike.\n", fp);
+		fprintf(fp,
+			"Not sure: no part stands out. A busier machine changes them all alike.\n");
 		return;
 	}
 
@@ -190,8 +191,8 @@ static void print_headline(const struct waits_diff *diff, FILE *fp, int larger,
 		waits_headline__entry(fp, summary);
 
 	if (result->may_be_chance)
-		fputs("Not sure: that is so rare that one recording may lack it by chance. Record for longer.\n",
-		      fp);
+		fprintf(fp,
+			"Not sure: that is so rare that one recording may lack it by chance. Record for longer.\n");
 }
 
 static void print_part(const struct waits_diff *diff, FILE *fp, int side,

@@ -71,7 +71,8 @@ static void print_lengths(struct list *list, const struct waits_group *group)
 			fprintf(list->fp, "  (1 wait of %s)", longest);
 		else
 			fprintf(list->fp, "  (%s%.0f waits, median %s, longest %s)",
-				lengths.is_estimate ? "about " : "", lengths.count, median, longest);
+				lengths.is_estimate ? "about " : "", lengths.count, median,
+				longest);
 	}
 	waits_lengths__exit(&lengths);
 }
@@ -222,7 +223,8 @@ static void print_advice(FILE *fp, const struct waits_summary *summary)
 	const struct waits_thread *job = waits_path__thread(model, 0);
 	const struct waits_chain *end = NULL;
 
-	if (waits_summary__share(summary, summary->total.cause_ns[WAITS_CAUSE_OUTSIDE]) < MIN_ADVICE)
+	if (waits_percent(summary->total.cause_ns[WAITS_CAUSE_OUTSIDE], summary->total.ns) <
+	    MIN_ADVICE)
 		return;
 
 	for (size_t i = 0; i < chains->tree.nr; i++) {
@@ -258,7 +260,8 @@ void waits_entries__print_doubts(FILE *fp, const struct waits_summary *summary)
 		waits_summary__share(summary, summary->estimated_ns),
 		waits_summary__share(summary, summary->stackless_ns));
 	if (omitted)
-		fprintf(fp, " Up to %.1f%% is incomplete; see -v.", max(omitted, WAITS_LEAST_SHARE));
+		fprintf(fp, " Up to %.1f%% is incomplete; see -v.",
+			max(omitted, WAITS_LEAST_SHARE));
 	if (waits_model__nr_missing(model))
 		fprintf(fp, " %s.", waits_missing(missing, model));
 	if (broken)

@@ -22,6 +22,7 @@
 /* The replay knows nothing of CPUs, which matters if the path waits this much for one. */
 #define MIN_RUNNABLE	10
 #define MAX_HOLDERS	8
+#define MAX_LOOKS	8
 /* A wait for a lock is divided into this many pieces. */
 #define NR_PIECES	8
 
@@ -177,16 +178,26 @@ static int meet(struct replay *replay, const struct meeting *meeting)
 	return before ? 0 : -ENOMEM;
 }
 
-static int add_meeting(struct replay *replay, struct meeting meeting)
+static int add_meeting(struct replay *replay, u64 time, const struct waits_thread *waiter,
+		       const struct waits_thread *other, const struct waits_wait *wait)
 {
-	if (meeting.time <= replay->path.span.start || meeting.time > replay->path.span.end)
+	if (time <= replay->path.span.start || time > replay->path.span.end)
 		return 0;
 	if (realloc_array_as_needed(replay->meetings, replay->meetings_room, replay->nr_meetings,
 				    NULL))
 		return -ENOMEM;
 
-	replay->meetings[replay->nr_meetings++] = meeting;
+	replay->meetings[replay->nr_meetings++] = (struct meeting){ time, waiter, other, wait };
 	return 0;
+}
+
+/* Whether @wait of @parent is ended by the exit of a child. */
+static bool is_join(const struct waits_thread *parent, const struct waits_wait *wait)
+{
+	const struct waits_thread *child = wait->waker;
+
+	return child && child->exit && child->parent == parent &&
+	       waits_thread__waits_before(child, wait->woken) + 1 >= child->nr_waits;
 }
 
 /*
@@ -202,15 +213,14 @@ static int add_join(struct replay *replay, const struct waits_thread *child)
 	    (child->nr_waits && child->waits[child->nr_waits - 1].killed))
 		return 0;
 
-	for (size_t i = first - !!first; i < parent->nr_waits && i < first + MAX_HOLDERS; i++) {
+	for (size_t i = first - min_t(size_t, first, MAX_LOOKS);
+	     i < parent->nr_waits && i < first + MAX_LOOKS; i++) {
 		const struct waits_wait *wait = &parent->waits[i];
 
-		if (wait->waker == child)
+		if (wait->waker == child && is_join(parent, wait))
 			break;
-		if (wait->woken > child->exit && wait->waker && wait->waker->exit &&
-		    wait->waker->parent == parent &&
-		    waits_thread__waits_before(wait->waker, wait->woken) + 1 >= wait->waker->nr_waits)
-			return add_meeting(replay, (struct meeting){ wait->end + 1, parent, child, NULL });
+		if (wait->woken > child->exit && is_join(parent, wait))
+			return add_meeting(replay, wait->end + 1, parent, child, /*wait=*/NULL);
 	}
 	return 0;
 }
@@ -218,16 +228,18 @@ static int add_join(struct replay *replay, const struct waits_thread *child)
 static int add_meetings(struct replay *replay, const struct waits_thread *thread)
 {
 	u64 start = max(thread->birth, replay->path.span.start);
+	struct runner *runner = runner_of(replay, thread);
 	int err = add_join(replay, thread);
 
-	*runner_of(replay, thread) = (struct runner){ 0, start, { { thread, { start, start } }, 0 } };
+	runner->time = start;
+	runner->now.leg = (struct waits_leg){ thread, { start, start } };
 	if (!err && thread->parent)
-		err = add_meeting(replay, (struct meeting){ thread->birth, thread, thread->parent, NULL });
+		err = add_meeting(replay, thread->birth, thread, thread->parent, /*wait=*/NULL);
 
 	for (const struct waits_wait *wait = thread->waits;
 	     !err && wait < thread->waits + thread->nr_waits; wait++) {
 		if (waits_path__moves_on(&replay->path, thread, wait))
-			err = add_meeting(replay, (struct meeting){ wait->woken, thread, wait->waker, wait });
+			err = add_meeting(replay, wait->woken, thread, wait->waker, wait);
 	}
 	return err;
 }
@@ -246,7 +258,7 @@ static int run(struct replay *replay)
 	for (size_t i = 0; !err && i < replay->model->nr_threads; i++)
 		err = add_meetings(replay, &replay->model->threads[i]);
 	if (replay->nr_meetings)
-		qsort(replay->meetings, replay->nr_meetings, sizeof(*replay->meetings), meeting_cmp);
+		qsort(replay->meetings, replay->nr_meetings, sizeof(struct meeting), meeting_cmp);
 
 	for (size_t i = 0; !err && i < replay->nr_meetings; i++)
 		err = meet(replay, &replay->meetings[i]);
@@ -284,7 +296,8 @@ static void print_pole(FILE *fp, const struct replay *replay, const struct waits
 
 	fputs(" Then the long pole is\n", fp);
 	if (is_process)
-		waits_phrase__process(fp, waits_summary__most(pole, &pole->total, WAITS_BY_PROCESS));
+		waits_phrase__process(fp, waits_summary__most(pole, &pole->total,
+							      WAITS_BY_PROCESS));
 	else if (entry->key.by == WAITS_BY_WAITER)
 		waits_phrase__waiter(fp, pole, entry);
 	else
@@ -294,14 +307,19 @@ static void print_pole(FILE *fp, const struct replay *replay, const struct waits
 
 	if (pole->total.several_commands || pole->total.nr_threads > 1 ||
 	    !strcmp(entry->key.label, replay->part->key.label))
-		fputs("\nIt may save more if that work is then shared out anew, as by make or a pool.",
-		      fp);
+		fprintf(fp,
+			"\nIt may save more if that work is then shared out anew, as by make or a pool.");
+}
+
+static double runnable_share(const struct waits_summary *summary)
+{
+	return waits_summary__share(summary, summary->total.cause_ns[WAITS_CAUSE_RUNNABLE]);
 }
 
 static void print_gain(FILE *fp, const struct replay *replay, u64 gain,
 		       const struct waits_summary *summary, const struct waits_summary *pole)
 {
-	double runnable = waits_summary__share(summary, summary->total.cause_ns[WAITS_CAUSE_RUNNABLE]);
+	double runnable = runnable_share(summary);
 	u64 ns = replay->part->ns;
 	char time[WAITS_TIME_SIZE];
 
@@ -312,11 +330,11 @@ static void print_gain(FILE *fp, const struct replay *replay, u64 gain,
 		fprintf(fp, "A fix for that can save up to %s ", waits_time(time, gain));
 		fprintf(fp, "of its %s.", waits_time(time, ns));
 		print_pole(fp, replay, pole);
-		runnable = max(runnable,
-			       waits_summary__share(pole, pole->total.cause_ns[WAITS_CAUSE_RUNNABLE]));
+		runnable = max(runnable, runnable_share(pole));
 	}
 	if (runnable >= MIN_RUNNABLE)
-		fprintf(fp, "\nThat bound does not hold, as threads wait for a CPU %.0f%% of the time. A fix that frees one may save more.",
+		fprintf(fp,
+			"\nThat bound does not hold, as threads wait for a CPU %.0f%% of the time. A fix that frees one may save more.",
 			runnable);
 	fputs("\n\n", fp);
 }
@@ -352,7 +370,8 @@ int waits_gain__print(FILE *fp, const struct waits_thread *end, const struct wai
 		return 0;
 
 	if (replay.part->key.cause == WAITS_CAUSE_RUNNABLE)
-		fputs("The path waits for a CPU, so it gives no bound on what a fix can save.\n\n", fp);
+		fprintf(fp,
+			"The path waits for a CPU, so it gives no bound on what a fix can save.\n\n");
 	if (!summary->by_command && !(replay.part->key.place && replay.part->key.place->nr))
 		return 0;
 

@@ -94,9 +94,10 @@ static bool may_be_slow(struct waits_keeper *keeper, const struct waits_model *m
 {
 	for (const struct waits_wait *wait = thread->waits;
 	     wait < thread->waits + thread->nr_waits; wait++) {
+		struct waits_span span = { wait->start, wait->end };
 		const struct site *site;
 
-		if (wait->lost || !is_long(keeper, model, (struct waits_span){ wait->start, wait->end }))
+		if (wait->lost || !is_long(keeper, model, span))
 			continue;
 
 		site = find_site(keeper, thread, wait->site, /*add=*/false);
@@ -232,8 +233,8 @@ static void keep(struct waits_keeper *keeper, const char *path)
 {
 	if (keeper->nr_kept == keeper->most_files) {
 		unlink(keeper->kept[0]);
-		pr_info("[ perf waits: Removed %s, as --switch-max-files is %zu ]\n", keeper->kept[0],
-			keeper->most_files);
+		pr_info("[ perf waits: Removed %s, as --switch-max-files is %zu ]\n",
+			keeper->kept[0], keeper->most_files);
 		free(keeper->kept[0]);
 		memmove(keeper->kept, keeper->kept + 1, --keeper->nr_kept * sizeof(*keeper->kept));
 	}

@@ -16,7 +16,7 @@ struct waits_keeper {
 	/* What the stacks of earlier files have shown of each call site. */
 	struct waits_pool sites;
 	u64 nr_files;
-	/* The file before, if it may still be wanted. Whether the next one is wanted in any case. */
+	/* The file before, if it may still be wanted. Whether the next one is wanted anyway. */
 	char *spare;
 	bool wants_next;
 	/* The oldest comes first. */

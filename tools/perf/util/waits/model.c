@@ -420,8 +420,9 @@ static void attach_rounds(struct waits_model *model)
 
 	for (size_t i = 0; i < model->nr_rounds; i++) {
 		const struct off_cpu_step *step = &model->rounds[i];
-		struct waits_thread *thread = waits_model__thread(model, off_cpu_step__serial(step));
+		struct waits_thread *thread;
 
+		thread = waits_model__thread(model, off_cpu_step__serial(step));
 		if (thread && !thread->nr_rounds++)
 			thread->rounds = step;
 	}

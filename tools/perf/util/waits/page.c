@@ -15,12 +15,10 @@
 #define BUCKETS_PER_DOUBLING	4
 
 asm(".pushsection .rodata\n"
-    "page_html: .incbin \"util/waits/page/page.html\"\n.byte 0\n"
-    "page_css: .incbin \"util/waits/page/page.css\"\n.byte 0\n"
-    "page_js: .incbin \"util/waits/page/page.js\"\n.byte 0\n"
-    ".popsection\n");
-
-extern const char page_html[], page_css[], page_js[];
+	"waits_page_html: .incbin \"util/waits/page/page.html\"\n.byte 0\n"
+	"waits_page_css: .incbin \"util/waits/page/page.css\"\n.byte 0\n"
+	"waits_page_js: .incbin \"util/waits/page/page.js\"\n.byte 0\n"
+	".popsection\n");
 
 struct name {
 	const char *text;
@@ -173,7 +171,7 @@ static const char *copy_until(FILE *fp, const char *source, const char *mark)
 /* Returns 0 or -ENOMEM. The caller checks @fp for errors. */
 int waits_page__write(const struct waits_page *page, FILE *fp)
 {
-	const char *rest = strchrnul(page->answer, '\0'), *at = strstr(page_html, "<html");
+	const char *rest = strchrnul(page->answer, '\0'), *at = strstr(waits_page_html, "<html");
 	char *data = NULL;
 	size_t size = 0;
 	FILE *memory = open_memstream(&data, &size);
@@ -187,7 +185,7 @@ int waits_page__write(const struct waits_page *page, FILE *fp)
 	rest = strstr(page->answer, "\n\n") ?: rest;
 	fputs(WAITS_PAGE_START, fp);
 	at = copy_until(fp, at, "<link rel=\"stylesheet\" href=\"page.css\">");
-	fprintf(fp, "<style>\n%s</style>", page_css);
+	fprintf(fp, "<style>\n%s</style>", waits_page_css);
 	at = copy_until(fp, at, "HEADLINE");
 	write_escaped(fp, page->answer, rest - page->answer, /*in_script=*/false);
 	at = copy_until(fp, at, "DETAILS");
@@ -196,7 +194,7 @@ int waits_page__write(const struct waits_page *page, FILE *fp)
 	at = copy_until(fp, at, "DATA");
 	write_escaped(fp, data, size, /*in_script=*/true);
 	at = copy_until(fp, at, "<script src=\"page.js\">");
-	fprintf(fp, "<script>\n%s%s", page_js, at);
+	fprintf(fp, "<script>\n%s%s", waits_page_js, at);
 
 	free(data);
 	return 0;

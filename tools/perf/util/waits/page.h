@@ -9,6 +9,8 @@
 
 #define WAITS_PAGE_START	"<!DOCTYPE html>\n<!-- perf waits -->\n"
 
+extern const char waits_page_html[], waits_page_css[], waits_page_js[];
+
 struct waits_page {
 	/* As it is on the screen. */
 	const char *answer;

@@ -25,8 +25,6 @@
 #define MIN_STALL_NS	(10 * NSEC_PER_MSEC)
 /* A service with a smaller part of the rounds of another is not doing the same requests. */
 #define MIN_PART	10
-/* To find that there is nothing to do takes less than this. */
-#define MAX_EMPTY_NS	(25 * NSEC_PER_USEC)
 
 /* The sleeps of one thread at one site. */
 struct site {
@@ -94,11 +92,14 @@ static void judge_sites(struct finder *finder)
 
 		weight = waits_ticks__weight(&finder->rounds->model->ticks,
 					     (struct waits_span){ wait->start, wait->end });
-		*(waits_wait__is_idle(wait) ? &site->idle : &site->other) += weight ?: 1;
-		if (weight != 1)
-			*(waits_wait__is_idle(wait) ? &site->short_idle : &site->short_other) += weight;
-		if (waits_wait__is_idle(wait) && !site->stack)
-			site->stack = waits_wait__stack(wait);
+		if (waits_wait__is_idle(wait)) {
+			site->idle += weight ?: 1;
+			site->short_idle += weight == 1 ? 0 : weight;
+			site->stack = site->stack ?: waits_wait__stack(wait);
+		} else {
+			site->other += weight ?: 1;
+			site->short_other += weight == 1 ? 0 : weight;
+		}
 	}
 
 	/* A busy server's waits for requests may all be too short to have steps. */
@@ -178,7 +179,8 @@ static void find_service(struct finder *finder)
 		return;
 
 	service->serves |= thread->serves;
-	service->is_front |= thread->serves || (thread->is_called && thread->role <= WAITS_ROLE_SIDE);
+	service->is_front |= thread->serves ||
+			     (thread->is_called && thread->role <= WAITS_ROLE_SIDE);
 	service->is_event_loop |= most && is_event_loop(most);
 	service->may_merge |= most && most->short_idle && !finder->rounds->model->nr_rounds;
 	service->is_uncounted |= !most;
@@ -236,8 +238,10 @@ static int add_edges_of_step(struct finder *finder, const struct off_cpu_step *s
 		return 0;
 
 	finder->service->is_uncounted |= site->other && !is_event_loop(site);
-	if (is_selected(finder->rounds->filter, (struct waits_span){ step->start, step->end }))
+	if (is_selected(finder->rounds->filter, (struct waits_span){ step->start, step->end })) {
 		finder->service->count += (u32)step->link;
+		finder->service->brief_count += step->link >> 32;
+	}
 
 	if (is_idle_at(finder, site, step->start))
 		err = add_wakeup(finder, step->start, step->woken, off_cpu_step__cause(step),
@@ -387,20 +391,22 @@ static int add_calls(struct finder *finder)
 }
 
 /* The weights of very short rounds are noisy, but the recorder knows what they add up to. */
-static void apply_count(struct waits_service *service)
+static void apply_count(struct waits_lengths *rounds, u64 count, bool of_brief)
 {
-	struct waits_lengths *rounds = &service->rounds;
-	double exact = 0, scale;
+	double exact = 0, estimated = 0;
 
-	for (size_t i = 0; i < rounds->nr; i++)
-		exact += rounds->at[i].weight == 1;
-	if (service->is_uncounted || !rounds->is_estimate || service->count <= exact)
+	for (struct waits_length *round = rounds->at; round < rounds->at + rounds->nr; round++) {
+		if ((round->ran_ns < OFF_CPU_BRIEF_NS) == of_brief)
+			*(round->weight == 1 ? &exact : &estimated) += round->weight;
+	}
+	if (!estimated || count <= exact)
 		return;
 
-	scale = (service->count - exact) / (rounds->count - exact);
-	for (size_t i = 0; i < rounds->nr; i++)
-		rounds->at[i].weight *= rounds->at[i].weight == 1 ? 1 : scale;
-	rounds->count = service->count;
+	for (struct waits_length *round = rounds->at; round < rounds->at + rounds->nr; round++) {
+		if ((round->ran_ns < OFF_CPU_BRIEF_NS) == of_brief && round->weight != 1)
+			round->weight *= (count - exact) / estimated;
+	}
+	rounds->count += count - exact - estimated;
 }
 
 /*
@@ -418,7 +424,7 @@ static void drop_chores(struct waits_service *service)
 		return;
 
 	least_chore = waits_lengths__percentile(rounds, 75) / MIN_PART;
-	least_run = min_t(u64, waits_lengths__percentile(rounds, 95) / MIN_PART, MAX_EMPTY_NS);
+	least_run = min_t(u64, waits_lengths__percentile(rounds, 95) / MIN_PART, OFF_CPU_BRIEF_NS);
 	for (size_t i = 0; i < rounds->nr; i++) {
 		const struct waits_length *round = &rounds->at[i];
 
@@ -535,7 +541,10 @@ int waits_rounds__init(struct waits_rounds *rounds, const struct waits_model *mo
 		struct waits_service *service = rounds->services.items[i];
 
 		service->is_front |= is_chosen;
-		apply_count(service);
+		if (!service->is_uncounted) {
+			apply_count(&service->rounds, service->count, /*of_brief=*/false);
+			apply_count(&service->rounds, service->brief_count, /*of_brief=*/true);
+		}
 		waits_lengths__sort(&service->rounds);
 		drop_chores(service);
 		find_tail(service, filter->longer_than);

@@ -29,8 +29,8 @@ struct waits_service {
 	double nr_chores;
 	/* The time in its rounds, and that for which its threads were recorded. */
 	double busy_ns, recorded_ns;
-	/* The recorder's count of its rounds, unless @is_uncounted. */
-	u64 count;
+	/* The recorder's count of its brief rounds and of the others, unless @is_uncounted. */
+	u64 brief_count, count;
 	bool is_uncounted;
 
 	/* As in any of its threads. It is in the front if it may delay requests. */

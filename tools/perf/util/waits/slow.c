@@ -60,11 +60,12 @@ bool waits_service__print_doubt(const struct waits_service *service, FILE *fp)
 	double busy = waits_percent(service->busy_ns, service->recorded_ns);
 
 	if (service->idle && busy >= SATURATED)
-		fprintf(fp, "Not sure: the server is saturated. It is busy %.0f%% of the time, so a round may be many requests. Record with --request FUNCTION.\n",
+		fprintf(fp,
+			"Not sure: the server is saturated. It is busy %.0f%% of the time, so a round may be many requests. Record with --request FUNCTION.\n",
 			min(busy, 100.0));
 	else if (service->may_merge)
-		fputs("Not sure: this file lacks the short idle waits, so a round may be several. Record it again with this perf.\n",
-		      fp);
+		fprintf(fp,
+			"Not sure: this file lacks the short idle waits, so a round may be several. Record it again with this perf.\n");
 	else
 		return false;
 	return true;
@@ -123,7 +124,8 @@ static void print_no_tail(FILE *fp, const struct waits_rounds *rounds)
 		fprintf(fp, "None takes %s.", waits_time(time, rounds->filter->longer_than));
 	else
 		fputs("There is no tail.", fp);
-	fprintf(fp, " The slowest took %s.\n", waits_time(time, waits_lengths__at(all, all->nr - 1)));
+	fprintf(fp, " The slowest took %s.\n",
+		waits_time(time, waits_lengths__at(all, all->nr - 1)));
 }
 
 /* The part of the slow rounds' time that is from before this file. */
@@ -195,13 +197,14 @@ static void print_tail(FILE *fp, const struct waits_rounds *rounds,
 	waits_headline__entry(fp, summary);
 
 	if (share_before(rounds) > 50)
-		fputs("Not sure: most of that time is in the file before this one. Read that too.\n",
-		      fp);
+		fprintf(fp,
+			"Not sure: most of that time is in the file before this one. Read that too.\n");
 	else if (look_like_batches(service, summary))
-		fputs("Not sure: this is an event loop, and they look like batches of ordinary requests. Record with --request FUNCTION.\n",
-		      fp);
+		fprintf(fp,
+			"Not sure: this is an event loop, and they look like batches of ordinary requests. Record with --request FUNCTION.\n");
 	else if (service != rounds->main)
-		fprintf(fp, "Not sure: these threads may delay no request. The busiest, %s, have no tail.\n",
+		fprintf(fp,
+			"Not sure: these threads may delay no request. The busiest, %s, have no tail.\n",
 			rounds->main->key.label);
 }
 
@@ -230,9 +233,10 @@ void waits_service__print_percentiles(const struct waits_service *service, FILE 
 	char time[WAITS_TIME_SIZE];
 
 	fprintf(fp, "%8.0f", service->rounds.count);
-	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
-		fprintf(fp, " %9s",
-			waits_time(time, waits_lengths__percentile(&service->rounds, percentiles[i])));
+	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++) {
+		waits_time(time, waits_lengths__percentile(&service->rounds, percentiles[i]));
+		fprintf(fp, " %9s", time);
+	}
 	fputs("  ", fp);
 }
 
@@ -286,7 +290,8 @@ static void print_slowest(FILE *fp, const struct waits_rounds *rounds)
 		print_instant(fp, ' ', waits_model__event_time(rounds->model, leg->span.start));
 		print_instant(fp, ',', waits_model__event_time(rounds->model, leg->span.end) +
 				       NSEC_PER_USEC);
-		fprintf(fp, "  [%s, tid %u]%s\n", waits_thread__comm(leg->thread, leg->span.end) ?: "?",
+		fprintf(fp,
+			"  [%s, tid %u]%s\n", waits_thread__comm(leg->thread, leg->span.end) ?: "?",
 			leg->thread->tid,
 			leg->span.end >= leg->thread->last && !leg->thread->exit ? "  (not over)" : "");
 	}
@@ -310,14 +315,16 @@ int waits_slow__print(FILE *fp, const struct waits_rounds *rounds,
 		if (waits_service__has_tail(service))
 			print_slowest(fp, rounds);
 		if (service->nr_chores > service->rounds.count / 100)
-			fprintf(fp, "Left out: %.0f wakeups after which a thread did next to nothing.\n",
+			fprintf(fp,
+				"Left out: %.0f wakeups after which a thread did next to nothing.\n",
 				service->nr_chores);
 		if (rounds->filter->under && !rounds->model->has_calls)
-			fprintf(fp, "The file does not have each call. For that: perf waits record --request '%s'\n",
+			fprintf(fp,
+				"The file does not have each call. For that: perf waits record --request '%s'\n",
 				rounds->filter->under);
 		else if (service->is_event_loop)
-			fputs("This is an event loop. A round may be several requests, or a part of one.\n",
-			      fp);
+			fprintf(fp,
+				"This is an event loop. A round may be several requests, or a part of one.\n");
 		waits_entries__print_causes(fp, &summary);
 		if (summary.total.ns)
 			waits_entries__print_doubts(fp, &summary);
@@ -364,7 +371,8 @@ int waits_slow__print_hint(FILE *fp, const struct waits_filter *filter,
 	}
 
 	if (longest >= MIN_OUTLIER_NS)
-		fprintf(fp, "A few waits take up to %s. To see only those: perf waits report --longer-than %llums\n",
+		fprintf(fp,
+			"A few waits take up to %s. To see only those: perf waits report --longer-than %llums\n",
 			waits_time(time, longest), (unsigned long long)longest / 2 / NSEC_PER_MSEC);
 
 	waits_rounds__exit(&rounds);

@@ -55,7 +55,7 @@ struct waits_group {
 	u32 nr_threads;
 };
 
-/* The groups that a ranked chain is shown in: an entry and a part of it, and the same by process. */
+/* A ranked chain is shown in an entry and a part of it, and in the same by process. */
 #define WAITS_NR_SHOWN	4
 
 struct waits_summary {

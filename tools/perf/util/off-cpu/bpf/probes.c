@@ -77,7 +77,7 @@ void off_cpu_probes__prepare(struct bpf_object *obj, const struct btf *btf)
 
 bool off_cpu_probes__is_probe(const struct bpf_program *prog)
 {
-	return bpf_program__type(prog) == BPF_PROG_TYPE_KPROBE;
+	return bpf_program__type(prog) == BPF_PROG_TYPE_KPROBE && find_stand_in(prog);
 }
 
 static bool needs_attaching(const struct bpf_program *prog)

@@ -24,6 +24,9 @@
 #include "ticks.h"
 #include "wake.h"
 
+/* A round is brief if it ends less than this long after the thread has got a CPU. */
+#define OFF_CPU_BRIEF_NS	25000
+
 /* These numbers are in perf.data. A reader ignores the kinds that it does not know. */
 enum off_cpu_step_kind {
 	/*
@@ -57,7 +60,8 @@ enum off_cpu_step_kind {
 	 * The cause has woken the thread at its site at start. It ran from woken on, and next
 	 * slept there at end. If that is where it waits for work, this is a round of work. link
 	 * counts those at this site since the last such step, with this one, and without those
-	 * that a timer began. The lower half of the id is 0.
+	 * that a timer began. Its upper half has the brief ones, and its lower half the others.
+	 * The lower half of the id is 0.
 	 */
 	OFF_CPU_STEP_ROUND,
 	/* The same for a call of the function that --request has named. It has no cause or site. */

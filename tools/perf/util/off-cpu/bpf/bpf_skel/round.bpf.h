@@ -20,7 +20,7 @@ static __always_inline struct round *last_round(struct rounds *rounds)
  */
 __noinline int find_round_site(struct rounds *rounds, __u32 site)
 {
-	__u32 least = ~0U;
+	__u64 least = ~0ULL;
 
 	if (!rounds)
 		return 0;
@@ -81,6 +81,7 @@ static __always_inline bool may_end_round(const struct wait *wait)
 static __always_inline void end_round(struct task_waits *w)
 {
 	struct round *round;
+	bool is_brief;
 
 	if (!may_end_round(&w->seen))
 		return;
@@ -93,7 +94,9 @@ static __always_inline void end_round(struct task_waits *w)
 	if (round->woken < window.start)
 		return;
 
-	round->nr_unwritten += round->cause != OFF_CPU_CAUSE_TIMER;
+	is_brief = w->seen.start - round->ran < OFF_CPU_BRIEF_NS;
+	if (round->cause != OFF_CPU_CAUSE_TIMER)
+		round->nr_unwritten += is_brief ? 1ULL << 32 : 1;
 	if (covers_tick(round->woken, w->seen.start))
 		write_round(w, w->seen.start);
 }

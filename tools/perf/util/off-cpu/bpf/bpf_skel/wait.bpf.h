@@ -86,7 +86,8 @@ struct rounds {
 		/* What has ended the last sleep there, when, and when the task ran. Or all 0. */
 		__u32 cause;
 		__u64 woken, ran;
-		__u32 nr_sleeps, nr_unwritten;
+		/* The second is as in the link of a step. */
+		__u64 nr_sleeps, nr_unwritten;
 	} at[NR_ROUND_SITES];
 	/* The index of the site of the last sleep. */
 	__u32 last;
