@@ -114,6 +114,13 @@ static struct runner *runner_of(const struct replay *replay, const struct waits_
 	return &replay->runners[thread - replay->model->threads];
 }
 
+/* A thread that times out while it waits for work would have woken for that work at once. */
+static bool is_slack(const struct waits_wait *wait)
+{
+	return wait && wait->cause == OFF_CPU_CAUSE_TIMER && wait->standing == WAITS_IDLE &&
+	       waits_wait__need(wait) != WAITS_NEED_TIME;
+}
+
 /* Bring @thread to @time. It has no meeting on the way. */
 static struct runner *advance(struct replay *replay, const struct waits_thread *thread, u64 time)
 {
@@ -130,7 +137,7 @@ static struct runner *advance(struct replay *replay, const struct waits_thread *
 
 		end = min(runner->time + piece, time);
 		end = min(end, wait ? wait->end : run.end);
-		if (is_in_part(replay, thread, end - (end - runner->time) / 2))
+		if (is_slack(wait) || is_in_part(replay, thread, end - (end - runner->time) / 2))
 			runner->lead += end - runner->time;
 		runner->time = end;
 	}
@@ -316,6 +323,18 @@ static double runnable_share(const struct waits_summary *summary)
 	return waits_summary__share(summary, summary->total.cause_ns[WAITS_CAUSE_RUNNABLE]);
 }
 
+/* The replay may leave some of the part in, as where a thread polls for it. */
+static bool is_another(const struct replay *replay, const struct waits_summary *pole)
+{
+	const struct waits_hop *hop = pole->nr_entries ? pole->entries[0]->hop->key.hop : NULL;
+	const struct waits_group_key *part = &replay->part->key;
+
+	if (part->by == WAITS_BY_PROCESS)
+		return hop && hop->actor->command != part->label;
+
+	return hop && hop != part->place->hop;
+}
+
 static void print_gain(FILE *fp, const struct replay *replay, u64 gain,
 		       const struct waits_summary *summary, const struct waits_summary *pole)
 {
@@ -323,7 +342,7 @@ static void print_gain(FILE *fp, const struct replay *replay, u64 gain,
 	u64 ns = replay->part->ns;
 	char time[WAITS_TIME_SIZE];
 
-	if (waits_percent(gain, ns) >= ALL_OF_IT || !pole->nr_entries) {
+	if (waits_percent(gain, ns) >= ALL_OF_IT || !is_another(replay, pole)) {
 		fprintf(fp, "A fix for that can save up to %s, which is all of it.",
 			waits_time(time, ns));
 	} else {
@@ -367,6 +386,10 @@ int waits_gain__print(FILE *fp, const struct waits_thread *end, const struct wai
 	if (summary->by_command)
 		replay.part = waits_summary__most(summary, &summary->total, WAITS_BY_PROCESS);
 	if (!end->exit || !replay.part || !replay.part->hop->thread)
+		return 0;
+
+	/* Goroutines wait for each other unseen. */
+	if (!summary->by_command && (end->leader ?: end)->has_goroutines)
 		return 0;
 
 	if (replay.part->key.cause == WAITS_CAUSE_RUNNABLE)

@@ -21,7 +21,8 @@
 /* A slow round is among the slowest 1%, takes twice the median, and this much more than that. */
 #define SLOW_PERCENTILE	99
 #define MIN_EXTRA_NS	(250 * NSEC_PER_USEC)
-/* If less than 1% are slow, the slowest has to take three times the median, and this much more. */
+/* Unless 1% and this many are slow, the slowest has to take thrice the median, and that more. */
+#define MIN_SLOW	10
 #define MIN_STALL_NS	(10 * NSEC_PER_MSEC)
 /* A service with a smaller part of the rounds of another is not doing the same requests. */
 #define MIN_PART	10
@@ -452,7 +453,8 @@ static void find_tail(struct waits_service *service, u64 longer_than)
 	least = longer_than ?: median + max_t(u64, median, MIN_EXTRA_NS);
 	if (!longer_than) {
 		i = waits_lengths__index(rounds, SLOW_PERCENTILE);
-		if (waits_lengths__at(rounds, i) < least &&
+		if ((waits_lengths__at(rounds, i) < least || rounds->nr < MIN_SLOW ||
+		     waits_lengths__at(rounds, rounds->nr - MIN_SLOW) < least) &&
 		    waits_lengths__percentile(rounds, 100) <
 		    median + max_t(u64, 2 * median, MIN_STALL_NS))
 			return;

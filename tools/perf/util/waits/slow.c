@@ -20,7 +20,7 @@
 #define SATURATED	90
 /* A wait stands out if it is this many times its entry's median, and this long. */
 #define OUTLIER		10
-#define MIN_OUTLIER_NS	(20 * NSEC_PER_MSEC)
+#define MIN_OUTLIER_NS	(10 * NSEC_PER_MSEC)
 
 /* Returns 0 if there are rounds to speak of, and otherwise -ENOENT after saying why not. */
 int waits_rounds__check(const struct waits_rounds *rounds, const char *path)
@@ -290,10 +290,11 @@ static void print_slowest(FILE *fp, const struct waits_rounds *rounds)
 		print_instant(fp, ' ', waits_model__event_time(rounds->model, leg->span.start));
 		print_instant(fp, ',', waits_model__event_time(rounds->model, leg->span.end) +
 				       NSEC_PER_USEC);
-		fprintf(fp,
-			"  [%s, tid %u]%s\n", waits_thread__comm(leg->thread, leg->span.end) ?: "?",
-			leg->thread->tid,
-			leg->span.end >= leg->thread->last && !leg->thread->exit ? "  (not over)" : "");
+		fprintf(fp, "  [%s, tid %u]", waits_thread__comm(leg->thread, leg->span.end) ?: "?",
+			leg->thread->tid);
+		if (leg->span.end >= leg->thread->last && !leg->thread->exit)
+			fputs("  (not over)", fp);
+		fputc('\n', fp);
 	}
 	fputc('\n', fp);
 }
@@ -361,7 +362,8 @@ int waits_slow__print_hint(FILE *fp, const struct waits_filter *filter,
 	int err = waits_rounds__init(&rounds, summary->chains->model, filter);
 	const struct waits_service *lead = err ? NULL : rounds.lead;
 
-	if (lead && waits_service__has_tail(lead) && !waits_service__is_go(lead)) {
+	if (lead && waits_service__has_tail(lead) && !waits_service__is_go(lead) &&
+	    waits_lengths__percentile(&lead->rounds, 100) >= MIN_OUTLIER_NS) {
 		fprintf(fp, "A few rounds of work take up to %s, ",
 			waits_time(time, waits_lengths__percentile(&lead->rounds, 100)));
 		fprintf(fp, "and most %s. To see why: perf waits slow\n",
