@@ -74,13 +74,17 @@ def analysis(perf: str, file: Path) -> None:
     readers = {
         "report": ["--stdio", "--no-inline"],
         "waits report": [],
+        "waits report --html": [str(output)],
         "waits path": [],
+        "waits slow": [],
+        "waits diff": [str(file), str(file)],
         "waits timeline": ["--output=/dev/null"],
         "data convert": ["--to-pprof", str(output)],
         "inject --redact": ["--output", str(output)],
     }
     for command, options in readers.items():
-        seconds, peak = cost([perf, *command.split(), *options, "-i", str(file)])
+        source = [] if command == "waits diff" else ["-i", str(file)]
+        seconds, peak = cost([perf, *command.split(), *options, *source])
         output.unlink(missing_ok=True)
         variant = f"perf {command}"
         figure(f"Reading {samples} samples with wakers, s", variant, seconds)

@@ -6,7 +6,7 @@
 . "$(dirname "$0")/../tools/perf/tests/shell/lib/offcpu.sh"
 
 top=$(cd "$(dirname "$0")/.." && pwd)
-dir='' target=''
+dir='' target='' server=''
 
 # commands PAGE: those after a prompt or sudo, each on one line and without its comment
 commands() {
@@ -26,6 +26,11 @@ answer_to() {
 	"perf waits -- COMMAND") echo '^sleep 1 took ' ;;
 	"perf waits -p PID -- sleep 10" | "perf waits report --under "*) echo 'flock.*the.lock' ;;
 	"perf waits report --folded "*) echo '^flock;.*;\[unfinished\] [0-9]{10,}$' ;;
+	"perf waits report --html "*) echo '^"flock",' ;;
+	"perf waits record --keep-slow "*) echo 'A round of work took .* perf waits slow -i' ;;
+	"perf waits record "*) echo 'Captured and wrote' ;;
+	"perf waits slow"*) echo 'rounds of work.* The slowest [0-9]+ took' ;;
+	"perf waits diff "*) echo '^A round of work in .* before, and' ;;
 	"perf waits timeline "*) echo '"name": ?"flock' ;;
 	"perf waits -p PID -- sleep 2") echo '^Deadlock: 2 threads' ;;
 	"perf script -F "*) echo ' waits_lock_ab$' ;;
@@ -38,6 +43,31 @@ answer_to() {
 	*"perf archive --unpack "*) echo '/libc\.so\.6/.*/elf$' ;;
 	*) fail "this test does not know what to expect of: $1" >&2 ;;
 	esac
+}
+
+# As $server, with a client that is not its child. Every fiftieth request takes 0.2 s.
+start_server() {
+	cat >server.py <<-'END'
+	import itertools, socket, time
+	with socket.create_server("socket", family=socket.AF_UNIX) as listener:
+	    connection = listener.accept()[0]
+	for i in itertools.count():
+	    connection.recv(1)
+	    time.sleep(0.002 if i % 50 else 0.2)
+	    connection.send(b"!")
+	END
+	cat >client.py <<-'END'
+	import socket, time
+	connection = socket.socket(socket.AF_UNIX)
+	connection.connect("socket")
+	while connection.send(b"?") and connection.recv(1):
+	    time.sleep(0.02)
+	END
+	python3 server.py &
+	server=$!
+	wait_until test -S socket
+	sleep 1
+	python3 client.py &
 }
 
 # follow PAGE NUMBER: run the commands of PAGE, which has NUMBER of them
@@ -63,20 +93,22 @@ follow() {
 			hang deadlock 3
 			pid=$target
 		fi
+		[[ $command != *SERVER* || -n $server ]] || start_server
 		typed=${command/COMMAND/sleep 1}
+		typed=${typed/SERVER/$server}
 		typed=${typed/FUNCTION/__libc_start_main}
 
 		echo "# $command"
 		eval "${typed/PID/$pid}" >said 2>&1 </dev/null || fail "it failed: $(cat said)"
 		# What has gone into a file counts too.
-		[[ ! $command =~ (\>|timeline\ -o)\ ([a-z.]+)$ ]] || cat "${BASH_REMATCH[2]}" >>said
+		[[ ! $command =~ (\>|timeline\ -o|--html)\ ([a-z.]+)$ ]] || cat "${BASH_REMATCH[2]}" >>said
 		[[ $command != *" -o safe.data" ]] || perf script -i safe.data >>said
 		grep -aE -m 1 -- "$pattern" said || fail "no '$pattern' in: $(head -c 4000 said)"
 	done
 }
 
 test_readme() {
-	follow README.md 5
+	follow README.md 8
 }
 
 # The last column of the README's table of features, and what each command has to show.
@@ -101,7 +133,7 @@ test_five_features() {
 }
 
 test_guide() {
-	follow Documentation/admin-guide/perf-off-cpu.rst 17
+	follow Documentation/admin-guide/perf-off-cpu.rst 23
 }
 
 run_cases "$@"

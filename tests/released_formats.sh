@@ -46,6 +46,11 @@ show_all() {
 		perf script -f -i "$1" --symfs "$empty" -F ip,sym,srcline 2>/dev/null | grep -A 1 ' py::\| main\.'
 		perf report -D -f -i "$1" 2>/dev/null | grep -a '^\.\.\. [0-9]* goroutines'
 		;;
+	off-cpu-rounds-*)
+		show_waits "$1"
+		perf report -D -f -i "$1" 2>/dev/null | grep -aE '^\.\.\. (round|call) '
+		perf waits slow -f -i "$1" --symfs "$empty" 2>/dev/null | grep -A 1 '^ *Rounds'
+		;;
 	off-cpu-hints-*)
 		perf script -f -i "$1" --symfs "$empty" -G -F comm,waker,wait_object,wait_hints 2>/dev/null
 		;;
@@ -88,6 +93,12 @@ record() {
 		;;
 	off-cpu-counts-*)
 		"${waits[@]}" -F 49 --off-cpu-rate 5 -- ./perf test -w offcpu paths 40 1000
+		;;
+	off-cpu-rounds-*)
+		echo 'int usleep(); void nap(int ms) { usleep(ms * 1000); }
+			int main(void) { for (int ms = 1; ms <= 20; ms++) nap(ms); }' >nap.c
+		cc -o nap nap.c
+		"${waits[@]}" -F 49 --request nap -- ./nap
 		;;
 	off-cpu-runtimes-*)
 		echo 'package main; import "time"; func main() { time.Sleep(time.Second / 5) }' >nap.go

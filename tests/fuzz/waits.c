@@ -11,12 +11,16 @@
 #include "debug.h"
 #include "runtime/format.h"
 #include "utf8.h"
+#include "off-cpu/format/payload.h"
+#include "waits/diff.h"
 #include "waits/folded.h"
 #include "waits/goroutines.h"
+#include "waits/page.h"
 #include "waits/path.h"
 #include "waits/report.h"
 #include "waits/screen.h"
 #include "waits/shorten.h"
+#include "waits/slow.h"
 #include "waits/trace.h"
 
 #define NR_THREADS	6
@@ -95,6 +99,23 @@ static void add_step(struct maker *maker, u8 kind, u32 serial)
 	check(!waits_model__add_step(maker->model, &step));
 }
 
+/* A service needs several rounds, so add a series. The first is a long one. */
+static void add_rounds(struct maker *maker, u32 serial)
+{
+	u8 shape = take_byte(maker->in);
+	struct off_cpu_step step = { .id = (u64)serial << 32, .end = take_time(maker->in) };
+
+	step.what = off_cpu_step__pack(shape & 1 ? OFF_CPU_STEP_CALL : OFF_CPU_STEP_ROUND, 0,
+				       shape >> 4, OFF_CPU_SLEEP, shape % 3);
+	step.link = take_id(maker->in);
+	for (int i = 0; i < WAITS_MIN_ROUNDS + 1; i++) {
+		step.start = step.end + 1;
+		step.woken = step.start + shape;
+		step.end += off_cpu_cell_ns(i ? shape >> 6 : 10);
+		check(!waits_model__add_step(maker->model, &step));
+	}
+}
+
 static void add_sample(struct maker *maker, enum waits_sample_kind kind, u32 tid)
 {
 	struct waits_sample sample = { .kind = kind, .pid = tid, .tid = tid };
@@ -163,7 +184,9 @@ static bool take_model(struct input *in, struct waits_model *model)
 		u8 byte = take_byte(in), kind = byte % 16;
 		u32 serial = byte / 16 % NR_THREADS;
 
-		if (byte >= 0xe0)
+		if (byte >= 0xf0)
+			add_rounds(&maker, byte % NR_THREADS);
+		else if (byte >= 0xe0)
 			add_sighting(&maker, FIRST_TID + byte % 2);
 		else if (kind >= 16 - WAITS_NR_SAMPLE_KINDS)
 			add_sample(&maker, 15 - kind, FIRST_TID + serial);
@@ -197,6 +220,41 @@ static void check_report(struct waits_chains *chains, bool all)
 
 	check(!waits_report(&filter, chains));
 	check(!waits_screen__report(null, &filter, chains));
+}
+
+static void check_slow(struct waits_chains *chains, u64 longer_than)
+{
+	struct waits_filter filter = { .longer_than = longer_than };
+	struct waits_page page = { .answer = "<", .towers[0] = { "slow", chains } };
+	struct waits_rounds rounds;
+
+	check(!waits_rounds__init(&rounds, chains->model, &filter));
+	if (!waits_rounds__check(&rounds, "a file")) {
+		page.service = rounds.lead;
+		check(!waits_slow(&rounds, chains));
+		check(!waits_slow__print(null, &rounds, chains));
+	}
+	check(!waits_page__write(&page, null));
+	waits_rounds__exit(&rounds);
+}
+
+/* A recording does not differ from itself. */
+static void check_diff(struct waits_chains *chains, bool wants_path)
+{
+	struct waits_filter filter = {};
+	struct waits_chains again;
+	struct waits_diff diff = {
+		.filter = &filter, .wants_path = wants_path,
+		.sides = { { "before", chains }, { "after", &again } },
+	};
+
+	waits_chains__init(&again, chains->model);
+	if (!waits_diff__compare(&diff)) {
+		check(!diff.result.totals_differ);
+		check(!waits_diff__print(&diff, null));
+	}
+	waits_diff__exit(&diff);
+	waits_chains__exit(&again);
 }
 
 static void check_goroutines(const struct waits_model *model)
@@ -314,7 +372,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	waits_model__init(&model);
 	waits_chains__init(&chains, &model);
 	if (take_model(&in, &model)) {
-		if (kind % 4 == 3)
+		if (kind % 32 >= 24)
+			check_diff(&chains, /*wants_path=*/kind & 4);
+		else if (kind % 32 >= 16)
+			check_slow(&chains, /*longer_than=*/kind & 4);
+		else if (kind % 4 == 3)
 			check_timeline(&model, tid);
 		else if (kind % 4 == 2)
 			check_report(&chains, /*all=*/kind & 4);

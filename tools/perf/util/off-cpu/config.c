@@ -73,6 +73,9 @@ int off_cpu__check_options(const struct record_opts *opts, bool off_cpu)
 	if (opts->off_cpu_wakers)
 		return refuse("--off-cpu-wakers");
 
+	if (opts->off_cpu_rounds)
+		return refuse("--off-cpu-rounds");
+
 	if (opts->off_cpu_preempt)
 		return refuse("--off-cpu-preempt");
 

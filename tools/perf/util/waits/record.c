@@ -181,6 +181,7 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 	add(record, "record");
 	add(record, "--off-cpu");
 	add(record, "--off-cpu-wakers=needed");
+	add(record, "--off-cpu-rounds");
 	add(record, "--off-cpu-preempt");
 	add(record, "--unwind=auto");
 	if (!is_negated(record, "--no-unwind"))

@@ -36,7 +36,7 @@ struct waits_service {
 	/* As in any of its threads. It is in the front if it may delay requests. */
 	bool serves, is_front;
 	bool is_event_loop;
-	/* The file is too old to have rounds, and some idle waits are too short to have steps. */
+	/* The file has no steps for rounds, and some idle waits are too short to have steps. */
 	bool may_merge;
 };
 

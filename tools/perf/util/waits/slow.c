@@ -65,7 +65,7 @@ bool waits_service__print_doubt(const struct waits_service *service, FILE *fp)
 			min(busy, 100.0));
 	else if (service->may_merge)
 		fprintf(fp,
-			"Not sure: this file lacks the short idle waits, so a round may be several. Record it again with this perf.\n");
+			"Not sure: this file lacks the short idle waits, so a round may be several. Record it again with perf waits record.\n");
 	else
 		return false;
 	return true;

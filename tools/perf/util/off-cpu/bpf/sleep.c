@@ -188,6 +188,7 @@ static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_o
 	skel->rodata->hardirq_mask = has_variable(btf, "local_interrupt_disable_state") ?
 				     0x7f000000 : 0x00ff0000;
 	skel->rodata->records_wakers = true;
+	skel->rodata->records_rounds = opts->off_cpu_rounds;
 	skel->rodata->spares_wakers = opts->off_cpu_needed_wakers;
 	skel->bss->step_state.rate = (u64)STEPS_PER_SAMPLE * opts->off_cpu_rate *
 				     min_t(int, cpu__max_present_cpu().cpu, MAX_STEP_CPUS);

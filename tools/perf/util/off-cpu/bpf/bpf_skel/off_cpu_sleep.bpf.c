@@ -165,10 +165,10 @@ static __always_inline void end_wait(struct task_struct *task, struct task_waits
 
 	counted.noted = records_wakers && has_note(w, wait, counted.is_over);
 	period = count_wait(task, w, wait, &counted, stats, &example_of);
-	if (records_wakers) {
+	if (records_wakers)
 		follow_waker(task, w, wait, &counted);
+	if (records_rounds)
 		begin_round(w, wait, counted.noted, now);
-	}
 	if (!period)
 		return;
 
@@ -221,7 +221,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		out->seen.nr_switches = nr_switches(prev);
 		if (records_wakers && prev_state == TASK_RUNNING)
 			mark_queue(&out->queued, prev, out->seen.state, queue_clock(prev));
-		else if (records_wakers)
+		else if (records_rounds)
 			end_round(out);
 	}
 	if (in)

@@ -9,6 +9,9 @@
 #include "step.bpf.h"
 #include "wait.bpf.h"
 
+/* Set by perf. */
+const bool records_rounds __weak;
+
 static __always_inline struct round *last_round(struct rounds *rounds)
 {
 	return &rounds->at[rounds->last % NR_ROUND_SITES];
