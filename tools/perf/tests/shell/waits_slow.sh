@@ -357,7 +357,7 @@ wall_us() {
 expect_gain() {
 	waits_record -- "$program" job $1
 	answer path
-	expect_near "the gain, in us" "$(us_after 'can save up to')" \
+	expect_near "the gain, in us" "$(us_after 'can save[ upto]*')" \
 		$(($(wall_us "$program" job $1) - $(wall_us "$program" job $2)))
 }
 

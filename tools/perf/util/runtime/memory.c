@@ -108,6 +108,12 @@ void runtime_memory__exit(struct runtime_memory *memory)
 	}
 }
 
+/* Have what is read next come from the process, and not from the cache. */
+void runtime_memory__forget(struct runtime_memory *memory)
+{
+	zfree(&memory->lines);
+}
+
 /* Whether it is safe to read in this round. */
 static bool answers(struct runtime_memory *memory, u64 address)
 {

@@ -22,6 +22,7 @@ struct runtime_memory {
 
 void runtime_memory__init(struct runtime_memory *memory, int fd);
 void runtime_memory__exit(struct runtime_memory *memory);
+void runtime_memory__forget(struct runtime_memory *memory);
 bool runtime_memory__read(struct runtime_memory *memory, void *to, size_t size, u64 address);
 bool runtime_memory__read_cached(struct runtime_memory *memory, void *to, size_t size, u64 address);
 u64 runtime_memory__number(struct runtime_memory *memory, u64 address, size_t size);

@@ -15,7 +15,7 @@
 #include "util/util.h"
 #include "waits/path.h"
 #include "waits/phrase.h"
-#include "waits/report.h"
+#include "waits/rounds.h"
 
 /* A fix gains all of the part if it gains this percentage. */
 #define ALL_OF_IT	95
@@ -37,6 +37,8 @@ struct runner {
 	u64 lead, time;
 	/* Its present leg, which has no end yet. */
 	struct link now;
+	/* It has the name of the threads in which the part was found. */
+	bool is_alike;
 };
 
 /* One thread waits for another. @wait is NULL for a birth, and for an exit that woke nobody. */
@@ -56,7 +58,16 @@ struct replay {
 	size_t nr_meetings, meetings_room;
 	struct link *links;
 	size_t nr_links, links_room;
+	/* The last time that was taken out. */
+	u64 part_end;
+	/* A thread that nothing has waited for holds the job up. */
+	bool has_guessed;
 };
+
+static struct runner *runner_of(const struct replay *replay, const struct waits_thread *thread)
+{
+	return &replay->runners[thread - replay->model->threads];
+}
 
 /* Whether @stack has the function of @place, beneath the same callers. */
 static bool is_beneath(const struct waits_stack *stack, const struct waits_place *place)
@@ -101,17 +112,14 @@ static bool is_in_part(const struct replay *replay, const struct waits_thread *t
 	if (key->by == WAITS_BY_PROCESS)
 		return key->label == waits_thread__command(thread, time) ||
 		       key->label == waits_thread__comm(thread, time);
+	if (!runner_of(replay, thread)->is_alike)
+		return false;
 	if (wait || key->cause != WAITS_CAUSE_CPU)
 		return wait && key->cause != WAITS_CAUSE_CPU && sleeps_at(wait, key->place);
 
 	sample = waits_thread__sample_near(thread, WAITS_SAMPLE_RUNNING, 0, time, run) ?:
 		 waits_thread__sample_near(thread, WAITS_SAMPLE_RUNNING, 0, time, always);
 	return sample && is_beneath(sample->stack, key->place);
-}
-
-static struct runner *runner_of(const struct replay *replay, const struct waits_thread *thread)
-{
-	return &replay->runners[thread - replay->model->threads];
 }
 
 /* A thread that times out while it waits for work would have woken for that work at once. */
@@ -125,6 +133,7 @@ static bool is_slack(const struct waits_wait *wait)
 static struct runner *advance(struct replay *replay, const struct waits_thread *thread, u64 time)
 {
 	struct runner *runner = runner_of(replay, thread);
+	u64 from = runner->time;
 
 	while (runner->time < min(time, thread->last)) {
 		u64 piece = waits_model__sample_ns(replay->model, runner->time), end;
@@ -132,13 +141,24 @@ static struct runner *advance(struct replay *replay, const struct waits_thread *
 		struct waits_span run;
 
 		wait = waits_thread__wait_at(thread, runner->time + 1, &run);
+		if (!wait)
+			run = waits_span__overlap(run, (struct waits_span){ from, time });
+
+		/* More pieces than samples would tell no more. */
 		if (wait)
 			piece = max(piece, (wait->end - wait->start) / NR_PIECES);
+		else
+			piece = max(piece, waits_span__length(run) /
+					   (thread->samples[WAITS_SAMPLE_RUNNING].nr + 1));
 
 		end = min(runner->time + piece, time);
 		end = min(end, wait ? wait->end : run.end);
-		if (is_slack(wait) || is_in_part(replay, thread, end - (end - runner->time) / 2))
+		if (is_in_part(replay, thread, end - (end - runner->time) / 2)) {
 			runner->lead += end - runner->time;
+			replay->part_end = max(replay->part_end, end);
+		} else if (is_slack(wait)) {
+			runner->lead += end - runner->time;
+		}
 		runner->time = end;
 	}
 	return runner;
@@ -176,12 +196,13 @@ static int meet(struct replay *replay, const struct meeting *meeting)
 	} else {
 		until = meeting->other->exit;
 		theirs += time - until;
+		replay->has_guessed |= theirs < own;
 	}
 
 	before = theirs < own ? close_leg(replay, other, until) : close_leg(replay, waiter, from);
-	*waiter = (struct runner){
-		min(own, theirs), time, { { meeting->waiter, { time, time } }, before }
-	};
+	waiter->lead = min(own, theirs);
+	waiter->time = time;
+	waiter->now = (struct link){ { meeting->waiter, { time, time } }, before };
 	return before ? 0 : -ENOMEM;
 }
 
@@ -207,17 +228,23 @@ static bool is_join(const struct waits_thread *parent, const struct waits_wait *
 	       waits_thread__waits_before(child, wait->woken) + 1 >= child->nr_waits;
 }
 
+/* A thread that is killed was not needed. */
+static bool has_finished(const struct waits_thread *thread)
+{
+	return thread->exit && !thread->dismissed &&
+	       !(thread->nr_waits && thread->waits[thread->nr_waits - 1].killed);
+}
+
 /*
  * To join a thread that has ended already is no wait. Take it that the parent does so right after
- * the next join for which it has to wait. A thread that is killed was not needed.
+ * the next join for which it has to wait.
  */
 static int add_join(struct replay *replay, const struct waits_thread *child)
 {
 	const struct waits_thread *parent = child->parent;
 	size_t first = parent ? waits_thread__waits_before(parent, child->exit) : 0;
 
-	if (!parent || !child->exit || child->dismissed ||
-	    (child->nr_waits && child->waits[child->nr_waits - 1].killed))
+	if (!parent || !has_finished(child))
 		return 0;
 
 	for (size_t i = first - min_t(size_t, first, MAX_LOOKS);
@@ -235,9 +262,12 @@ static int add_join(struct replay *replay, const struct waits_thread *child)
 static int add_meetings(struct replay *replay, const struct waits_thread *thread)
 {
 	u64 start = max(thread->birth, replay->path.span.start);
+	char label[WAITS_COMM_SIZE], wanted[WAITS_COMM_SIZE];
 	struct runner *runner = runner_of(replay, thread);
 	int err = add_join(replay, thread);
 
+	runner->is_alike = !strcmp(waits_thread__label(thread, label),
+				   waits_thread__label(replay->part->hop->thread, wanted));
 	runner->time = start;
 	runner->now.leg = (struct waits_leg){ thread, { start, start } };
 	if (!err && thread->parent)
@@ -272,6 +302,31 @@ static int run(struct replay *replay)
 	return err;
 }
 
+/*
+ * A stage of a pipeline that keeps ahead is never waited for, and yet is needed. Take that to be
+ * so of all that finish before the part does. One that finishes later may have been told to.
+ */
+static int meet_the_finished(struct replay *replay, const struct waits_thread *end)
+{
+	struct meeting meeting = { .time = replay->path.span.end, .waiter = end };
+	u64 part_end;
+	int err = 0;
+
+	advance(replay, end, meeting.time);
+	part_end = replay->part_end;
+	for (size_t i = 0; !err && i < replay->model->nr_threads; i++) {
+		const struct waits_thread *root = &replay->model->threads[i];
+
+		meeting.other = root;
+		for (int j = 0; root->parent && root->pid != end->pid && j < MAX_LOOKS; j++)
+			root = root->parent;
+		if (root->pid == end->pid && meeting.other != end && has_finished(meeting.other) &&
+		    meeting.other->exit < part_end)
+			err = meet(replay, &meeting);
+	}
+	return err;
+}
+
 /* Add to @chains the legs of the replay that end at @last, and that were not on the path. */
 static int blame_new_legs(struct replay *replay, size_t last, struct waits_chains *chains)
 {
@@ -301,7 +356,6 @@ static void print_pole(FILE *fp, const struct replay *replay, const struct waits
 	const struct waits_group *entry = pole->entries[0];
 	bool is_process = replay->part->key.by == WAITS_BY_PROCESS;
 
-	fputs(" Then the long pole is\n", fp);
 	if (is_process)
 		waits_phrase__process(fp, waits_summary__most(pole, &pole->total,
 							      WAITS_BY_PROCESS));
@@ -312,10 +366,10 @@ static void print_pole(FILE *fp, const struct replay *replay, const struct waits
 	if (!is_process)
 		waits_phrase__who(fp, pole, entry);
 
-	if (pole->total.several_commands || pole->total.nr_threads > 1 ||
+	if (replay->has_guessed || pole->total.nr_threads > 1 ||
+	    entry->hop->pid != replay->part->hop->pid ||
 	    !strcmp(entry->key.label, replay->part->key.label))
-		fprintf(fp,
-			"\nIt may save more if that work is then shared out anew, as by make or a pool.");
+		fputs("\nIt may save more if the job can do without that, or share it out.", fp);
 }
 
 static double runnable_share(const struct waits_summary *summary)
@@ -346,8 +400,8 @@ static void print_gain(FILE *fp, const struct replay *replay, u64 gain,
 		fprintf(fp, "A fix for that can save up to %s, which is all of it.",
 			waits_time(time, ns));
 	} else {
-		fprintf(fp, "A fix for that can save up to %s ", waits_time(time, gain));
-		fprintf(fp, "of its %s.", waits_time(time, ns));
+		fprintf(fp, "A fix for that can save %s ", waits_time(time, gain));
+		fprintf(fp, "of its %s before the long pole is\n", waits_time(time, ns));
 		print_pole(fp, replay, pole);
 		runnable = max(runnable, runnable_share(pole));
 	}
@@ -400,7 +454,7 @@ int waits_gain__print(FILE *fp, const struct waits_thread *end, const struct wai
 
 	replay.runners = calloc(replay.model->nr_threads, sizeof(*replay.runners));
 	err = waits_path__init(&replay.path, replay.model, end) ?: !replay.runners ? -ENOMEM :
-	      run(&replay) ?: answer(fp, &replay, end, summary);
+	      run(&replay) ?: meet_the_finished(&replay, end) ?: answer(fp, &replay, end, summary);
 
 	waits_path__exit(&replay.path);
 	free(replay.runners);

@@ -314,11 +314,11 @@ static bool counts(const struct finder *finder, const struct edge *wakeup, u64 e
 static int pair_edges(struct finder *finder)
 {
 	const struct waits_thread *thread = finder->thread;
-	const struct edge *edge = finder->edges, *end = edge + finder->nr_edges;
+	const struct edge *edge = finder->edges;
 	struct waits_lengths *rounds = &finder->service->rounds;
 	int err = 0;
 
-	for (; !err && edge + 1 < end; edge++) {
+	for (size_t i = 1; !err && i < finder->nr_edges; i++, edge++) {
 		size_t nr = rounds->nr;
 
 		if (edge[1].kind == EDGE_SLEEP && counts(finder, edge, edge[1].time))
@@ -331,7 +331,7 @@ static int pair_edges(struct finder *finder)
 	}
 
 	/* A stall that outlasts the recording is at least that long. */
-	if (!err && edge < end && !thread->exit && counts(finder, edge, thread->last) &&
+	if (!err && finder->nr_edges && !thread->exit && counts(finder, edge, thread->last) &&
 	    thread->last - edge->time >= MIN_STALL_NS)
 		err = add_round(finder, (struct waits_span){ edge->time, thread->last });
 	return err;
@@ -396,14 +396,18 @@ static void apply_count(struct waits_lengths *rounds, u64 count, bool of_brief)
 {
 	double exact = 0, estimated = 0;
 
-	for (struct waits_length *round = rounds->at; round < rounds->at + rounds->nr; round++) {
+	for (size_t i = 0; i < rounds->nr; i++) {
+		struct waits_length *round = &rounds->at[i];
+
 		if ((round->ran_ns < OFF_CPU_BRIEF_NS) == of_brief)
 			*(round->weight == 1 ? &exact : &estimated) += round->weight;
 	}
 	if (!estimated || count <= exact)
 		return;
 
-	for (struct waits_length *round = rounds->at; round < rounds->at + rounds->nr; round++) {
+	for (size_t i = 0; i < rounds->nr; i++) {
+		struct waits_length *round = &rounds->at[i];
+
 		if ((round->ran_ns < OFF_CPU_BRIEF_NS) == of_brief && round->weight != 1)
 			round->weight *= (count - exact) / estimated;
 	}

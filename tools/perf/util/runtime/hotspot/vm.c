@@ -169,7 +169,7 @@ bool hotspot__is_ready(struct hotspot *vm)
 		return false;
 
 	/* Only now is it certain that the tables are complete, so read them afresh. */
-	vm->tried_round = ++vm->process->memory.round;
+	runtime_memory__forget(&vm->process->memory);
 	if (!read_tables(vm))
 		return false;
 
