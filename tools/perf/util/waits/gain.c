@@ -23,6 +23,8 @@
 #define MIN_RUNNABLE	10
 #define MAX_HOLDERS	8
 #define MAX_LOOKS	8
+/* A thread finishes well before the part if it is ahead by this fraction of that. */
+#define MIN_AHEAD	10
 /* A wait for a lock is divided into this many pieces. */
 #define NR_PIECES	8
 
@@ -304,7 +306,7 @@ static int run(struct replay *replay)
 
 /*
  * A stage of a pipeline that keeps ahead is never waited for, and yet is needed. Take that to be
- * so of all that finish before the part does. One that finishes later may have been told to.
+ * so of all that finish well before the part does. One that finishes later may have been told to.
  */
 static int meet_the_finished(struct replay *replay, const struct waits_thread *end)
 {
@@ -313,7 +315,7 @@ static int meet_the_finished(struct replay *replay, const struct waits_thread *e
 	int err = 0;
 
 	advance(replay, end, meeting.time);
-	part_end = replay->part_end;
+	part_end = replay->part_end - min(replay->part_end, replay->part->ns / MIN_AHEAD);
 	for (size_t i = 0; !err && i < replay->model->nr_threads; i++) {
 		const struct waits_thread *root = &replay->model->threads[i];
 
