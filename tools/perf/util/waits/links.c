@@ -261,13 +261,15 @@ static const struct finish *find_polled(const struct finishes *all,
 /* A shell that waits for sleep(1) is also woken by its other children, and then waits on. */
 static struct waits_wait *next_pause(const struct waits_thread *thread, struct waits_wait *wait)
 {
-	struct waits_wait *next = next_sleep(thread, wait), *after;
+	struct waits_wait *next = next_sleep(thread, wait), *after = next;
 
-	if (!next || is_pause(next) || !next->waker || waits_wait__need(next) != WAITS_NEED_EXIT)
-		return next;
-
-	after = next_sleep(thread, next);
-	return after && is_pause(after) ? after : next;
+	for (int i = 0; after && i < MAX_LOOKS; i++, after = next_sleep(thread, after)) {
+		if (is_pause(after))
+			return after;
+		if (!after->waker || waits_wait__need(after) != WAITS_NEED_EXIT)
+			break;
+	}
+	return next;
 }
 
 static void find_polls(const struct finishes *finishes, struct waits_thread *thread)

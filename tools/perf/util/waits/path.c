@@ -234,11 +234,16 @@ static bool is_in_the_way(const struct waits_path *path, const struct waits_thre
 {
 	struct past past = past_of(wait->waker, wait->woken, path->span.start);
 	u64 alone = waits_span__length(past.alone), lost = 0, most;
+	const char *command = waits_thread__command(thread, wait->woken);
 	const struct waits_wait *earlier = wait;
 
-	/* An event loop was waiting for a child that it kills only if it had given that work. */
+	/*
+	 * An event loop was waiting for a child that it kills only if it had given that work. A
+	 * pool's worker, which runs the same program, may have found its work without a wait.
+	 */
 	if (wait->waker->dismissed && waits_wait__stack(wait) &&
 	    wait->sleep->stack->need == WAITS_NEED_EVENTS &&
+	    !(command && command == waits_thread__command(wait->waker, wait->woken)) &&
 	    !(past.giver && past.giver->pid == thread->pid))
 		return false;
 
