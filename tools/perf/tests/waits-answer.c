@@ -42,7 +42,7 @@ SCENE_TEST(hot_mutex)
 	EXPECT_MS("poller;", 0);
 	EXPECT_FIRST("In 1.00 s, 3 threads ran or waited for 2.80 s. The largest part, 80%, is\n"
 		     "compute < hold, running  [holder, tid 104]\nwhich holds up ");
-	EXPECT_TEXT("750 ms  holds up serve in " LOCK " on mutex lock  [middle, tid 103]\n");
+	EXPECT_TEXT("750 ms  holds up serve in " LOCK " on mutex lock  [middle, tid 103]  (");
 	EXPECT_TEXT("through serve [middle, tid 103]\n");
 	EXPECT_TEXT("\nmiddle                             1     2.5%     0.0%    97.5%     0.0%");
 	EXPECT_TEXT("Idle: 18.00 s in 18 threads, most of all in work.");

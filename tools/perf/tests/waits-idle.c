@@ -388,10 +388,31 @@ SCENE_TEST(recorder)
 	return TEST_OK;
 }
 
+/* A worker takes a connection from a queue, and then waits a moment for its request. */
+SCENE_TEST(handed_connections)
+{
+	int acceptor, worker;
+
+	scene_begin();
+	acceptor = scene_thread("acceptor");
+	worker = scene_thread("worker");
+	for (int ms = 0; ms < END; ms += 100) {
+		scene_sleeps(acceptor, ms, ms + 97, OUTSIDE, "main __accept",
+			     SLEEP(.need = WAITS_NEED_CONNECTION));
+		scene_waits(worker, ms, ms + 98, acceptor, "serve " COND, NULL);
+		scene.site = 2;
+		scene_sleeps(worker, ms + 98, ms + 99, OUTSIDE, "serve " READ, REQUEST);
+	}
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_FIRST(HEALTHY);
+	return TEST_OK;
+}
+
 static struct test_case tests__waits_idle[] = {
 	TEST_CASE("Sleeps within a request", handlers),
 	TEST_CASE("A handler that is never idle", busy_handler),
 	TEST_CASE("A thread for each request", thread_for_each_request),
+	TEST_CASE("Connections that are handed on", handed_connections),
 	TEST_CASE("Not all that a client reads is a reply", subscriber),
 	TEST_CASE("An event loop with an interval", event_loop),
 	TEST_CASE("Pools and backpressure", crowds),

@@ -46,7 +46,7 @@ SCENE_TEST(build)
 		     "cc1 big.c ..., from gcc -c big.c\n");
 	/* Until its exec, the child has its parent's command line. */
 	EXPECT_TEXT("220 ms  gcc -c big.c, from make -j4\n");
-	EXPECT_TEXT("50 ms  (just started), waiting for a CPU\n");
+	EXPECT_TEXT("50 ms  (just started), waiting for a CPU  (1 wait of 50 ms)\n");
 	return TEST_OK;
 }
 
@@ -223,6 +223,34 @@ SCENE_TEST(polling)
 	return TEST_OK;
 }
 
+/* Two other children end during the shell's last pause. */
+SCENE_TEST(interrupted_polling)
+{
+	int job = begin_job("job"), worker = scene_task(20, 20, "worker", job, 1);
+	int other = scene_task(21, 21, "other", job, 750), sleeper;
+
+	for (int ms = 1; ms < 800; ms += 100) {
+		sleeper = run_child("sleep", "sleep 0.1", ms + 1, ms + 100);
+		scene_waits(sleeper, ms + 1, ms + 99, TIMER, "main " NAP, NULL);
+		scene_exits(sleeper, ms + 1, ms + 100, 0);
+	}
+
+	sleeper = scene_task(22, 22, "sleep", job, 802);
+	scene_waits(sleeper, 802, 900, TIMER, "main " NAP, NULL);
+	scene_exits(sleeper, 802, 901, 0);
+	scene_runs(worker, 1, 810, "import");
+	scene_exits(worker, 1, 810, 0);
+	scene_exits(other, 750, 820, 0);
+	scene_waits(job, 802, 810, worker, WAIT, NULL);
+	scene_waits(job, 810, 820, other, WAIT, NULL);
+	scene_waits(job, 820, 901, sleeper, WAIT, NULL);
+	scene_exits(job, 901, 905, 0);
+
+	TEST_ASSERT_VAL("path", scene_answer(NULL));
+	EXPECT_HEADLINE("import");
+	return TEST_OK;
+}
+
 SCENE_TEST(last_thread)
 {
 	int job = begin_job("job"), worker = scene_task(1, 2, "worker", job, 1);
@@ -266,6 +294,24 @@ SCENE_TEST(killed_pool)
 	return TEST_OK;
 }
 
+/* The same, but the worker is a fork of the pool, and finds its task without a wait. */
+SCENE_TEST(killed_fork)
+{
+	int pool = begin_job("pool"), worker = scene_task(2, 2, "worker", pool, 1);
+
+	scene_waits(worker, 10, 900, TIMER, "main work upload " NAP, NULL);
+	scene_sleeps(worker, 901, 910, pool, "main work __read",
+		     SLEEP(.hints = OFF_CPU_HINT_KILLED));
+	scene_exits(worker, 910, 911, 0);
+	scene_runs(pool, 11, 500, "main other");
+	scene_waits(pool, 500, 901, worker, "main results __epoll_wait", NULL);
+	scene_exits(pool, 910, END, 0);
+
+	TEST_ASSERT_VAL("path", scene_answer(NULL));
+	EXPECT_MS("worker;main;work;upload;", 890);
+	return TEST_OK;
+}
+
 SCENE_TEST(killed)
 {
 	int job = begin_job("job");
@@ -304,8 +350,10 @@ static struct test_case tests__waits_path[] = {
 	TEST_CASE("A helper that is hardly waited for", helpers),
 	TEST_CASE("A lock does not take the path over", lock),
 	TEST_CASE("A job that polls", polling),
+	TEST_CASE("A shell that polls, and has other children", interrupted_polling),
 	TEST_CASE("The job ends with its last thread", last_thread),
 	TEST_CASE("A pool that kills its workers", killed_pool),
+	TEST_CASE("A worker that has never waited for its task", killed_fork),
 	TEST_CASE("A fatal signal is no waker", killed),
 	TEST_CASE("A job whose exit is lost", lost_exit),
 	{ .name = NULL, }
