@@ -250,6 +250,33 @@ test_no_tail() {
 	! grep -q 'perf waits slow' answer || fail "the report points to nothing"
 }
 
+# It starts a thread for each request, and runs nothing but the standard library.
+test_thread_for_each_request() {
+	local port
+
+	need python3
+	cd "$dir" || exit
+	mkdir -p pages/large
+	touch pages/small pages/large/{1..500}
+	python3 -u -m http.server -b 127.0.0.1 -d pages 0 >said 2>&1 &
+	target=$!
+	wait_until grep -q ' port ' said
+	port=$(sed -n 's/.* port \([0-9]*\).*/\1/p' said)
+	cat >client.py <<-END
+	import sys, time, urllib.request
+	for i in range(int(sys.argv[1])):
+	    page = "large/" if i % 100 == 1 else "small"
+	    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+	        "http://127.0.0.1:$port/" + page).read()
+	    time.sleep(0.005)
+	END
+	python3 client.py 2
+	waits_record -p "$target" -- python3 client.py 200
+	answer slow
+	expect_headline "slowest 2 took .*list_directory"
+	expect_between "rounds" "$(nr_rounds)" 190 210
+}
+
 test_batches() {
 	EPOLL=1 serve 0 1000 0
 	load 500 5000 100 qqqqqqqqqqqqqqqqqqqqqqqqqqqqqq

@@ -36,6 +36,9 @@ enum stack_end {
 	/* The frames of Python, Java or Go could not be read. */
 	STACK_END__RUNTIME,
 
+	/* The thread ran the kernel's copy of an instruction that has a uprobe. */
+	STACK_END__UPROBE,
+
 	STACK_END__NR
 };
 

@@ -96,6 +96,10 @@ static const struct {
 		"a stack that lacks frames of Python or Java",
 		"That happens as a process starts and ends, so record one that runs for longer",
 	},
+	[STACK_END__UPROBE] = {
+		"a stack that stops at a uprobe",
+		"That time is the probe's own, so probe a function that is called less often",
+	},
 };
 
 /* The remedies on a kernel that cannot defer, where they differ. */

@@ -402,6 +402,8 @@ static enum stack_end step_without_file(struct walk *walk, const struct unwinder
 {
 	if (!frame->map)
 		return STACK_END__NO_MAP;
+	if (!strcmp(dso__short_name(map__dso(frame->map)), "[uprobes]"))
+		return STACK_END__UPROBE;
 	if (!is_generated(map__dso(frame->map)))
 		return STACK_END__NO_FILE;
 	if (!is_frameless_python_trampoline(walk, frame))

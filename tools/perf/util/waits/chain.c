@@ -230,7 +230,13 @@ static void end_running(struct walk *walk, const struct waits_thread *thread)
 			sample = NULL;
 	}
 
-	hop.stack = sample ? sample->stack : NULL;
+	if (sample) {
+		bool *is_used = &walk->chains->is_used[sample - walk->chains->model->samples];
+
+		walk->chains->nr_used += !*is_used;
+		*is_used = true;
+		hop.stack = sample->stack;
+	}
 	push_thread(walk, thread, hop);
 	walk->end.cause = WAITS_CAUSE_CPU;
 }
@@ -479,7 +485,9 @@ int waits_chains__blame(struct waits_chains *chains, const struct waits_blame *b
 
 	if (!chains->seen)
 		chains->seen = calloc(chains->model->nr_waits + 1, sizeof(*chains->seen));
-	if (!chains->seen)
+	if (!chains->is_used)
+		chains->is_used = calloc(chains->model->nr_samples + 1, sizeof(*chains->is_used));
+	if (!chains->seen || !chains->is_used)
 		return -ENOMEM;
 
 	/* The hops are many, and are written before they are read. */
@@ -593,4 +601,5 @@ void waits_chains__exit(struct waits_chains *chains)
 	waits_pool__exit(&chains->members);
 	waits_pool__exit(&chains->hops);
 	free(chains->seen);
+	free(chains->is_used);
 }

@@ -124,6 +124,9 @@ struct waits_chains {
 	struct waits_pool tree, members, hops;
 	/* One for each of the model's waits, or NULL if nothing has been blamed. */
 	struct waits_seen *seen;
+	/* Whether each of the model's samples has given a chain its stack, and how many have. */
+	bool *is_used;
+	u64 nr_used;
 	struct waits_member last_member;
 	/* The times are to be shown for each of this many rounds. It is 1 at first. */
 	double per;

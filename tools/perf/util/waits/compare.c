@@ -224,7 +224,9 @@ static double sampling_variance(const struct comparer *comparer, const struct su
 		double all = comparer->total.cpu_ns[set], share = all ? sums->cpu_ns[set] / all : 0;
 		double period = waits_model__sample_ns(chains->model, WAITS_END_OF_TIME);
 
-		variance += sums->cpu_ns[set] * (1 - share) * period / chains->per;
+		/* Short rounds have no use for many of the samples, so each stands for more. */
+		period = max(period / chains->per, all / (chains->nr_used ?: 1));
+		variance += sums->cpu_ns[set] * (1 - share) * period;
 		variance += pow(share * comparer->stackless_ns[set] / SURE, 2);
 	}
 	return variance;
@@ -326,6 +328,7 @@ static void keep_excess(struct comparer *comparer, int set)
 static void conclude(struct comparer *comparer, struct waits_comparison *result)
 {
 	const struct sums *total = &comparer->total, *largest = NULL;
+	enum part_kind kind = PART_FUNCTION;
 	bool by_chance = comparer->noise == WAITS_NOISE_EVENTS;
 
 	for (size_t i = 0; i < comparer->lines.nr; i++) {
@@ -335,8 +338,10 @@ static void conclude(struct comparer *comparer, struct waits_comparison *result)
 			continue;
 
 		line->part->moved += moved_along(line);
-		if (!largest || fabs(change_of(&line->part->sums)) > fabs(change_of(largest)))
+		if (!largest || fabs(change_of(&line->part->sums)) > fabs(change_of(largest))) {
 			largest = &line->part->sums;
+			kind = line->part->key.kind;
+		}
 	}
 
 	*result = (struct waits_comparison){
@@ -346,6 +351,8 @@ static void conclude(struct comparer *comparer, struct waits_comparison *result)
 				 is_beyond(change_of(total), SURE, by_chance ? total->events : 0),
 		.may_be_chance = by_chance && largest &&
 				 !is_beyond(change_of(largest), LIKELY, largest->events),
+		.is_vague = kind <= PART_CALLS && largest->cpu_ns[0] > total->cpu_ns[0] / 2 &&
+			    largest->cpu_ns[1] > total->cpu_ns[1] / 2,
 	};
 }
 

@@ -21,6 +21,8 @@ struct waits_comparison {
 	bool totals_differ;
 	/* The largest difference is a wait so rare that the other set may lack it by chance. */
 	bool may_be_chance;
+	/* It is running time, and stands out only in a sum of most of that. */
+	bool is_vague;
 };
 
 int waits_compare(struct waits_comparison *result, struct waits_chains *first,

@@ -190,7 +190,10 @@ static void print_headline(const struct waits_diff *diff, FILE *fp, int larger,
 	else
 		waits_headline__entry(fp, summary);
 
-	if (result->may_be_chance)
+	if (result->is_vague)
+		fprintf(fp,
+			"Not sure: the running time differs, but no one function does. Record for longer, or with a higher -F.\n");
+	else if (result->may_be_chance)
 		fprintf(fp,
 			"Not sure: that is so rare that one recording may lack it by chance. Record for longer.\n");
 }

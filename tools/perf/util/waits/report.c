@@ -35,6 +35,7 @@ struct report {
 	struct waits_blame blame;
 	/* The time between two sleeps that the thread is in, or was in last. */
 	struct waits_span awake;
+	bool shares_samples;
 };
 
 static int visit_tick(void *arg, u64 tick, u64 ns)
@@ -119,7 +120,7 @@ static int visit_span(struct report *report, u64 start, u64 end, enum waits_stan
 		most = max(most, (u64)(length / report->total_ns * TICK_BUDGET));
 	}
 	report->blame = (struct waits_blame){
-		.leg = { thread, part },
+		.leg = { thread, report->shares_samples ? span : part },
 		.stretch_ns = waits_span__length(standing == WAITS_RUNNING ? report->awake : span),
 		.standing = standing,
 		.role = with_idle ? WAITS_ROLE_FRONT : role,
@@ -164,6 +165,8 @@ static int visit_leg(struct report *report, const struct waits_leg *leg)
 	int err = 0;
 
 	report->leg = leg;
+	report->shares_samples = report->filter->shares_samples &&
+				 waits_ticks__weight(&report->chains->model->ticks, leg->span) != 1;
 	report->awake = (struct waits_span){};
 	for (; !err && i < thread->nr_waits && awake < leg->span.end; i++) {
 		const struct waits_wait *wait = &thread->waits[i];

@@ -19,6 +19,8 @@ struct waits_filter {
 	const char *under;
 	/* Take only the waits that last this long, and no running time. */
 	u64 longer_than;
+	/* A leg that stands for others may use the samples of those around it. */
+	bool shares_samples;
 	/* Take idle waits too. */
 	bool all;
 };

@@ -50,6 +50,8 @@ struct finder {
 	struct waits_rounds *rounds;
 	const struct waits_thread *thread;
 	struct waits_service *service;
+	/* As from find_only_request(). */
+	u64 only_request;
 	struct waits_pool sites;
 	struct edge *edges;
 	size_t nr_edges, room;
@@ -135,9 +137,32 @@ const char *waits_thread__label(const struct waits_thread *thread, char label[WA
 	return label;
 }
 
-static bool is_for_one_request(const struct waits_thread *thread)
+/*
+ * If the thread is started for one request, returns when it got that, and otherwise 0. It may
+ * have had to wait for it, but has then not come back for another.
+ */
+static u64 find_only_request(struct finder *finder)
 {
-	return thread->serves && !thread->has_home && thread->birth;
+	const struct waits_thread *thread = finder->thread;
+	u64 start = thread->birth;
+
+	if (!thread->serves || !thread->birth || !thread->exit)
+		return 0;
+
+	for (size_t i = 0; thread->has_home && i < thread->nr_rounds; i++) {
+		const struct site *site = find_site(finder, off_cpu_step__site(&thread->rounds[i]));
+
+		if (!site || site->idle)
+			return 0;
+	}
+	for (size_t i = 0; thread->has_home && i < thread->nr_waits; i++) {
+		if (!ends_round(finder, &thread->waits[i]))
+			continue;
+		if (start != thread->birth)
+			return 0;
+		start = thread->waits[i].woken;
+	}
+	return start;
 }
 
 /* The thread waits for work at @idle, which may be NULL. Returns NULL if there is no memory. */
@@ -166,14 +191,14 @@ static void find_service(struct finder *finder)
 	struct waits_service *service = NULL;
 	const struct site *most = NULL;
 
-	for (size_t i = 0; !is_for_one_request(thread) && i < finder->sites.nr; i++) {
+	for (size_t i = 0; !finder->only_request && i < finder->sites.nr; i++) {
 		const struct site *site = finder->sites.items[i];
 
 		if (site->stack && (!most || site->idle > most->idle))
 			most = site;
 	}
 
-	if (most || is_for_one_request(thread))
+	if (most || finder->only_request)
 		service = join_service(finder, most ? most->stack : NULL);
 	finder->service = service;
 	if (!service)
@@ -265,8 +290,8 @@ static int find_edges(struct finder *finder)
 	int err = 0;
 
 	finder->nr_edges = 0;
-	if (is_for_one_request(thread))
-		return add_mark(finder, thread->birth, EDGE_WAKEUP, /*site=*/0) ?:
+	if (finder->only_request)
+		return add_mark(finder, finder->only_request, EDGE_WAKEUP, /*site=*/0) ?:
 		       add_mark(finder, thread->exit, EDGE_SLEEP, /*site=*/0);
 
 	for (size_t i = 0; !err && i < thread->nr_rounds; i++)
@@ -354,6 +379,7 @@ static int add_thread(struct finder *finder)
 
 	waits_pool__init(&finder->sites);
 	judge_sites(finder);
+	finder->only_request = find_only_request(finder);
 	find_service(finder);
 	if (finder->service) {
 		finder->service->recorded_ns += recorded_ns(finder->rounds->model, finder->thread);
@@ -575,6 +601,10 @@ int waits_service__blame(const struct waits_service *service, size_t first, size
 	struct waits_span recorded = {
 		model->windows[0].start, model->windows[model->nr_windows - 1].end
 	};
+	/* Between calls there is other code, and a slow round is not like its neighbours. */
+	struct waits_filter filter = {
+		.all = true, .shares_samples = !model->has_calls && first < service->first_slow
+	};
 	struct waits_leg *legs = calloc(end - first + 1, sizeof(*legs));
 	int err;
 
@@ -587,7 +617,7 @@ int waits_service__blame(const struct waits_service *service, size_t first, size
 		legs[i - first].span = waits_span__overlap(legs[i - first].span, recorded);
 	}
 
-	err = waits_report__legs(&(struct waits_filter){ .all = true }, legs, end - first, chains);
+	err = waits_report__legs(&filter, legs, end - first, chains);
 	free(legs);
 	return err;
 }

@@ -322,7 +322,7 @@ static void read_samples(struct waits_thread *thread)
 				thread->prio = sleep->prio;
 			if (stack) {
 				thread->runs_program |= stack->nesting || stack->is_interpreted;
-				leader->has_generated |= stack->is_generated;
+				leader->has_generated |= stack->is_generated || stack->is_named;
 				leader->has_goroutines |= stack->is_go;
 				leader->flag = stack->flag ?: leader->flag;
 			}

@@ -231,6 +231,7 @@ static void describe(struct waits_pool *pool, struct waits_stack *stack,
 	for (u32 i = 0; i < nr; i++) {
 		stack->flag = stack->flag ?: frames[i].flag;
 		stack->is_interpreted |= starts_with_any(frames[i].name, interpreter_symbols);
+		stack->is_named |= is_python_or_java(&frames[i]);
 		stack->is_go |= strstarts(frames[i].name, "runtime.");
 		stack->takes_gil |= i >= runtime && takes_gil(frames, i);
 	}

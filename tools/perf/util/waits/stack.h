@@ -77,6 +77,8 @@ struct waits_stack {
 	bool in_kernel, is_cut;
 	/* A VM runs the program's code here. That code has names. */
 	bool is_interpreted, is_generated;
+	/* It has a function of Python or Java, if only of their libraries. */
+	bool is_named;
 	bool takes_gil, is_go;
 };
 
