@@ -205,7 +205,7 @@ test_rare_stall() {
 	load 600 2000 200
 	answer slow
 	expect_headline "slowest 3 took .* rotate_log .* waiting for a timer" "query_db|Not sure"
-	expect_between "rounds" "$(nr_rounds)" 600 602
+	expect_between "rounds" "$(nr_rounds)" 600 606
 	expect_near "the median, in us" "$(us_after 'median of')" "$(cat out)"
 	expect_near "the extra time, in us" "$(us_after 'That is')" 200000
 

@@ -505,11 +505,22 @@ static double rank_of(const struct waits_service *service, double most_rounds)
 	return service->busy_ns * (service->serves ? 4 : 1);
 }
 
-/* A thread that only hands requests on has no tail, though those that do them may have. */
+/* The time of the slow rounds. */
+static double tail_of(const struct waits_service *service)
+{
+	const struct waits_lengths *rounds = &service->rounds;
+	double ns = 0;
+
+	for (size_t i = service->first_slow; i < rounds->nr; i++)
+		ns += rounds->at[i].weight * waits_lengths__at(rounds, i);
+	return ns;
+}
+
+/* A thread that only hands requests on may be the busiest, but others have the tail. */
 static void choose_lead(struct waits_rounds *rounds)
 {
 	struct waits_service **services = (struct waits_service **)rounds->services.items;
-	double most_rounds = 0, best = 0, best_with_tail = 0;
+	double most_rounds = 0, best = 0, longest = 0;
 
 	for (size_t i = 0; i < rounds->services.nr; i++) {
 		if (services[i]->is_front)
@@ -523,12 +534,13 @@ static void choose_lead(struct waits_rounds *rounds)
 			best = rank;
 			rounds->main = services[i];
 		}
-		if (rank > best_with_tail && waits_service__has_tail(services[i])) {
-			best_with_tail = rank;
+		if (rank && tail_of(services[i]) > longest) {
+			longest = tail_of(services[i]);
 			rounds->lead = services[i];
 		}
 	}
-	rounds->lead = rounds->lead ?: rounds->main;
+	if (rounds->main && longest <= 2 * tail_of(rounds->main))
+		rounds->lead = rounds->main;
 }
 
 /* Whether any sample of @thread has that @function. */

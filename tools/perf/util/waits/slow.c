@@ -202,9 +202,9 @@ static void print_tail(FILE *fp, const struct waits_rounds *rounds,
 	else if (look_like_batches(service, summary))
 		fprintf(fp,
 			"Not sure: this is an event loop, and they look like batches of ordinary requests. Record with --request FUNCTION.\n");
-	else if (service != rounds->main)
+	else if (service != rounds->main && !service->serves)
 		fprintf(fp,
-			"Not sure: these threads may delay no request. The busiest, %s, have no tail.\n",
+			"Not sure: these threads may delay no request. The busiest, %s, have less of a tail.\n",
 			rounds->main->key.label);
 }
 
