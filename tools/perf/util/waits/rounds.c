@@ -505,6 +505,19 @@ static double rank_of(const struct waits_service *service, double most_rounds)
 	return service->busy_ns * (service->serves ? 4 : 1);
 }
 
+/* A thread that starts another for each request does none itself. */
+static void drop_dispatchers(struct waits_rounds *rounds, const struct waits_service *service)
+{
+	if (service->idle || rounds->model->has_calls || service->nr_threads < WAITS_MIN_ROUNDS)
+		return;
+
+	for (size_t i = 0; i < rounds->services.nr; i++) {
+		struct waits_service *other = rounds->services.items[i];
+
+		other->is_front &= other->thread != service->thread->parent;
+	}
+}
+
 /* The time of the slow rounds. */
 static double tail_of(const struct waits_service *service)
 {
@@ -585,6 +598,7 @@ int waits_rounds__init(struct waits_rounds *rounds, const struct waits_model *mo
 		struct waits_service *service = rounds->services.items[i];
 
 		service->is_front |= is_chosen;
+		drop_dispatchers(rounds, service);
 		if (!service->is_uncounted) {
 			apply_count(&service->rounds, service->count, /*of_brief=*/false);
 			apply_count(&service->rounds, service->brief_count, /*of_brief=*/true);
