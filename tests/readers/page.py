@@ -3,7 +3,7 @@
 
 Open a page of perf waits in Chromium, and work it through the DevTools protocol. "use" takes the
 page of "perf test -w three_parts". "large" puts 100,000 chains into it. "idle" takes that of
-"sleep 2".
+a shell that runs "sleep 2".
 """
 
 import base64
@@ -133,9 +133,9 @@ def use(browser, page):
 
 def idle(browser, page):
     browser.open(page)
-    assert milliseconds(browser.text("status")) < 100
+    expect_near("without the idle waits", browser.text("status"), 2000)
     browser.press("i")
-    expect_near("with the idle waits", browser.text("status"), 2000)
+    expect_near("with the shell's wait for its child", browser.text("status"), 4000)
     browser.check_quiet()
 
 

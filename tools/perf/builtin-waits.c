@@ -486,6 +486,12 @@ static int waits__timeline(int argc, const char **argv)
 	return err;
 }
 
+/* Without a command, a signal is the usual way to end. */
+static bool was_stopped(int argc, int status)
+{
+	return !argc && (status == 128 + SIGINT || status == 128 + SIGTERM);
+}
+
 static int waits__record(int argc, const char **argv)
 {
 	const char * const usage[] = { "perf waits record [<options>] [[--] <command>]", NULL };
@@ -506,6 +512,8 @@ static int waits__record(int argc, const char **argv)
 		      record.keep_slow_ns ? waits_record__run(&record, cmd_record, &recorded) :
 					    cmd_record(record.argc, record.argv);
 	}
+	if (record.keep_slow_ns && was_stopped(argc, err))
+		err = 0;
 	free(options);
 	waits_record__exit(&record);
 	return err;
@@ -547,8 +555,7 @@ static int record_and_answer(struct waits_record *record, int argc, const char *
 	if (!recorded)
 		return status ?: -EINVAL;
 
-	/* Without a command, a signal is the usual way to end. */
-	if (!argc && (status == 128 + SIGINT || status == 128 + SIGTERM))
+	if (was_stopped(argc, status))
 		status = 0;
 
 	urls = waits_record__given(record, "debuginfod");

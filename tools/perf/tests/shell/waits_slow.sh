@@ -46,6 +46,7 @@ static NAMED void parse(void)
 static NAMED void query_db(void) { if (query_us) usleep(query_us); }
 static NAMED void audit(void) { if (audit_us) usleep(audit_us); }
 static NAMED void rotate_log(void) { usleep(200000); }
+static NAMED void spin_for_ever(void) { parse_us = 1000000000; parse(); }
 
 /* It calls itself. In C++, an exception passes through it. */
 static NAMED void handle(char request, int depth)
@@ -54,6 +55,8 @@ static NAMED void handle(char request, int depth)
 		handle(request, depth - 1);
 	else if (request == 'r')
 		rotate_log();
+	else if (request == 's')
+		spin_for_ever();
 #ifdef __cplusplus
 	else if (request == 'x')
 		throw 1;
@@ -314,6 +317,33 @@ test_request_with_exceptions() {
 	expect_headline "made 180 calls.* There is no tail"
 }
 
+# The function is in a library, and jumps through a table to others without making a frame.
+test_request_by_a_switch() {
+	need cc
+	cd "$dir" || exit
+	cat >library.c <<-'END'
+	int usleep(int);
+	#define NAP(n) static __attribute__((noipa)) int nap_##n(void) { return usleep(2000) + n; }
+	NAP(1) NAP(2) NAP(3) NAP(4) NAP(5) NAP(6)
+	int get_blob(int kind) {
+		switch (kind) {
+		case 0: return nap_1(); case 1: return nap_2(); case 2: return nap_3();
+		case 3: return nap_4(); case 4: return nap_5(); case 5: return nap_6();
+		}
+		return 0;
+	}
+	END
+	echo 'int get_blob(int); int main(void) { for (int i = 0;; i++) get_blob(i % 6); }' >caller.c
+	cc -O2 -shared -fPIC -o library.so library.c
+	cc -o caller caller.c "$dir/library.so"
+	./caller &
+	target=$!
+	wait_until grep -q library.so "/proc/$target/maps"
+	waits_record --request get_blob -p "$target" -- sleep 0.3
+	answer slow
+	expect_near "the median, in us" "$(us_after 'median of')" 2050
+}
+
 test_request_is_refused() {
 	compile shop
 	! perf waits record -o data --request absent -- "$program" job 1 1 1 2>err || fail "it is absent"
@@ -446,6 +476,20 @@ test_keep_slow() {
 	limit=(--switch-max-files 2)
 	(keep_slow 500 7000 50 r 1)
 	expect "files" "$(nr_kept)" 2
+}
+
+# Its round has no step, as it never ends. perf has learnt the sites from the files before.
+test_keep_slow_of_a_spin() {
+	local limit=() first
+
+	serve 3000 0 0
+	keep_slow 1000 7000 700 s 1 &
+	first=$!
+	wait_until grep -qs 'A round of work' err
+	kill $first
+	wait $first || true
+	perf waits slow -i "$(sed -n 's/.* perf waits slow -i \(.*\) ]$/\1/p' err | head -n 1)" | tee answer
+	grep -q '(not over)' answer || fail "no round is still open"
 }
 
 test_keep_slow_is_killed() {

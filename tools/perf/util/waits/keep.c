@@ -24,6 +24,8 @@
 #define MARGIN_NS	NSEC_PER_SEC
 /* Threads come and go, and change what they do. So all is forgotten after this many files. */
 #define MAX_AGE		64
+/* In the place of a site. Its waits stand for all that the thread does. */
+#define WHOLE_THREAD	(~0U)
 
 struct site {
 	struct site_key {
@@ -88,10 +90,35 @@ static bool is_long_round(struct waits_keeper *keeper, const struct waits_thread
 	return ns >= keeper->slow_ns;
 }
 
+/* A round has no step if it is not over, or if it ends with its thread. */
+static bool is_long_without_step(struct waits_keeper *keeper, const struct waits_model *model,
+				 const struct waits_thread *thread)
+{
+	struct waits_span last = { max(thread->birth, model->windows[0].start), thread->last };
+	const struct site *site;
+	size_t i = thread->nr_waits;
+
+	if (thread->birth && thread->exit)
+		return thread->exit - thread->birth >= keeper->slow_ns;
+
+	for (; i; i--) {
+		site = find_site(keeper, thread, thread->waits[i - 1].site, /*add=*/false);
+		if (site && site->ends_rounds)
+			break;
+	}
+	last.start = i ? thread->waits[i - 1].woken : last.start;
+	return waits_span__length(last) >= keeper->slow_ns;
+}
+
 /* @model has no stacks. */
 static bool may_be_slow(struct waits_keeper *keeper, const struct waits_model *model,
 			const struct waits_thread *thread)
 {
+	const struct site *whole = find_site(keeper, thread, WHOLE_THREAD, /*add=*/false);
+
+	if ((!whole || whole->delays) && is_long_without_step(keeper, model, thread))
+		return true;
+
 	for (const struct waits_wait *wait = thread->waits;
 	     wait < thread->waits + thread->nr_waits; wait++) {
 		struct waits_span span = { wait->start, wait->end };
@@ -131,7 +158,10 @@ static struct site *learn_site(struct waits_keeper *keeper, const struct waits_t
 static void learn(struct waits_keeper *keeper, const struct waits_thread *thread)
 {
 	struct waits_samples sleeps = thread->samples[WAITS_SAMPLE_SLEEP];
-	struct site *site;
+	struct site *site = learn_site(keeper, thread, WHOLE_THREAD);
+
+	if (site)
+		site->delays |= waits_thread__is_front(thread);
 
 	for (size_t i = 0; i < thread->nr_rounds; i++)
 		learn_site(keeper, thread, off_cpu_step__site(&thread->rounds[i]));
@@ -212,6 +242,10 @@ static int judge(struct waits_keeper *keeper, const char *path, struct finding *
 	for (size_t i = 0; !err && !suspect && i < model.nr_threads; i++)
 		suspect = waits_filter__has_thread(&everything, &model.threads[i]) &&
 			  may_be_slow(keeper, &model, &model.threads[i]);
+
+	/* The target has no threads at present. */
+	if (err == -ENODATA && model.nr_steps)
+		err = 0;
 	waits_model__exit(&model);
 	if (!suspect)
 		return err;
@@ -269,7 +303,7 @@ void waits_keeper__add(struct waits_keeper *keeper, const char *path)
 	err = judge(keeper, path, &finding, &whole);
 
 	settle_spare(keeper, finding.longest_ns && finding.all.start < whole.start + MARGIN_NS);
-	if (finding.longest_ns || keeper->wants_next || (err && err != -ENODATA))
+	if (finding.longest_ns || err || (keeper->wants_next && keeper->most_files > 1))
 		keep(keeper, path);
 	else
 		keeper->spare = strdup(path);

@@ -21,6 +21,7 @@
 #include "user-data/config.h"
 #include "util/debug.h"
 #include "util/initial-state.h"
+#include "util/path.h"
 #include "util/util.h"
 #include "waits/keep.h"
 
@@ -140,13 +141,15 @@ static void add(struct waits_record *record, const char *arg)
 static int add_keep_slow(struct waits_record *record)
 {
 	const char *most = waits_record__given(record, "switch-max-files");
+	const char *output = waits_record__given(record, "output");
 	char *end = NULL;
 
 	record->most_files = most ? strtoul(most, &end, 10) : MOST_FILES;
 	if (!record->most_files || (end && *end) ||
-	    !strcmp(waits_record__given(record, "output") ?: "", "-") ||
+	    (output && (!strcmp(output, "-") ||
+			(!access(output, F_OK) && !is_regular_file(output)))) ||
 	    waits_record__given(record, "threads")) {
-		pr_err("--keep-slow writes a series of files. It does not work with -o - or --threads, and --switch-max-files has to be 1 or more.\n");
+		pr_err("--keep-slow writes a series of files. It does not work with a pipe, a device or --threads, and --switch-max-files has to be 1 or more.\n");
 		return -EINVAL;
 	}
 	if (pipe2(record->names, O_CLOEXEC)) {
@@ -159,9 +162,12 @@ static int add_keep_slow(struct waits_record *record)
 	scnprintf(record->switch_option, sizeof(record->switch_option), "--switch-output=%llus",
 		  max_t(unsigned long long, FILE_SECONDS,
 			record->keep_slow_ns / NSEC_PER_SEC * FILE_FACTOR));
+	/* The file is renamed and may be removed, so no other recording may take its name. */
+	scnprintf(record->output_option, sizeof(record->output_option), "--output=slow-%d.data",
+		  getpid());
 	add(record, record->names_option);
 	add(record, record->switch_option);
-	add(record, "--output=perf.data");
+	add(record, record->output_option);
 	add(record, CHEAP_RATE);
 	return 0;
 }
@@ -227,43 +233,44 @@ int waits_record__complete(struct waits_record *record, int argc, const char **w
 	return 0;
 }
 
-/* A pipe does not divide a write that is no longer than a path. */
-static void take_files(struct waits_record *record, struct waits_keeper *keeper)
+/* Returns false if no file is waiting. A pipe does not divide a write as short as a path. */
+static bool take_file(struct waits_record *record, struct waits_keeper *keeper)
 {
 	char path[PATH_MAX];
-	size_t len = 0;
 
-	while (record->keep_slow_ns && len < sizeof(path) &&
-	       read(record->names[0], &path[len], 1) == 1) {
-		if (path[len++])
-			continue;
-
-		waits_keeper__add(keeper, path);
-		len = 0;
+	for (size_t len = 0; record->keep_slow_ns && len < sizeof(path); len++) {
+		if (read(record->names[0], &path[len], 1) != 1)
+			break;
+		if (!path[len]) {
+			waits_keeper__add(keeper, path);
+			return true;
+		}
 	}
+	return false;
 }
 
 /* The child gets terminal signals directly. Forward those that were sent only to this process. */
 static int wait_for_child(struct waits_record *record, pid_t child, const sigset_t *signals)
 {
 	struct waits_keeper keeper;
+	struct timespec now = {};
 	siginfo_t info;
 	int status;
 	pid_t pid;
 
 	waits_keeper__init(&keeper, record->keep_slow_ns, record->most_files);
 	while (!(pid = waitpid(child, &status, WNOHANG))) {
-		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
-		    info.si_signo != SIGIO && info.si_code != SI_KERNEL)
+		if (sigtimedwait(signals, &info, take_file(record, &keeper) ? &now : NULL) > 0 &&
+		    info.si_signo != SIGCHLD && info.si_signo != SIGIO && info.si_code != SI_KERNEL)
 			kill(child, info.si_signo);
-		take_files(record, &keeper);
 	}
 	if (pid < 0)
 		status = -errno;
 	else
 		status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 
-	take_files(record, &keeper);
+	while (take_file(record, &keeper))
+		;
 	waits_keeper__exit(&keeper);
 	return status;
 }

@@ -22,9 +22,9 @@ struct waits_record {
 	/* What waits_record__complete() has made. */
 	const char **argv;
 	int argc;
-	/* With --keep-slow: the pipe for the names of finished files, and two options. */
+	/* With --keep-slow: the pipe for the names of finished files, and three options. */
 	int names[2];
-	char names_option[32], switch_option[48];
+	char names_option[32], switch_option[48], output_option[32];
 	unsigned long most_files;
 };
 

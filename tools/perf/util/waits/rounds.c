@@ -26,6 +26,9 @@
 #define MIN_STALL_NS	(10 * NSEC_PER_MSEC)
 /* A service with a smaller part of the rounds of another is not doing the same requests. */
 #define MIN_PART	10
+/* Brief rounds are taken to be empty if one round in this many runs for that long. */
+#define MAX_EMPTY	20
+#define MIN_REAL_NS	(4 * OFF_CPU_BRIEF_NS)
 
 /* The sleeps of one thread at one site. */
 struct site {
@@ -205,8 +208,7 @@ static void find_service(struct finder *finder)
 		return;
 
 	service->serves |= thread->serves;
-	service->is_front |= thread->serves ||
-			     (thread->is_called && thread->role <= WAITS_ROLE_SIDE);
+	service->is_front |= waits_thread__is_front(thread);
 	service->is_event_loop |= most && is_event_loop(most);
 	service->may_merge |= most && most->short_idle && !finder->rounds->model->nr_rounds;
 	service->is_uncounted |= !most;
@@ -448,19 +450,25 @@ static void apply_count(struct waits_lengths *rounds, u64 count, bool of_brief)
 static void drop_chores(struct waits_service *service)
 {
 	struct waits_lengths *rounds = &service->rounds;
-	u64 least_chore, least_run;
+	double nr_long = 0;
+	u64 least_chore;
+	bool has_empty;
 	size_t nr = 0;
 
 	if (!rounds->nr || !service->idle)
 		return;
 
+	for (size_t i = 0; i < rounds->nr; i++)
+		nr_long += rounds->at[i].ran_ns < MIN_REAL_NS ? 0 : rounds->at[i].weight;
+	has_empty = !service->is_event_loop && nr_long >= rounds->count / MAX_EMPTY;
 	least_chore = waits_lengths__percentile(rounds, 75) / MIN_PART;
-	least_run = min_t(u64, waits_lengths__percentile(rounds, 95) / MIN_PART, OFF_CPU_BRIEF_NS);
+
 	for (size_t i = 0; i < rounds->nr; i++) {
 		const struct waits_length *round = &rounds->at[i];
+		u64 ns = waits_lengths__at(rounds, i);
 
-		if ((round->changes_site && waits_lengths__at(rounds, i) < least_chore) ||
-		    (!service->is_event_loop && round->ran_ns < least_run))
+		if ((round->changes_site && ns < least_chore) ||
+		    (has_empty && round->ran_ns < OFF_CPU_BRIEF_NS && ns < MIN_STALL_NS))
 			service->nr_chores += round->weight;
 		else
 			rounds->at[nr++] = *round;

@@ -63,6 +63,12 @@ void waits_rounds__exit(struct waits_rounds *rounds);
 int waits_service__blame(const struct waits_service *service, size_t first, size_t end,
 			 struct waits_chains *chains);
 
+/* Whether its rounds may delay requests. */
+static inline bool waits_thread__is_front(const struct waits_thread *thread)
+{
+	return thread->serves || (thread->is_called && thread->role <= WAITS_ROLE_SIDE);
+}
+
 /* Whether @wait is between two rounds. */
 static inline bool waits_wait__is_idle(const struct waits_wait *wait)
 {

@@ -40,7 +40,16 @@
 #define MAX_FUNCTIONS	32
 #define MAX_PROBES	256
 
-enum flow { FLOW_ON, FLOW_JUMPS, FLOW_LEAVES, FLOW_UNKNOWN };
+/* Where an instruction leads. A switch jumps through a table, to some place in its function. */
+enum flow { FLOW_ON, FLOW_ADDS, FLOW_BRANCHES, FLOW_JUMPS, FLOW_SWITCH, FLOW_LEAVES, FLOW_UNKNOWN };
+
+/* The decoders are called for each instruction in turn. */
+struct decoded {
+	enum flow flow;
+	int length;
+	/* From the instruction to its target. */
+	s64 distance;
+};
 
 struct search {
 	struct off_cpu_request *request;
@@ -56,46 +65,60 @@ struct search {
 	int nr;
 };
 
-/* These set @length, and for a jump the @distance from the instruction to its target. */
-static enum flow decode_x86(const u8 *code, size_t size, int *length, s64 *distance)
+/* A table has offsets, which are added just before, or it is indexed by the jump itself. */
+static enum flow flow_of_x86(const struct insn *insn, enum flow last)
 {
-	struct insn insn;
-
-	if (insn_decode(&insn, code, min_t(size_t, size, MAX_INSN_SIZE), INSN_MODE_64))
-		return FLOW_UNKNOWN;
-
-	*length = insn.length;
-	*distance = insn.length + insn.immediate.value;
-	switch (insn.vex_prefix.nbytes ? 0 : insn.opcode.bytes[0]) {
+	switch (insn->vex_prefix.nbytes ? 0 : insn->opcode.bytes[0]) {
+	case 0x01:
+		return FLOW_ADDS;
 	case 0x0f:
-		return insn.opcode.bytes[1] >> 4 == 8 ? FLOW_JUMPS : FLOW_ON;
-	case 0x70 ... 0x7f: case 0xe9: case 0xeb:
+		return insn->opcode.bytes[1] >> 4 == 8 ? FLOW_BRANCHES : FLOW_ON;
+	case 0x70 ... 0x7f:
+		return FLOW_BRANCHES;
+	case 0xe9: case 0xeb:
 		return FLOW_JUMPS;
 	case 0xc2: case 0xc3:
 		return FLOW_LEAVES;
-	case 0xff: /* With the prefix "notrack", an indirect jump is that of a switch. */
-		return X86_MODRM_REG(insn.modrm.bytes[0]) == 4 && *code != 0x3e ? FLOW_LEAVES :
-										  FLOW_ON;
+	case 0xff:
+		if (X86_MODRM_REG(insn->modrm.bytes[0]) != 4)
+			return FLOW_ON;
+		return last == FLOW_ADDS || insn->prefixes.nbytes ||
+		       (insn->sib.nbytes && X86_SIB_SCALE(insn->sib.bytes[0]) == 3) ? FLOW_SWITCH :
+										      FLOW_LEAVES;
 	default:
 		return FLOW_ON;
 	}
 }
 
-static enum flow decode_arm64(const u8 *code, size_t size, int *length, s64 *distance)
+static void decode_x86(struct decoded *next, const u8 *code, size_t size)
+{
+	struct insn insn;
+
+	if (insn_decode(&insn, code, min_t(size_t, size, MAX_INSN_SIZE), INSN_MODE_64))
+		next->flow = FLOW_UNKNOWN;
+	else
+		*next = (struct decoded){
+			flow_of_x86(&insn, next->flow), insn.length,
+			insn.length + insn.immediate.value
+		};
+}
+
+static void decode_arm64(struct decoded *next, const u8 *code, size_t size)
 {
 	u32 insn = size < sizeof(insn) ? 0 : get_unaligned_le32(code);
+	enum flow last = next->flow;
 
-	*length = sizeof(insn);
-	/* b, b.cond, and then br or ret */
-	if (insn >> 26 == 0x05) {
-		*distance = sign_extend64(insn & 0x3ffffff, 25) * 4;
-		return FLOW_JUMPS;
-	}
-	if (insn >> 24 == 0x54) {
-		*distance = sign_extend64(insn >> 5 & 0x7ffff, 18) * 4;
-		return FLOW_JUMPS;
-	}
-	return (insn & 0xffbffc1f) == 0xd61f0000 ? FLOW_LEAVES : FLOW_ON;
+	*next = (struct decoded){ FLOW_BRANCHES, sizeof(insn), sign_extend64(insn >> 5, 18) * 4 };
+	if (insn >> 26 == 0x05) /* b */
+		*next = (struct decoded){ FLOW_JUMPS, sizeof(insn), sign_extend64(insn, 25) * 4 };
+	else if ((insn >> 25 & 0x3f) == 0x1b) /* tbz, tbnz */
+		next->distance = sign_extend64(insn >> 5, 13) * 4;
+	else if ((insn & 0xfffffc1f) == 0xd61f0000) /* br */
+		next->flow = last == FLOW_ADDS ? FLOW_SWITCH : FLOW_LEAVES;
+	else if ((insn & 0xfffffc1f) == 0xd65f0000) /* ret */
+		next->flow = FLOW_LEAVES;
+	else if (insn >> 24 != 0x54 && (insn >> 25 & 0x3f) != 0x1a) /* b.cond, cbz, cbnz */
+		next->flow = insn >> 24 == 0x8b ? FLOW_ADDS : FLOW_ON;
 }
 
 static int add_probe(struct off_cpu_request *request, u64 offset, bool is_entry)
@@ -109,43 +132,56 @@ static int add_probe(struct off_cpu_request *request, u64 offset, bool is_entry)
 	return 0;
 }
 
-/* Returns whether the exits of @function will be found. */
-static bool follow(struct search *search, const struct symbol *function)
+/* Returns whether the exits of the function that has @offset will be found. */
+static bool follow(struct search *search, u64 offset)
 {
+	const struct symbol *function = dso__find_symbol_nocache(search->dso, offset);
+
 	for (int i = 0; i < search->nr; i++) {
 		if (search->functions[i] == function)
 			return true;
 	}
-	if (!function || waits_name__is_stub(function->name) || search->nr == MAX_FUNCTIONS)
+	if (!function || strstr(function->name, "@plt") || search->nr == MAX_FUNCTIONS)
 		return false;
 
 	search->functions[search->nr++] = function;
 	return true;
 }
 
+/* Stop where no jump leads further. Assembly may have data there, which a probe would change. */
 static int add_exits(struct search *search, const struct symbol *function)
 {
-	size_t size = function->end - function->start;
+	size_t size = function->end - function->start, reached = 0;
+	struct decoded next = { .flow = FLOW_ON };
 	u8 *code = malloc(size + 1);
-	int err = code ? 0 : -ENOMEM, length = 0;
+	int err = code ? 0 : -ENOMEM;
 
 	if (!err && pread(search->fd, code, size, function->start) != (ssize_t)size)
 		err = -EIO;
 
-	for (size_t at = 0; !err && at < size; at += length) {
+	for (size_t at = 0; !err && at < size; at += next.length) {
 		u64 offset = function->start + at;
-		s64 jump = 0;
-		enum flow flow = search->machine == EM_X86_64 ?
-				 decode_x86(code + at, size - at, &length, &jump) :
-				 decode_arm64(code + at, size - at, &length, &jump);
+		bool is_followed = true;
 
-		if (flow == FLOW_JUMPS &&
-		    !follow(search, dso__find_symbol_nocache(search->dso, offset + jump)))
-			flow = FLOW_LEAVES;
+		if (next.flow >= FLOW_JUMPS && at > reached)
+			break;
 
-		if (flow == FLOW_UNKNOWN)
+		if (search->machine == EM_X86_64)
+			decode_x86(&next, code + at, size - at);
+		else
+			decode_arm64(&next, code + at, size - at);
+
+		if (next.flow == FLOW_SWITCH) {
+			reached = size;
+		} else if (next.flow == FLOW_BRANCHES || next.flow == FLOW_JUMPS) {
+			is_followed = follow(search, offset + next.distance);
+			if (at + next.distance < size)
+				reached = max_t(size_t, reached, at + next.distance);
+		}
+
+		if (next.flow == FLOW_UNKNOWN)
 			err = -ENOEXEC;
-		else if (flow == FLOW_LEAVES)
+		else if (next.flow == FLOW_LEAVES || (next.flow == FLOW_JUMPS && !is_followed))
 			err = add_probe(search->request, offset, /*is_entry=*/false);
 	}
 	free(code);
@@ -199,7 +235,7 @@ static int search_symbols(struct search *search, struct map *map, const char *pa
 	dso__for_each_symbol(search->dso, sym, node) {
 		if (symbol__type(sym) == STT_FUNC && !strstr(sym->name, ".cold") &&
 		    waits_name__is(sym->name, search->name))
-			follow(search, sym);
+			follow(search, sym->start);
 	}
 	if (!search->nr)
 		return 0;

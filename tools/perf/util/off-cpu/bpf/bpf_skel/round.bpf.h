@@ -133,15 +133,25 @@ static __always_inline struct task_waits *caller_waits(__u64 *sp)
 	return w;
 }
 
-/* A deeper call is a recursion. Any other shows that the last has ended, as by an exception. */
+static __always_inline __u64 stack_word(__u64 sp)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)sp);
+	return word;
+}
+
+/* A deeper call is a recursion, unless the frame of the last is gone, as by an exception. */
 SEC("?uprobe")
 int on_call(void *ctx)
 {
 	__u64 sp;
 	struct task_waits *w = caller_waits(&sp);
 
-	if (w && sp >= w->rounds.call_sp) {
+	if (w && (sp >= w->rounds.call_sp ||
+		  stack_word(w->rounds.call_sp) != w->rounds.call_word)) {
 		w->rounds.call_sp = sp;
+		w->rounds.call_word = stack_word(sp);
 		w->rounds.call_start = bpf_ktime_get_ns();
 	}
 	return 0;

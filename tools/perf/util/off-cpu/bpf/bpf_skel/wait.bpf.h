@@ -91,9 +91,9 @@ struct rounds {
 	} at[NR_ROUND_SITES];
 	/* The index of the site of the last sleep. */
 	__u32 last;
-	/* For --request: the stack pointer and the time at the start of the call, or 0. */
+	/* For --request: the stack pointer, the word there, and the time as the call began. */
 	__u32 nr_unwritten_calls;
-	__u64 call_sp, call_start;
+	__u64 call_sp, call_word, call_start;
 };
 
 /* A task's PyThreadState, or 0, and what python_place() needs of a struct python_layout. */
