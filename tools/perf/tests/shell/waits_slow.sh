@@ -222,8 +222,10 @@ test_lengths() {
 	serve 2000 0 0
 	load 500 2000 100
 	answer report
-	grep -qE 'query_db .*\(500 waits, median 2\.0. ms, longest 2\.' answer || fail "not 500 short waits"
-	grep -qE 'rotate_log .*\(5 waits, median 200 ms, longest 200 ms\)' answer || fail "not 5 long ones"
+	grep -qE 'query_db .*\(500 waits, median 2\.0. ms, longest 2\.' answer ||
+		fail "not 500 short waits"
+	grep -qE 'rotate_log .*\(5 waits, median 200 ms, longest 200 ms\)' answer ||
+		fail "not 5 long ones"
 	tail -n 1 answer | grep -q 'perf waits slow$' || fail "the last line does not point on"
 
 	answer report --longer-than 0.1s
@@ -303,8 +305,8 @@ test_saturated() {
 	expect_headline "made 600 calls.* slowest 2 took .* rotate_log" "query_db|Not sure"
 	expect_near "the median, in us" "$(us_after 'median of')" 2000
 	fold_chains slow
-	expect_percent "whole stacks" "$(blamed 'waiter ~ /;_start;.*;handle;handle;rotate_log;/')" \
-		"$(blamed 1)" 95 100
+	expect_percent "whole stacks" \
+		"$(blamed 'waiter ~ /;_start;.*;handle;handle;rotate_log;/')" "$(blamed 1)" 95 100
 }
 
 # A return probe would make this program abort.
@@ -333,9 +335,9 @@ test_request_by_a_switch() {
 		return 0;
 	}
 	END
-	echo 'int get_blob(int); int main(void) { for (int i = 0;; i++) get_blob(i % 6); }' >caller.c
+	echo 'int get_blob(int); int main(void) { for (int i = 0;; i++) get_blob(i % 6); }' >main.c
 	cc -O2 -shared -fPIC -o library.so library.c
-	cc -o caller caller.c "$dir/library.so"
+	cc -o caller main.c "$dir/library.so"
 	./caller &
 	target=$!
 	wait_until grep -q library.so "/proc/$target/maps"
@@ -346,7 +348,8 @@ test_request_by_a_switch() {
 
 test_request_is_refused() {
 	compile shop
-	! perf waits record -o data --request absent -- "$program" job 1 1 1 2>err || fail "it is absent"
+	! perf waits record -o data --request absent -- "$program" job 1 1 1 2>err ||
+		fail "it is absent"
 	expect_message "found no function absent"
 
 	need go
@@ -414,7 +417,7 @@ wall_us() {
 expect_gain() {
 	waits_record -- "$program" job $1
 	answer path
-	expect_near "the gain, in us" "$(us_after 'can save[ upto]*')" \
+	expect_near "the gain, in us" "$(us_after 'can save[a-z ]*')" \
 		$(($(wall_us "$program" job $1) - $(wall_us "$program" job $2)))
 }
 
@@ -433,8 +436,8 @@ test_gain_behind_a_cpu() {
 	need taskset
 	cd "$dir" || exit
 	# shellcheck disable=SC2016
-	waits_record -- taskset -c 0 sh -c \
-		'spin() { i=0; while [ $((i += 1)) -lt $1 ]; do :; done; }; spin 20000 & spin 60000; wait'
+	waits_record -- taskset -c 0 sh -c 'spin() { while [ $((i += 1)) -lt $1 ]; do :; done; }
+		spin 20000 & spin 60000; wait'
 	answer path
 	grep -qE 'bound does not hold|gives no bound' answer || fail "the path waits for a CPU"
 }
@@ -451,11 +454,14 @@ nr_kept() {
 }
 
 # With the command that perf has printed.
-expect_kept_stall() {
-	local file
+answer_first_find() {
+	perf waits slow -i "$(awk '/ perf waits slow -i / { print $(NF - 1); exit }' err)" |
+		tee answer
+}
 
-	file=$(sed -n 's/.*A round of work took 20. ms.* perf waits slow -i \(.*\) ]$/\1/p' err | tail -n 1)
-	perf waits slow -i "${file:?}" | tee answer
+expect_kept_stall() {
+	expect_message "A round of work took 20. ms"
+	answer_first_find
 	expect_headline "rotate_log" query_db
 }
 
@@ -488,7 +494,7 @@ test_keep_slow_of_a_spin() {
 	wait_until grep -qs 'A round of work' err
 	kill $first
 	wait $first || true
-	perf waits slow -i "$(sed -n 's/.* perf waits slow -i \(.*\) ]$/\1/p' err | head -n 1)" | tee answer
+	answer_first_find
 	grep -q '(not over)' answer || fail "no round is still open"
 }
 
@@ -523,8 +529,10 @@ test_page() {
 		perf waits $view | cmp - answer
 		expect "the mode" "$(stat -c %a page.html)" 600
 		expect "ends of scripts" "$(grep -o '</script' page.html | wc -l)" 2
-		grep -qF "$(sed -n '1{s/&/\&amp;/g; s/</\&lt;/g; p}' answer)" page.html || fail "no answer"
-		! grep -E '<b>|https?:|(src|href)=' page.html || fail "that does not belong in the page"
+		grep -qF "$(sed -n '1{s/&/\&amp;/g; s/</\&lt;/g; p}' answer)" page.html ||
+			fail "no answer"
+		! grep -E '<b>|https?:|(src|href)=' page.html ||
+			fail "that does not belong in the page"
 	done
 
 	echo notes >notes.html

@@ -419,6 +419,11 @@ static int add_calls(struct finder *finder)
 	return err;
 }
 
+static bool is_brief(const struct waits_length *round)
+{
+	return round->ran_ns < OFF_CPU_BRIEF_NS;
+}
+
 /* The weights of very short rounds are noisy, but the recorder knows what they add up to. */
 static void apply_count(struct waits_lengths *rounds, u64 count, bool of_brief)
 {
@@ -427,7 +432,7 @@ static void apply_count(struct waits_lengths *rounds, u64 count, bool of_brief)
 	for (size_t i = 0; i < rounds->nr; i++) {
 		struct waits_length *round = &rounds->at[i];
 
-		if ((round->ran_ns < OFF_CPU_BRIEF_NS) == of_brief)
+		if (is_brief(round) == of_brief)
 			*(round->weight == 1 ? &exact : &estimated) += round->weight;
 	}
 	if (!estimated || count <= exact)
@@ -436,7 +441,7 @@ static void apply_count(struct waits_lengths *rounds, u64 count, bool of_brief)
 	for (size_t i = 0; i < rounds->nr; i++) {
 		struct waits_length *round = &rounds->at[i];
 
-		if ((round->ran_ns < OFF_CPU_BRIEF_NS) == of_brief && round->weight != 1)
+		if (is_brief(round) == of_brief && round->weight != 1)
 			round->weight *= (count - exact) / estimated;
 	}
 	rounds->count += count - exact - estimated;
@@ -468,7 +473,7 @@ static void drop_chores(struct waits_service *service)
 		u64 ns = waits_lengths__at(rounds, i);
 
 		if ((round->changes_site && ns < least_chore) ||
-		    (has_empty && round->ran_ns < OFF_CPU_BRIEF_NS && ns < MIN_STALL_NS))
+		    (has_empty && is_brief(round) && ns < MIN_STALL_NS))
 			service->nr_chores += round->weight;
 		else
 			rounds->at[nr++] = *round;
