@@ -26,7 +26,7 @@ answer_to() {
 	"perf waits -- COMMAND") echo '^sleep 1 took ' ;;
 	"perf waits -p PID -- sleep 10" | "perf waits report --under "*) echo 'flock.*the.lock' ;;
 	"perf waits report --folded "*) echo '^flock;.*;\[unfinished\] [0-9]{10,}$' ;;
-	"perf waits report --html "*) echo '^"flock",' ;;
+	"perf waits report --html "*) echo '"names":\["flock",' ;;
 	"perf waits record --keep-slow "*) echo 'A round of work took .* perf waits slow -i' ;;
 	"perf waits record "*) echo 'Captured and wrote' ;;
 	"perf waits slow"*) echo 'rounds of work.* The slowest [0-9]+ took' ;;

@@ -66,8 +66,10 @@ test_exec_keeps_its_callers() {
 	done
 }
 
+# An emulator may stop perf's CPU for 300 ms while another is busy, so both use the same.
 test_deep_on_cpu() {
 	need_user_data
+	taskset -pc 0 $BASHPID >/dev/null
 	sample -e task-clock -F 100 --call-graph dwarf,defer "${deep_stack[@]}" spin 1500 100 2000
 	read_deep_stacks
 	expect_whole 100

@@ -342,7 +342,7 @@ test_files_are_private_and_stay() {
 	refused "is a recording" data convert -f -i data --to-json copy
 	refused "would replace the input" inject -i data -o ./data
 	refused "would replace the input" inject -i data.old -o data
-	refused '"diff" is not one of' waits diff data copy
+	refused '"compare" is not one of' waits compare data copy
 	refused '"sleep" is not one of' waits -a sleep 1
 }
 

@@ -116,7 +116,8 @@ test_python_lock() {
 	start python3 "$source" lock
 	record_target
 	expect_lock
-	expect_stacks ';fetch;' 'sleep;.*;fetch;refresh;serve;(Thread\.)?run;.*_bootstrap;$'
+	expect_stacks ';fetch;' ';fetch;refresh;serve;(Thread\.)?run;.*_bootstrap;$'
+	expect_stacks 'sleep;.*;refresh;' ';fetch;refresh;'
 }
 
 test_python_gil() {

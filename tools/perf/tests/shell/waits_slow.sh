@@ -167,6 +167,8 @@ compile() {
 
 # serve QUERY_US PARSE_US AUDIT_US [NAME]: as $target
 serve() {
+	# An emulator may stop one CPU for 100 ms while another is busy, and that is a real stall.
+	taskset -pc 0 $BASHPID >/dev/null
 	[ -n "${program:-}" ] || compile shop
 	[ -z "${target:-}" ] || kill "$target"
 	rm -f socket

@@ -158,19 +158,25 @@ static void read_heaps(struct hotspot *vm)
 	}
 }
 
-/* The JVM may still be starting. It makes the call stub once its code cache is complete. */
+/* The JVM makes the call stub once its tables and its code cache are complete. */
+static bool read_complete_tables(struct hotspot *vm)
+{
+	if (!read_tables(vm) || !hotspot__pointer(vm, 0, HS_CALL_STUB_RETURN))
+		return false;
+
+	/* They may have been read before that. */
+	runtime_memory__forget(&vm->process->memory);
+	return read_tables(vm);
+}
+
+/* The JVM may still be starting. */
 bool hotspot__is_ready(struct hotspot *vm)
 {
 	if (vm->state != HOTSPOT_STARTING || vm->tried_round == vm->process->memory.round)
 		return vm->state == HOTSPOT_READY;
 
 	vm->tried_round = vm->process->memory.round;
-	if (!read_tables(vm) || !hotspot__pointer(vm, 0, HS_CALL_STUB_RETURN))
-		return false;
-
-	/* Only now is it certain that the tables are complete, so read them afresh. */
-	runtime_memory__forget(&vm->process->memory);
-	if (!read_tables(vm))
+	if (!vm->version && !read_complete_tables(vm))
 		return false;
 
 	vm->version = hotspot__int(vm, 0, HS_VERSION);
