@@ -271,6 +271,17 @@ SCENE_TEST(last_thread)
 	TEST_ASSERT_VAL("a thread that dies with it", scene_answer(NULL));
 	EXPECT_MS("job;main;compute;", 500);
 	EXPECT_MS("", 500);
+
+	job = begin_job("job");
+	worker = scene_task(1, 2, "worker", job, 1);
+	scene_waits(job, 2, 5, worker, "main pthread_join", NULL);
+	scene.threads[job].tid = 2;
+	scene.threads[worker].tid = 1;
+	scene_exits(job, 5, 6, 0);
+	scene_waits(worker, 10, 800, TIMER, "late " NAP, NULL);
+	scene_exits(worker, 6, 801, 0);
+	TEST_ASSERT_VAL("an exec that swaps the tids", scene_answer(NULL));
+	EXPECT_MS("*;late;", 790);
 	return TEST_OK;
 }
 

@@ -74,7 +74,7 @@ static const struct waits_thread *end_of_process(const struct waits_model *model
 
 	for (size_t i = 0; leader->exit && i < model->nr_threads; i++) {
 		const struct waits_thread *thread = &model->threads[i];
-		bool took_over = thread->tid == leader->tid && thread->birth < leader->exit;
+		bool took_over = thread->tid == leader->pid && thread->birth < leader->exit;
 
 		if (thread->pid == leader->pid && thread->last > end->last &&
 		    (took_over || (thread->leader == leader && outlives(thread, leader->exit))))

@@ -255,6 +255,15 @@ static bool fits(const struct waits_sample *sample, const struct waits_wait *wai
 	return has_same_waker(sample, wait) && is_like(sample, wait);
 }
 
+/* How many samples are worth looking at, if the best so far is @sample. */
+static size_t nr_looks(const struct waits_sample *sample, const struct waits_wait *wait)
+{
+	if (!fits(sample, wait))
+		return 2 * MAX_LOOKS;
+
+	return unlikeness(sample, wait) < 1.5 ? 4 : MAX_LOOKS;
+}
+
 static bool fits_better(const struct waits_sample *sample, const struct waits_sample *best,
 			const struct waits_wait *wait)
 {
@@ -279,7 +288,7 @@ static void borrow_sleep(const struct waits_thread *thread, struct waits_wait *w
 
 	near = waits_thread__sample_near(thread, WAITS_SAMPLE_SLEEP, wait->site, wait->end, always);
 	best = near;
-	for (size_t i = 1; near && i <= (fits(best, wait) ? 4 : 2 * MAX_LOOKS); i++) {
+	for (size_t i = 1; near && i <= nr_looks(best, wait); i++) {
 		size_t at = waits_nearby(near - sleeps.at, i);
 		const struct waits_sample *other = &sleeps.at[at < sleeps.nr ? at : 0];
 
