@@ -76,12 +76,13 @@ def analysis(perf: str, file: Path) -> None:
         "waits report": [],
         "waits report --html": [str(output)],
         "waits path": [],
-        "waits slow": [],
         "waits diff": [str(file), str(file)],
         "waits timeline": ["--output=/dev/null"],
         "data convert": ["--to-pprof", str(output)],
         "inject --redact": ["--output", str(output)],
     }
+    if "redis" in file.stem:
+        readers["waits slow"] = []
     for command, options in readers.items():
         source = [] if command == "waits diff" else ["-i", str(file)]
         seconds, peak = cost([perf, *command.split(), *options, *source])
