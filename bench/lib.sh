@@ -21,6 +21,9 @@ figure() {
 	printf '%s\t%s\t%s\n' "$1" "$2" "$(awk "BEGIN { printf \"%.3f\", $3 }")"
 }
 
+# Without these capabilities, perf records with the kernel's off-CPU event.
+unprivileged=(setpriv "--bounding-set=-bpf,-perfmon,-sys_admin,-syslog,-ipc_lock")
+
 until_true() {
 	until "$@"; do sleep 0.1; done
 }

@@ -15,7 +15,7 @@ chosen_postings() {
 	local wanted=${TOPIC:-} name matches=()
 
 	for name in $(all_postings); do
-		if [[ $wanted =~ ^[0-9][a-z]?$ ]]; then
+		if [[ $wanted =~ ^[0-9][a-z]{0,2}$ ]]; then
 			[[ $name == "$wanted"* ]] || continue
 		else
 			[[ $name == *"$wanted"* || ${name:0:1}-${name#*-} == *"$wanted"* ]] || continue

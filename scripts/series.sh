@@ -75,7 +75,7 @@ export_patches() {
 	mkdir -p "$2"
 	while read -r commit trailer; do
 		if [ -n "$trailer" ] && [ "$trailer" != "$topic" ]; then
-			[[ $trailer =~ ^[0-9][a-z]?-[a-z0-9-]+$ && $trailer > $topic ]] ||
+			[[ $trailer =~ ^[0-9][a-z]{0,2}-[a-z0-9-]+$ && $trailer > $topic ]] ||
 				die "commit $commit: \"Topic: $trailer\" is not like 2b-name or 5-name, or is out of order."
 			topic=$trailer nr=0
 		fi

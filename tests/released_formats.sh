@@ -51,6 +51,10 @@ show_all() {
 		perf report -D -f -i "$1" 2>/dev/null | grep -aE '^\.\.\. (round|call) '
 		perf waits slow -f -i "$1" --symfs "$empty" 2>/dev/null | grep -A 1 '^ *Rounds'
 		;;
+	off-cpu-unprivileged-*)
+		show_waits "$1"
+		perf script -f -i "$1" --symfs "$empty" -G -F comm,wait_hints 2>/dev/null
+		;;
 	off-cpu-hints-*)
 		perf script -f -i "$1" --symfs "$empty" -G -F comm,waker,wait_object,wait_hints 2>/dev/null
 		;;
@@ -79,6 +83,10 @@ record() {
 	off-cpu-wakers-*)
 		sh -c "$job"
 		"${waits[@]}" -- sh -c "$job"
+		;;
+	off-cpu-unprivileged-*)
+		sh -c "$job"
+		setpriv --bounding-set=-bpf,-perfmon,-sys_admin "${waits[@]}" -- sh -c "$job"
 		;;
 	off-cpu-owners-*)
 		./perf test -w offcpu_waits deadlock >/dev/null &

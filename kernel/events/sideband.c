@@ -18,9 +18,11 @@
 #include <linux/sort.h>
 
 #include "internal.h"
+#include "off_cpu.h"
 #include "sideband.h"
 
-#define THREAD_RECORDS	(PERF_SIDEBAND_FORK | PERF_SIDEBAND_NAMESPACES | PERF_SIDEBAND_COMM)
+#define THREAD_RECORDS	(PERF_SIDEBAND_FORK | PERF_SIDEBAND_NAMESPACES | PERF_SIDEBAND_COMM | \
+			 PERF_SIDEBAND_WAIT)
 
 static_assert(sizeof(struct perf_event_sideband) == PERF_SIDEBAND_SIZE_VER0);
 static_assert(sizeof(struct sideband_cursor) == sizeof_field(struct perf_event_sideband, cursor));
@@ -109,7 +111,7 @@ static int emit_comm(struct sideband_scan *scan, struct thread_status *thread)
 }
 
 /*
- * Emit a thread's FORK, NAMESPACES and COMM records, except those that the
+ * Emit a thread's FORK, NAMESPACES, COMM and WAIT records, except those that the
  * cursor has already passed. @first is the step of the FORK record.
  */
 static int emit_thread(struct sideband_scan *scan, struct thread_status *thread, u32 first)
@@ -117,13 +119,15 @@ static int emit_thread(struct sideband_scan *scan, struct thread_status *thread,
 	u32 *step = &scan->cursor.step;
 	int err = 0;
 
-	while (*step <= first + 2) {
+	while (*step <= first + 3) {
 		if (*step == first && (scan->arg.records & PERF_SIDEBAND_FORK))
 			err = emit_fork(scan, thread);
 		else if (*step == first + 1 && (scan->arg.records & PERF_SIDEBAND_NAMESPACES))
 			err = emit_namespaces(scan, thread);
 		else if (*step == first + 2 && (scan->arg.records & PERF_SIDEBAND_COMM))
 			err = emit_comm(scan, thread);
+		else if (*step == first + 3 && (scan->arg.records & PERF_SIDEBAND_WAIT))
+			err = sideband_emit_wait(scan, thread->tid);
 		if (err)
 			return err;
 		++*step;
@@ -133,7 +137,7 @@ static int emit_thread(struct sideband_scan *scan, struct thread_status *thread,
 }
 
 /* The access check of perf_event_open(), applied to the caller and not the event's owner. */
-static bool may_describe(struct sideband_scan *scan, struct task_struct *task)
+bool sideband_may_describe(struct sideband_scan *scan, struct task_struct *task)
 {
 	unsigned int mode = PTRACE_MODE_READ_REALCREDS;
 
@@ -148,7 +152,7 @@ static bool may_describe(struct sideband_scan *scan, struct task_struct *task)
 static int copy_thread_status(struct sideband_scan *scan, struct task_struct *task, u32 tid,
 			      struct thread_status *thread)
 {
-	if (!may_describe(scan, task))
+	if (!sideband_may_describe(scan, task))
 		return -EACCES;
 
 	thread->tid = tid;
@@ -234,7 +238,7 @@ static int copy_process_status(struct sideband_scan *scan, struct pid *pid,
 
 		if (!task)
 			break;
-		if (!may_describe(scan, task))
+		if (!sideband_may_describe(scan, task))
 			return -EACCES;
 
 		process->mm = get_task_mm(task);
@@ -268,6 +272,7 @@ static int emit_other_thread(struct sideband_scan *scan, struct task_struct *lea
 	if (cursor->tid != tid) {
 		cursor->tid = tid;
 		cursor->step = SIDEBAND_THREAD_FORK;
+		cursor->addr = 0;
 	}
 
 	err = sideband_yield() ?: read_thread(scan, leader, tid, &thread);
@@ -283,6 +288,7 @@ static int emit_other_thread(struct sideband_scan *scan, struct task_struct *lea
 
 	cursor->tid = tid + 1;
 	cursor->step = SIDEBAND_THREAD_FORK;
+	cursor->addr = 0;
 	return 0;
 }
 
@@ -489,6 +495,7 @@ static u32 enabled_records(struct perf_event *event)
 	return (perf_event_task_match(event) ? PERF_SIDEBAND_FORK : 0) |
 	       (attr->namespaces ? PERF_SIDEBAND_NAMESPACES : 0) |
 	       (attr->comm ? PERF_SIDEBAND_COMM : 0) |
+	       (is_off_cpu_event(event) ? PERF_SIDEBAND_WAIT : 0) |
 	       (attr->mmap || attr->mmap2 || attr->mmap_data ? PERF_SIDEBAND_MMAP : 0);
 }
 
@@ -507,7 +514,8 @@ static bool valid_request(struct sideband_scan *scan)
 		return false;
 
 	return cursor->tgid <= PID_MAX_LIMIT && cursor->tid <= PID_MAX_LIMIT &&
-	       cursor->step <= SIDEBAND_DONE && cursor->restarted <= 1 && !cursor->reserved;
+	       cursor->step <= SIDEBAND_DONE && cursor->restarted <= 1 &&
+	       (!cursor->switches || (arg->records & PERF_SIDEBAND_WAIT));
 }
 
 static int run_scan(struct sideband_scan *scan)

@@ -8,6 +8,9 @@
 /* The most stack that a sample carries itself when it cannot be deferred. */
 #define PERF_USER_DATA_INLINE_STACK	SZ_8K
 
+/* Start-up code pops its arguments, and then calls from above where it began. */
+#define PERF_USER_STACK_BASE_SLACK	64
+
 /* The PERF_SAMPLE_* fields that an event with @attr defers. */
 static inline u64 perf_user_data_type(const struct perf_event_attr *attr)
 {
@@ -47,6 +50,15 @@ struct perf_user_stack {
 };
 
 #ifdef CONFIG_PERF_USER_DATA
+
+/* The id that samples of @task have had in this kernel entry, or 0. */
+static inline u64 perf_user_data_entry_id(struct task_struct *task)
+{
+	struct perf_user_data *ud = &task->perf_user_data;
+	u64 cookie = READ_ONCE(ud->cookie);
+
+	return cookie && cookie == READ_ONCE(task->unwind_info.id.id) ? READ_ONCE(ud->id) : 0;
+}
 
 void __init perf_user_data_init(void);
 void perf_user_data_init_task(struct task_struct *child);

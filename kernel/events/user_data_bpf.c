@@ -32,14 +32,8 @@ __bpf_kfunc_start_defs();
 __bpf_kfunc u64 bpf_task_user_data_id(struct task_struct *task, void *event_ids, u32 event_ids__sz)
 {
 	struct perf_user_data *ud = &task->perf_user_data;
-	u64 cookie = READ_ONCE(ud->cookie), armed[PERF_USER_DATA_SLOTS];
-	int nr_slots = 0, nr_armed = 0;
-	u64 id = 0;
-
-	if (cookie && cookie == READ_ONCE(task->unwind_info.id.id)) {
-		id = READ_ONCE(ud->id);
-		nr_slots = READ_ONCE(ud->nr_slots);
-	}
+	u64 id = perf_user_data_entry_id(task), armed[PERF_USER_DATA_SLOTS];
+	int nr_slots = id ? READ_ONCE(ud->nr_slots) : 0, nr_armed = 0;
 
 	for (int slot = 0; slot < nr_slots; slot++) {
 		if (READ_ONCE(ud->armed[slot]))

@@ -12,9 +12,6 @@
 
 #include "user_data.h"
 
-/* Start-up code pops its arguments, and then calls from above where it began. */
-#define STACK_BASE_SLACK	64
-
 /* mlock(), madvise() and mprotect() can split a stack's mapping. */
 #define STACK_MAX_MAPPINGS	8
 
@@ -60,8 +57,8 @@ void perf_user_stack_signal(const struct ksignal *ksig)
 /* The nearest stack base of @task at or above @sp, or 0. @task must have an mm. */
 unsigned long perf_user_stack_base(struct task_struct *task, unsigned long sp)
 {
-	unsigned long thread = task->perf_user_data.clone_sp + STACK_BASE_SLACK;
-	unsigned long process = READ_ONCE(task->mm->start_stack) + STACK_BASE_SLACK;
+	unsigned long thread = task->perf_user_data.clone_sp + PERF_USER_STACK_BASE_SLACK;
+	unsigned long process = READ_ONCE(task->mm->start_stack) + PERF_USER_STACK_BASE_SLACK;
 	unsigned long signal = task->sas_ss_sp & mm_untag_mask(task->mm);
 
 	/* This is on_sig_stack(), for any task. */
@@ -130,7 +127,7 @@ struct perf_user_stack perf_user_stack_find(unsigned long sp)
 	base = perf_user_stack_base(current, sp);
 	end = first_end;
 	for (int i = 1; base && end && i <= STACK_MAX_MAPPINGS; i++) {
-		if (end + STACK_BASE_SLACK >= base) {
+		if (end + PERF_USER_STACK_BASE_SLACK >= base) {
 			stack.size = min(base, end) - sp;
 			stack.base = base;
 			break;
@@ -152,7 +149,7 @@ bool perf_user_stack_is_known(const struct perf_user_stack *stack)
 	unsigned long thread = current->perf_user_data.clone_sp;
 	struct mapping own, guard;
 
-	if (stack->base != thread + STACK_BASE_SLACK)
+	if (stack->base != thread + PERF_USER_STACK_BASE_SLACK)
 		return stack->base;
 
 	own = find_mapping(thread - 1);

@@ -24,12 +24,15 @@ enum perf_sideband_scope {
  * @PERF_SIDEBAND_NAMESPACES: PERF_RECORD_NAMESPACES for each thread.
  * @PERF_SIDEBAND_COMM: PERF_RECORD_COMM for each thread.
  * @PERF_SIDEBAND_MMAP: PERF_RECORD_MMAP or PERF_RECORD_MMAP2 for each mapping.
+ * @PERF_SIDEBAND_WAIT: For an off-CPU event, PERF_RECORD_WAIT and
+ *	PERF_RECORD_USER_DATA for each thread that is observed and does not run.
  */
 enum perf_sideband_records {
 	PERF_SIDEBAND_FORK		= 1U << 0,
 	PERF_SIDEBAND_NAMESPACES	= 1U << 1,
 	PERF_SIDEBAND_COMM		= 1U << 2,
 	PERF_SIDEBAND_MMAP		= 1U << 3,
+	PERF_SIDEBAND_WAIT		= 1U << 4,
 };
 
 /**

@@ -10,6 +10,7 @@
 #include "data.h"
 #include "debug.h"
 #include "path.h"
+#include "run-as.h"
 
 /* Whether @path is the same file as @input, which may be "-" for standard input. */
 bool output_file__is(const char *path, const char *input)
@@ -45,7 +46,7 @@ int output_file__open(const char *path, bool replace)
 		return -1;
 	}
 
-	fd = open(path, O_CREAT | O_WRONLY | O_CLOEXEC | (replace ? 0 : O_EXCL), 0600);
+	fd = run_as__create(path, O_WRONLY | O_CLOEXEC | (replace ? 0 : O_EXCL), 0600);
 	if (fd >= 0 && !make_private(fd))
 		return fd;
 

@@ -32,15 +32,24 @@ as_user() {
 		"--ambient-caps=$1" env "PATH=$dir:$PATH" "HOME=$dir")
 }
 
+has_event() {
+	[ -e /sys/bus/event_source/devices/software/events/off-cpu ]
+}
+
 # File capabilities on perf would serve every user, so they are never the remedy.
 test_no_privileges() {
 	set_paranoid 2
 	as_user -all
-	expect_refusal "^--off-cpu lacks CAP_BPF and CAP_PERFMON\. Run perf as root\.$"
+	if has_event; then
+		expect_refusal "lacks CAP_BPF and CAP_PERFMON, which it needs for all tasks of a" -a
+		expect_refusal "which it needs for --overwrite\. Run perf as root" --overwrite
+	else
+		expect_refusal "has no off-cpu event\. Run perf as root, with --run-as"
+	fi
 	expect "lines" "$(wc -l <"$dir/err")" 1
 
 	wrapper=(setpriv "--bounding-set=-bpf,-sys_admin")
-	expect_refusal "lacks CAP_BPF\. Root is confined here, so run perf outside"
+	expect_refusal "lacks CAP_BPF, .*\. Root is confined here, so run perf outside" -a
 }
 
 # Debian's kernels refuse all but CAP_SYS_ADMIN at this level, and others take it for 2.
@@ -81,7 +90,7 @@ test_just_the_capabilities() {
 test_user_namespace() {
 	unshare --map-root-user true 2>/dev/null || skip "needs user namespaces"
 	wrapper=(unshare --map-root-user)
-	expect_refusal "refused the BPF programs.*outside any user namespace"
+	expect_refusal "refused the BPF programs.*outside any user namespace" -a
 }
 
 test_no_btf() {
@@ -92,7 +101,7 @@ test_no_btf() {
 			[ ! -d $d ] || mount -t tmpfs none $d
 		done
 		exec "$@"' sh)
-	expect_refusal "cannot read the kernel's BTF.*CONFIG_DEBUG_INFO_BTF=y"
+	expect_refusal "cannot read the kernel's BTF.*CONFIG_DEBUG_INFO_BTF=y" -a
 }
 
 test_events_fail_to_open() {

@@ -9,11 +9,12 @@
 target='' least=0 most=0
 
 expect_deadlock() {
-	local name
+	local name futex
 
+	futex=$(in_kernel futex)
 	for name in ab:waits_lock_ab ba:waits_lock_ba main:waits_deadlock; do
 		expect_between "time of $name" \
-			"$(total "$(role ${name%:*}) && stack ~ /futex.*;${name#*:};/")" "$1" "$2"
+			"$(total "$(role ${name%:*}) && stack ~ /$futex.*;${name#*:};/")" "$1" "$2"
 	done
 }
 
@@ -58,7 +59,7 @@ test_frame_pointers() {
 	attach -p $target
 	enable_for 0.3
 	detach
-	expect_whole_time "the sleep" 'stack ~ /futex.*;syscall;.*;offcpu_tree;.*;main;/'
+	expect_whole_time "the sleep" "stack ~ /$(in_kernel futex).*;syscall;.*;offcpu_tree;.*;main;/"
 	expect "frames of the recursion" "$(grep -o offcpu_way0 "$dir/sleeps" | wc -l)" 50
 
 	record --call-graph fp,20 -p $target -- true

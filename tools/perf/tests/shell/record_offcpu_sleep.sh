@@ -7,11 +7,12 @@
 
 # Both paths, innermost frame first, and none of BPF's or the tracepoint's on top.
 whole_stack() {
-	echo "stack ~ /^;__schedule;.*nanosleep.*;offcpu_wait;$1;.*;main;/"
+	echo "stack ~ /^$(in_kernel ";__schedule;").*nanosleep.*;offcpu_wait;$1;.*;main;/"
 }
 
 # The last sleep of a thread may be unfinished, and then has no frame of the scheduler.
 expect_no_tracing_frames() {
+	uses_bpf || return 0
 	expect "samples with frames above __schedule" "$(count 'stack ~ /.;__schedule;/')" 0
 	expect "finished sleeps without it" "$(sleeps '
 		{ found += without[tid]; without[tid] = stack !~ /^;__schedule;/ }
@@ -52,7 +53,7 @@ test_frame_pointers() {
 	need_sample_per_sleep
 	record -- perf test -w offcpu_tree 1 50
 	expect "frames of the recursion" \
-		"$(sleeps 'stack ~ /^;__schedule;.*futex.*;offcpu_tree;.*;main;/' |
+		"$(sleeps "stack ~ /^$(in_kernel ';__schedule;.*futex').*;offcpu_tree;.*;main;/" |
 		   tail -n 1 | grep -o offcpu_way0 | wc -l)" 50
 
 	perf report -i "$dir/data" --stdio --no-inline >"$dir/report"

@@ -9,7 +9,7 @@ summing=(--off-cpu-thresh 500)
 
 in_both_modes() {
 	"$@"
-	"$@" "${summing[@]}"
+	! uses_bpf || "$@" "${summing[@]}"
 }
 
 follows_every_child() {

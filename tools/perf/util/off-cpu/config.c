@@ -92,7 +92,14 @@ void evsel__config_off_cpu(struct evsel *evsel, const struct record_opts *opts)
 {
 	struct perf_event_attr *attr = &evsel->core.attr;
 
-	attr->inherit = 0;
+	if (opts->off_cpu_native) {
+		evsel__set_sample_bit(evsel, TID);
+		evsel__set_sample_bit(evsel, TIME);
+		evsel__set_sample_bit(evsel, PERIOD);
+		attr->sample_id_all = 1;
+	} else {
+		attr->inherit = 0;
+	}
 
 	/* Its samples have no branches, and older readers would look for them. */
 	attr->branch_sample_type = 0;

@@ -10,7 +10,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
-#include <linux/compiler.h>
 #include <linux/types.h>
 
 #include "runtime/message.h"
@@ -40,10 +39,11 @@ struct off_cpu_writer {
 	void *arg;
 };
 
-#ifdef HAVE_BPF_SKEL
-
-/* Call this before probing the kernel, as a refused probe looks like a missing feature. */
-int off_cpu__check_privileges(void);
+/*
+ * Choose between BPF and the kernel's own event, or say why neither will do. Call this before
+ * probing the kernel, as a refused probe looks like a missing feature.
+ */
+int off_cpu__choose_recorder(struct record_opts *opts);
 
 /* Add the off-CPU event to @evlist, and load a recorder. Returns NULL if that fails. */
 struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
@@ -93,41 +93,5 @@ struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu);
 int off_cpu__finish(struct off_cpu *off_cpu, enum perf_omissions omissions);
 
 void off_cpu__delete(struct off_cpu *off_cpu);
-
-#else
-
-static inline struct off_cpu *off_cpu__new(struct evlist *evlist __maybe_unused,
-					   struct record_opts *opts __maybe_unused,
-					   struct off_cpu_writer writer __maybe_unused)
-{
-	return NULL;
-}
-
-static inline struct runtime_watcher off_cpu__watcher(struct off_cpu *off_cpu __maybe_unused)
-{
-	return (struct runtime_watcher){};
-}
-
-static inline int off_cpu__check_privileges(void) { return 0; }
-static inline int off_cpu__prepare(struct off_cpu *off_cpu __maybe_unused) { return 0; }
-static inline int off_cpu__opened(struct off_cpu *off_cpu __maybe_unused) { return 0; }
-static inline int off_cpu__enable(struct off_cpu *off_cpu __maybe_unused,
-				  struct evlist *formats __maybe_unused) { return 0; }
-static inline void off_cpu__read(struct off_cpu *off_cpu __maybe_unused) { }
-static inline int off_cpu__update(struct off_cpu *off_cpu __maybe_unused) { return -1; }
-static inline void off_cpu__see_overwrite_ring(struct off_cpu *off_cpu __maybe_unused,
-					       struct perf_mmap *ring __maybe_unused) { }
-static inline bool off_cpu__drain(struct off_cpu *off_cpu __maybe_unused) { return false; }
-static inline void off_cpu__end_file(struct off_cpu *off_cpu __maybe_unused) { }
-static inline int off_cpu__finish(struct off_cpu *off_cpu __maybe_unused,
-				  enum perf_omissions omissions __maybe_unused) { return 0; }
-static inline void off_cpu__delete(struct off_cpu *off_cpu __maybe_unused) { }
-
-static inline struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu __maybe_unused)
-{
-	return NULL;
-}
-
-#endif /* HAVE_BPF_SKEL */
 
 #endif /* __PERF_OFF_CPU_RECORD_H */

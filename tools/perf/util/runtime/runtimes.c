@@ -204,7 +204,7 @@ static void warn_of_file(const struct runtime *runtime, struct dso *dso, int err
 		pr_warning("runtimes: %s has only native frames, as perf reads no %s but %s.\n",
 			   path, runtime->name, runtime->versions);
 	else if (err == -ENODEV)
-		pr_warning("runtimes: %s has only native frames. For those of %s, add --off-cpu.\n",
+		pr_warning("runtimes: %s has only native frames. For those of %s, record as root with --off-cpu.\n",
 			   path, runtime->name);
 }
 

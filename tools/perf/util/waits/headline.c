@@ -12,6 +12,8 @@
 #define MIN_OTHER_END	10
 /* A largest part below this percentage is hardly an answer. */
 #define MIN_LARGEST	10
+/* Threads that use this percentage of all CPUs wait mostly for each other. */
+#define MIN_FULL	80
 
 /* The rest of the stack, if the place's name leaves out much of it. */
 static void print_callers(FILE *fp, const struct waits_summary *summary,
@@ -52,9 +54,13 @@ static void print_remedy(FILE *fp, const struct waits_group *waiter,
 		fprintf(fp, "%s\n", waits_reason__text(reason)->remedy);
 }
 
-static const char *flag_of(const struct waits_group *group)
+static const char *flag_of(const struct waits_summary *summary, const struct waits_group *group)
 {
-	return group && group->key.place ? group->key.place->hop->flag : NULL;
+	const char *flag = group && group->key.place ? group->key.place->hop->flag : NULL;
+
+	if (waits_flag__is_python(flag) && waits_model__is_unprivileged(summary->chains->model))
+		return "Record with sudo, or run Python 3.12 or later with -X perf.";
+	return flag;
 }
 
 /* A wait that was set aside may be the answer too, if the answer delays no other thread. */
@@ -135,13 +141,68 @@ static bool doubt_go_culprit(FILE *fp, const struct waits_summary *summary,
 	return !is_own;
 }
 
+static bool fills_the_cpus(const struct waits_model *model)
+{
+	u64 recorded = 0;
+
+	for (size_t i = 0; i < model->nr_windows; i++)
+		recorded += waits_span__length(model->windows[i]);
+
+	return model->omissions.nr_cpus &&
+	       waits_percent(model->omissions.running_ns, recorded * model->omissions.nr_cpus) >=
+	       MIN_FULL;
+}
+
+/* Say so if event loops that seem idle may have been waiting for replies, for over @least_ns. */
+static bool doubt_event_loops(FILE *fp, const struct waits_summary *summary, u64 least_ns)
+{
+	const struct waits_model *model = summary->chains->model;
+	u64 ns = 0;
+
+	for (size_t i = 0; summary->chains->is_report && i < model->nr_waits; i++) {
+		const struct waits_wait *wait = &model->waits[i];
+
+		if (wait->standing == WAITS_IDLE && wait->sleep && !wait->unfinished &&
+		    wait->cause != OFF_CPU_CAUSE_TIMER && (wait->sleep->hints & OFF_CPU_HINT_CLIENT))
+			ns += wait->woken - wait->start;
+	}
+
+	if (ns > least_ns)
+		fputs("Not sure: only root can see whether an event loop waits for replies. Record with sudo.\n",
+		      fp);
+	return ns > least_ns;
+}
+
+/* What a recording that was made without root cannot say about @culprit, or NULL. */
+static const char *needs_root(const struct waits_summary *summary,
+			      const struct waits_group *culprit)
+{
+	const struct waits_hop *hop = culprit->hop->key.hop;
+
+	if (!waits_model__is_unprivileged(summary->chains->model))
+		return NULL;
+
+	if (culprit->key.cause == WAITS_CAUSE_RUNNABLE && !culprit->key.reason &&
+	    (culprit->hop->key.before || !fills_the_cpus(summary->chains->model)))
+		return "who had the CPU";
+
+	/* The program has not asked for such a wait, as far as its system call shows. */
+	if (culprit->key.cause == WAITS_CAUSE_DISK ||
+	    (culprit->key.cause >= WAITS_CAUSE_TIMER && !hop->object &&
+	     !(hop->stack && hop->stack->need) && !culprit->key.reason))
+		return "why the kernel made it wait";
+
+	return NULL;
+}
+
 static void print_doubt(FILE *fp, const struct waits_summary *summary,
 			const struct waits_group *entry, const struct waits_group *waiter,
 			const struct waits_group *culprit)
 {
 	const struct waits_hop *hop = culprit ? culprit->hop->key.hop : NULL;
 	const struct waits_group *aside = rival_aside(summary, entry);
-	const char *flag = flag_of(culprit ?: waiter);
+	const char *flag = flag_of(summary, culprit ?: waiter);
+	const char *unseen = culprit ? needs_root(summary, culprit) : NULL;
 
 	if (flag) {
 		fprintf(fp, "Not sure: the program's own functions have no names. %s\n", flag);
@@ -160,6 +221,10 @@ static void print_doubt(FILE *fp, const struct waits_summary *summary,
 				      summary->total.ns));
 	} else if (hop && !hop->stack && culprit->key.cause == WAITS_CAUSE_CPU) {
 		fputs("Not sure: no sample says where it ran. Record with a higher -F.\n", fp);
+	} else if (unseen) {
+		fprintf(fp, "Not sure: only root can see %s. Record with sudo.\n", unseen);
+	} else if (doubt_event_loops(fp, summary, entry->ns)) {
+		return;
 	} else if (aside) {
 		fputs("Not sure: a longer wait may not be idle, in ", fp);
 		waits_phrase__function(fp, summary, aside->key.place);
@@ -197,9 +262,10 @@ void waits_headline__entry(FILE *fp, const struct waits_summary *summary)
 
 	print_remedy(fp, is_waiter ? entry : other, is_waiter ? other : entry);
 	print_doubt(fp, summary, entry, is_waiter ? entry : other, is_waiter ? other : entry);
-	if (other && !flag_of(is_waiter ? other : entry) && flag_of(is_waiter ? entry : other))
+	if (other && !flag_of(summary, is_waiter ? other : entry) &&
+	    flag_of(summary, is_waiter ? entry : other))
 		fprintf(fp, "The waiter's own functions have no names. %s\n",
-			flag_of(is_waiter ? entry : other));
+			flag_of(summary, is_waiter ? entry : other));
 }
 
 void waits_headline__nothing(FILE *fp, const struct waits_summary *summary)
@@ -209,6 +275,8 @@ void waits_headline__nothing(FILE *fp, const struct waits_summary *summary)
 	fputc('\n', fp);
 	if (idle && has_goroutines(idle->thread))
 		doubt_goroutines(fp, summary, idle->thread, /*least_ns=*/0);
+	else
+		doubt_event_loops(fp, summary, /*least_ns=*/0);
 }
 
 static void print_process(FILE *fp, const struct waits_summary *summary,
@@ -233,8 +301,8 @@ static void print_process(FILE *fp, const struct waits_summary *summary,
 
 	/* The command is an answer even without its functions. */
 	print_doubt(fp, summary, process, NULL, NULL);
-	if (flag_of(most))
-		fprintf(fp, "%s\n", flag_of(most));
+	if (flag_of(summary, most))
+		fprintf(fp, "%s\n", flag_of(summary, most));
 }
 
 /* For the chains of a path. @job is the command line of the job, or NULL. */

@@ -77,13 +77,30 @@ static void sight(struct waits_model *model, const struct waits_wait *wait,
 		section->nr_outside++;
 }
 
-static void learn(struct waits_model *model, const struct waits_wait *wait)
+/* Where the waker of @wait was last seen before it unlocked. May be NULL. */
+static const struct waits_stack *seen_inside(const struct waits_model *model,
+					     const struct waits_wait *wait)
 {
 	u64 period = waits_model__sample_ns(model, wait->woken);
 	u64 since = min(wait->start, max(wait->woken, period) - period);
-	struct waits_span before = { since, wait->woken };
+
+	return seen_next(wait->waker, wait->woken, (struct waits_span){ since, wait->woken }, true);
+}
+
+/* The stack that has unlocked, or else the nearest to it that a recording without root has. */
+static const struct waits_stack *unlock_of(const struct waits_model *model,
+					   const struct waits_wait *wait)
+{
+	if (waits_model__is_unprivileged(model))
+		return wait->waker ? seen_inside(model, wait) : NULL;
+
+	return wait->borrowed || !wait->sleep ? NULL : wait->sleep->waker_stack;
+}
+
+static void learn(struct waits_model *model, const struct waits_wait *wait)
+{
 	struct waits_span after = { wait->woken, WAITS_END_OF_TIME };
-	const struct waits_stack *inside = seen_next(wait->waker, wait->woken, before, true);
+	const struct waits_stack *inside = seen_inside(model, wait);
 
 	/* A thread that takes the lock again at once is back inside when it is next seen. */
 	if (inside) {
@@ -161,8 +178,7 @@ const struct waits_thread *waits_wait__holder(const struct waits_model *model,
 {
 	const struct waits_thread *last = wait->awaited ?: waiter;
 	const struct waits_stack *stack = stack_at(model, last, time);
-	const struct waits_stack *unlock = wait->last->borrowed || !wait->last->sleep ? NULL :
-					   wait->last->sleep->waker_stack;
+	const struct waits_stack *unlock = unlock_of(model, wait->last);
 	int side = !wait->awaited || time <= last->birth ? -1 : side_of(model, wait, stack);
 
 	if (side > 0 || (!side && (!stack || !unlock || is_beneath(stack, unlock->function))))

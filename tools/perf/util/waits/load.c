@@ -214,6 +214,7 @@ static void note_period(struct loader *loader, const struct perf_sample *sample)
 			min(loader->last_running, WAITS_END_OF_TIME - 1), sample->period,
 		};
 	loader->last_running = sample->time;
+	model->omissions.running_ns += waits_model__sample_ns(model, WAITS_END_OF_TIME);
 }
 
 static int process_sample(const struct perf_tool *tool, union perf_event *event __maybe_unused,
@@ -239,7 +240,8 @@ static int process_sample(const struct perf_tool *tool, union perf_event *event 
 	if (!thread)
 		return -ENOMEM;
 
-	new.stack = waits_resolver__stack(&loader->resolver, thread, sample);
+	new.stack = waits_resolver__stack(&loader->resolver, thread, sample,
+					  is_sleep ? waits_need__of_call(&wake) : WAITS_NEED_OTHER);
 	new.length_us = to_us(sample->has_wait_length ? sample->wait_length : 0);
 	if (is_sleep)
 		err = add_sleep(loader, &new, thread, &wake, machine);
@@ -449,6 +451,7 @@ static void note_omissions(struct waits_omissions *omissions, struct perf_sessio
 	omissions->misses = session->off_cpu_misses;
 	omissions->nr_samples = stats->nr_events[PERF_RECORD_SAMPLE];
 	omissions->nr_lost_records = stats->total_lost;
+	omissions->nr_cpus = env->nr_cpus_online;
 	for (int end = STACK_END__WHOLE + 1; end < STACK_END__NR; end++)
 		omissions->remedies[end] = stack_end__remedy(end, env, unwound);
 }

@@ -336,6 +336,12 @@ u64 waits_model__sample_ns(const struct waits_model *model, u64 time);
 size_t waits_model__window_after(const struct waits_model *model, u64 time);
 
 /* samples.c */
+/* Whether the recording was made without root, by the kernel's off-CPU event. */
+static inline bool waits_model__is_unprivileged(const struct waits_model *model)
+{
+	return model->omissions.misses.of[OFF_CPU_MISS_UNPRIVILEGED].count;
+}
+
 int waits_model__attach_samples(struct waits_model *model);
 struct waits_thread *waits_model__thread_at(const struct waits_model *model, u32 tid, u64 time);
 const struct waits_sample *waits_thread__sample_near(const struct waits_thread *thread,

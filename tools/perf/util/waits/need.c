@@ -86,6 +86,27 @@ enum waits_need waits_need__of_frames(const char * const *frames, u32 nr)
 	return found;
 }
 
+/* What the kernel's frames would show, for a recording that has none. */
+enum waits_need waits_need__of_call(const struct off_cpu_wake *wake)
+{
+	if (wake->hints & OFF_CPU_HINT_POLLING)
+		return WAITS_NEED_EVENTS;
+	if (wake->hints & OFF_CPU_HINT_READING)
+		return WAITS_NEED_INPUT;
+	if (wake->hints & OFF_CPU_HINT_WRITING)
+		return WAITS_NEED_ROOM;
+	if (wake->hints & OFF_CPU_HINT_LISTENING)
+		return WAITS_NEED_CONNECTION;
+	if (wake->hints & OFF_CPU_HINT_SLEEPING)
+		return WAITS_NEED_TIME;
+	if (wake->hints & OFF_CPU_HINT_SIGNAL)
+		return WAITS_NEED_SIGNAL;
+	if (wake->object.kind == OFF_CPU_OBJECT_CHILD)
+		return WAITS_NEED_EXIT;
+
+	return wake->object.kind == OFF_CPU_OBJECT_FILE_LOCK ? WAITS_NEED_LOCK : WAITS_NEED_OTHER;
+}
+
 enum waits_need waits_need__of_wake(const struct off_cpu_wake *wake)
 {
 	if (wake->object.kind == OFF_CPU_OBJECT_JOIN || wake->object.kind == OFF_CPU_OBJECT_CHILD)

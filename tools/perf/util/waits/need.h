@@ -47,6 +47,7 @@ enum waits_words {
 };
 
 enum waits_need waits_need__of_frames(const char * const *frames, u32 nr);
+enum waits_need waits_need__of_call(const struct off_cpu_wake *wake);
 enum waits_need waits_need__of_wake(const struct off_cpu_wake *wake);
 enum waits_words waits_words__of(const char *symbol);
 

@@ -42,6 +42,9 @@ static double miss_share(const struct waits_summary *summary, int kind)
 	/* The answer has figures of its own for these. */
 	if (kind == OFF_CPU_MISS_SKIPPED || kind == OFF_CPU_MISS_CUT_DUMP)
 		return 0;
+	/* The first has a line of its own, and a short command still has its program's name. */
+	if (kind == OFF_CPU_MISS_UNPRIVILEGED || kind == OFF_CPU_MISS_SHORT_COMMAND)
+		return 0;
 	if (kind == OFF_CPU_MISS_STACKLESS_REMAINDER)
 		return min(percent(total->ns, summary->total.ns),
 			   percent(summary->stackless_ns, summary->total.ns));
@@ -106,7 +109,8 @@ void waits_omissions__warn(const struct waits_summary *summary)
 			   max(lost_share(summary), WAITS_LEAST_SHARE));
 
 	for (int kind = 0; !omissions->list_all && kind < OFF_CPU_NR_MISSES; kind++) {
-		if (!off_cpu_miss__is_unbounded(kind) && miss_share(summary, kind) < MIN_SHARE)
+		if (!off_cpu_miss__is_unbounded(kind) && kind != OFF_CPU_MISS_UNPRIVILEGED &&
+		    miss_share(summary, kind) < MIN_SHARE)
 			misses.of[kind] = (struct off_cpu_miss_total){};
 	}
 	off_cpu_misses__print(&misses, /*least=*/0);

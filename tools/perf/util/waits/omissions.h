@@ -15,6 +15,8 @@ struct waits_summary;
 struct waits_omissions {
 	struct off_cpu_misses misses;
 	u64 nr_samples, nr_lost_records;
+	/* These tell whether other tasks can have had much of the CPUs. */
+	u64 running_ns, nr_cpus;
 	/* For each enum stack_end. */
 	const char *remedies[STACK_END__NR];
 	/* Warn of the small ones too. */

@@ -22,6 +22,7 @@
 #include "util/debug.h"
 #include "util/initial-state.h"
 #include "util/path.h"
+#include "util/run-as.h"
 #include "util/util.h"
 #include "waits/keep.h"
 
@@ -97,7 +98,8 @@ struct option *waits_record__options(struct waits_record *record, const struct o
 			opt->argh = "n";
 
 		/* The help of perf waits itself shows only the target and output options. */
-		if (record->needs_file && !(opt->short_name && strchr("ptaGo", opt->short_name)))
+		if (record->needs_file && !(opt->short_name && strchr("ptaGo", opt->short_name)) &&
+		    strcmp(opt->long_name ?: "", "run-as"))
 			opt->flags |= PARSE_OPT_HIDDEN;
 
 		opt->type = OPTION_CALLBACK;
@@ -178,9 +180,15 @@ static int add_keep_slow(struct waits_record *record)
  */
 int waits_record__complete(struct waits_record *record, int argc, const char **workload)
 {
+	const char *user = waits_record__given(record, "run-as");
+
 	record->argv = calloc(MAX_DEFAULTS + record->nr_given + argc, sizeof(*record->argv));
 	if (!record->argv || record->failed)
 		return -ENOMEM;
+
+	/* This process reads the files, and may write a page. */
+	if (user && run_as__set(user))
+		return -EINVAL;
 
 	initial_state__restore_path();
 

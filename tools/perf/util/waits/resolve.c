@@ -134,8 +134,10 @@ static const struct waits_stack *stack_of_ip(struct waits_resolver *resolver, st
 	return waits_stack__findnew(resolver->pool, resolver->frames, named);
 }
 
+/* @call_need counts only if the stack has none of the kernel's frames, which show it better. */
 const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
-						struct thread *thread, struct perf_sample *sample)
+						struct thread *thread, struct perf_sample *sample,
+						enum waits_need call_need)
 {
 	struct waits_frame *end = resolver->frames + WAITS_MAX_FRAMES, *first = end;
 	struct callchain_cursor *cursor = get_tls_callchain_cursor();
@@ -158,6 +160,9 @@ const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
 		}
 		callchain_cursor_advance(cursor);
 	}
+
+	if (first < end && end[-1].code != WAITS_CODE_KERNEL)
+		end[-1].call_need = call_need;
 
 	cut = unwinder_stats__end_of(sample);
 	if (cut && first < end && !first->flaw)

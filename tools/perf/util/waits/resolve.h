@@ -22,7 +22,8 @@ void waits_resolver__exit(struct waits_resolver *resolver);
 
 /* These return NULL if nothing is known. If memory runs out, they also set pool->failed. */
 const struct waits_stack *waits_resolver__stack(struct waits_resolver *resolver,
-						struct thread *thread, struct perf_sample *sample);
+						struct thread *thread, struct perf_sample *sample,
+						enum waits_need call_need);
 const char *waits_resolver__site(struct waits_resolver *resolver,
 				 const struct callchain_cursor *cursor);
 const char *waits_resolver__name(struct waits_resolver *resolver, const struct addr_location *al);

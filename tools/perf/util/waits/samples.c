@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Give stacks and names to the threads. Most have only a tid, and tids are used again. */
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include <linux/bitops.h>
 #include <linux/kernel.h>
+#include <linux/log2.h>
 #include <linux/time64.h>
 
 #include "waits/model.h"
@@ -368,8 +372,65 @@ static u64 unsampled_from(const struct waits_thread *thread)
 	       thread->birth : 0;
 }
 
+/* The needs that the objects at one place have shown, as bits. */
+struct needs {
+	const struct waits_stack *place;
+	u32 seen;
+};
+
+static struct needs *needs_at(struct waits_pool *pool, const struct waits_sample *sample)
+{
+	const struct waits_stack *stack = sample->kind == WAITS_SAMPLE_SLEEP ? sample->sleep->stack :
+									       NULL;
+
+	if (!stack || (stack->call_need != WAITS_NEED_INPUT && stack->call_need != WAITS_NEED_EVENTS))
+		return NULL;
+
+	return waits_pool__findnew(pool, &stack->place, sizeof(stack->place), sizeof(struct needs));
+}
+
+/*
+ * Without root, a socket is not known in the first waits on it. If all the known ones at a place
+ * are the same end of their connections, take the others to be that too.
+ */
+static int share_needs(struct waits_model *model)
+{
+	struct waits_sample *end = model->samples + model->nr_samples, *sample;
+	struct waits_pool places;
+	struct needs *needs;
+	bool failed;
+
+	waits_pool__init(&places);
+	for (sample = model->samples; sample < end; sample++) {
+		needs = needs_at(&places, sample);
+		if (needs && (sample->sleep->object || sample->sleep->need))
+			needs->seen |= 1 << sample->sleep->need;
+	}
+
+	for (sample = model->samples; sample < end; sample++) {
+		struct waits_sleep sleep;
+
+		needs = needs_at(&places, sample);
+		if (!needs || !is_power_of_2(needs->seen) || sample->sleep->object ||
+		    sample->sleep->need)
+			continue;
+
+		memcpy(&sleep, sample->sleep, sizeof(sleep));
+		sleep.need = __ffs(needs->seen);
+		sample->sleep = waits_pool__value(&model->pool, &sleep, sizeof(sleep)) ?:
+				sample->sleep;
+	}
+
+	failed = places.failed;
+	waits_pool__exit(&places);
+	return failed ? -ENOMEM : 0;
+}
+
 int waits_model__attach_samples(struct waits_model *model)
 {
+	if (model->nr_samples && share_needs(model))
+		return -ENOMEM;
+
 	settle_tenures(model);
 	sort_samples(model);
 	if (model->nr_samples)

@@ -242,6 +242,7 @@ static void describe(struct waits_pool *pool, struct waits_stack *stack,
 	stack->reason = waits_reason__of(stack->names + runtime, nr - runtime);
 	stack->need = stack->takes_gil || takes_python_lock(frames, runtime, nr) ? WAITS_NEED_LOCK :
 		      waits_need__of_frames(stack->names + runtime, nr - runtime);
+	stack->need = stack->need ?: stack->call_need;
 	read_words(stack, frames, nr);
 	stack->place = place_of(pool, stack, kernel ?: nr);
 }
@@ -270,6 +271,7 @@ const struct waits_stack *waits_stack__findnew(struct waits_pool *pool,
 	}
 
 	own = own_frame(frames, nr);
+	key.call_need = frames[nr - 1].call_need;
 	key.names = waits_pool__value(pool, names, nr * sizeof(*names));
 	key.call = call_of(frames, nr, own);
 	if (lacks_names(frames, nr, own)) {

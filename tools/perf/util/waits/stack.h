@@ -35,6 +35,8 @@ struct waits_frame {
 	bool inlined, is_library;
 	/* An enum waits_flaw that this frame gives its stack, and the file to blame, or NULL. */
 	u8 flaw;
+	/* For the innermost frame, an enum waits_need that the system call shows. */
+	u8 call_need;
 	const char *flawed_file;
 };
 
@@ -62,7 +64,9 @@ struct waits_stack {
 	const char *call;
 	/* As in the outermost frame that has a flaw. */
 	const char *flawed_file;
-	u32 flaw;
+	u16 flaw;
+	/* As in the innermost frame. */
+	u16 call_need;
 	u32 nr;
 
 	/* The rest follows from those. The first stack that differs only in the kernel's frames. */

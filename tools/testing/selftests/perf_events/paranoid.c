@@ -9,8 +9,6 @@
 #include "sideband.h"
 #include "user_data.h"
 
-#define PARANOID	"/proc/sys/kernel/perf_event_paranoid"
-
 enum { OWN, ROOTS, NOT_DUMPABLE, SETUID, IN_OWN_USER_NS, NR_TARGETS };
 
 static struct log log;

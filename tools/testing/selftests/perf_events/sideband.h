@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <pthread.h>
 
+#include <linux/perf_off_cpu.h>
 #include <linux/perf_sideband.h>
 
 #include "task.h"
@@ -60,6 +61,11 @@ struct status {
 			__u32 prot, flags;
 			char name[];
 		} map;
+		struct perf_wait_call call;
+		struct {
+			__u64 id, type, flags;
+			__u64 fields[];
+		} user;
 	};
 };
 
@@ -149,12 +155,49 @@ static inline bool ends_with_string(struct status *status, char *string)
 	       !memcmp(string + len, "\0\0\0\0\0\0\0", end - string - len);
 }
 
+/* What holds for any wait, whether it is over or not. */
+static inline bool plausible_wait(const struct perf_wait *wait)
+{
+	if (wait->state > PERF_WAIT_STOPPED || wait->cause > PERF_WAKE_IRQ ||
+	    wait->flags & ~(PERF_WAIT_BEGAN_BEFORE | PERF_WAIT_KILLED) ||
+	    (__s64)wait->length < 0 || wait->runnable > wait->length)
+		return false;
+	if (wait->state == PERF_WAIT_PREEMPTED &&
+	    (wait->cause != PERF_WAKE_NONE || wait->runnable != wait->length))
+		return false;
+
+	return !wait->waker_pid == !wait->waker_tid &&
+	       (!wait->waker_pid || wait->cause == PERF_WAKE_TASK);
+}
+
+static inline bool user_fields_add_up(struct status *s)
+{
+	__u64 *word = s->user.fields;
+
+	if (s->user.type & ~(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
+		return false;
+	if (s->user.type & PERF_SAMPLE_REGS_USER)
+		word += 2 + __builtin_popcountll(word[1]);
+	if (s->user.type & PERF_SAMPLE_STACK_USER)
+		word += 2 + (word[1] + 7) / 8;
+	return (void *)word == sample_id(s);
+}
+
 static inline bool well_formed(struct status *s)
 {
 	struct sample_id *id = sample_id(s);
 
-	if (s->header.size % 8 || s->header.size < 24 + sizeof(*id) || id->reserved ||
-	    id->pid != s->comm.pid)
+	if (s->header.size % 8 || s->header.size < 24 + sizeof(*id) || id->reserved)
+		return false;
+
+	/* These two name their task only in the sample_id. */
+	if (s->header.type == PERF_RECORD_WAIT)
+		return (void *)(&s->call + 1) == id && plausible_wait(&s->call.wait) &&
+		       !s->call.reserved;
+	if (s->header.type == PERF_RECORD_USER_DATA)
+		return user_fields_add_up(s);
+
+	if (id->pid != s->comm.pid)
 		return false;
 
 	switch (s->header.type) {
@@ -381,11 +424,16 @@ static inline pid_t fork_with_threads(struct __test_metadata *_metadata, int thr
 	return pid;
 }
 
-static inline void become_nobody(struct __test_metadata *_metadata)
+static inline void become_user(struct __test_metadata *_metadata, uid_t id)
 {
-	if (setresgid(NOBODY, NOBODY, NOBODY) || setresuid(NOBODY, NOBODY, NOBODY))
+	if (setresgid(id, id, id) || setresuid(id, id, id))
 		SKIP(exit(KSFT_SKIP), "needs root");
 	ASSERT_EQ(prctl(PR_SET_DUMPABLE, 1), 0);
+}
+
+static inline void become_nobody(struct __test_metadata *_metadata)
+{
+	become_user(_metadata, NOBODY);
 }
 
 #endif /* SELFTESTS_PERF_EVENTS_SIDEBAND_H */

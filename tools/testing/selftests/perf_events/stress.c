@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The sideband ioctl and deferred user data at once, against tasks that do all
- * they can to get in the way. PERF_TEST_SECONDS is how long each variant runs.
+ * The sideband ioctl, deferred user data and off-CPU events at once, against
+ * tasks that do all they can to get in the way. PERF_TEST_SECONDS is how long
+ * each variant runs.
  */
 #define _GNU_SOURCE
 
 #include <sys/time.h>
 #include <time.h>
 
-#include "random.h"
-#include "sideband.h"
-#include "user_data.h"
+#include "storm.h"
 
-#define NR_RINGS	4
+#define NR_RINGS	6
 #define NR_STABLE	200
 #define TABLE_SIZE	(2 * MB)
 #define CGROUPS		"/sys/fs/cgroup/"
@@ -27,37 +26,7 @@ static struct entry {
 } table[TABLE_SIZE];
 
 static struct log log;
-static long nr_entries;
-
-static void __attribute__((constructor)) exit_at_once(int argc, char **argv)
-{
-	if (argc == 2 && !strcmp(argv[1], "--exit"))
-		_exit(0);
-}
-
-static void *exec_self(void *unused)
-{
-	execl("/proc/self/exe", "stress", "--exit", NULL);
-	_exit(1);
-}
-
-static void storm_of_tasks(void)
-{
-	pid_t pid = fork();
-	pthread_t thread;
-
-	if (!pid) {
-		if (one_in(3) && !pthread_create(&thread, NULL, exec_self, NULL))
-			pause();
-		if (one_in(2))
-			exec_self(NULL);
-		_exit(0);
-	}
-
-	if (pid > 0 && one_in(4))
-		kill(pid, SIGKILL);
-	wait(NULL);
-}
+static long nr_entries, nr_waits, nr_unfinished;
 
 static void storm_of_mappings(void)
 {
@@ -106,8 +75,23 @@ static void storm_of_moves(void)
 	usleep(1000);
 }
 
+/* Tasks get more observers, and lose them while they fork, exec and exit. */
+static void storm_of_observers(void)
+{
+	struct perf_event_attr attr = inherited(one_in(2) ? counter_attr() : wait_attr(MSEC));
+	int fd;
+
+	attr.disabled = one_in(4);
+	attr.enable_on_exec = attr.disabled;
+	fd = syscall(SYS_perf_event_open, &attr, one_in(2) ? 0 : getpgrp(), (int)below(3) - 1, -1,
+		     PERF_FLAG_FD_CLOEXEC);
+	storm_of_tasks();
+	close(fd);
+}
+
 static void (* const storms[])(void) = {
 	storm_of_tasks, storm_of_mappings, storm_of_signals, storm_of_swapping, storm_of_moves,
+	storm_of_observers,
 };
 
 /* It is a worker itself, so that the ioctl finds stable mappings among changing ones. */
@@ -164,29 +148,24 @@ static void drain(struct ring *ring, int index)
 {
 	__u64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 	struct __test_metadata *_metadata = ring->test;
-	__u64 tail = ring->page->data_tail;
 	static struct record record;
 
-	for (; tail < head; tail += record.header.size) {
-		ring_copy(ring, &record, tail, sizeof(record.header));
-		ASSERT_GE(record.header.size, sizeof(record.header));
-		ring_copy(ring, &record, tail, record.header.size);
-
+	while (ring->page->data_tail < head && ring_next(ring, &record)) {
 		if (record.header.type == PERF_RECORD_USER_DATA) {
 			take_user_data(ring, index, &record);
 		} else if (record.header.type == PERF_RECORD_SAMPLE) {
-			__u64 id;
+			__u64 id = VALUE(&record, USER_DATA_ID);
 
-			parse_sample(ring, &record);
-			id = VALUE(&record, USER_DATA_ID);
 			if (id)
 				entry_of(index, sample_tid(&record), id)->has_sample = true;
+		} else if (record.header.type == PERF_RECORD_WAIT) {
+			ASSERT_TRUE(plausible_wait((struct perf_wait *)record.body));
+			nr_waits++;
 		} else {
 			ASSERT_EQ(record.header.type, PERF_RECORD_LOST);
 		}
 	}
-	ASSERT_EQ(tail, head);
-	__atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
+	ASSERT_EQ(ring->page->data_tail, head);
 }
 
 FIXTURE(stress) {
@@ -207,6 +186,7 @@ FIXTURE_SETUP(stress)
 {
 	if (getuid() || read_number(CPU1_ONLINE) != 1)
 		SKIP(return, "needs root, and CPU 1");
+	need_off_cpu(_metadata);
 	mkdir(OUR_CGROUP, 0755);
 }
 
@@ -243,13 +223,48 @@ static void sample_briefly(struct __test_metadata *_metadata, struct perf_event_
 	ring_close(&ring);
 }
 
+/* One of the workers' tasks that the last scan has found. It may be gone by now. */
+static pid_t some_task(pid_t workers)
+{
+	pid_t tid = workers;
+	int found = 0;
+
+	for_each_status(&log) {
+		if (s->header.type == PERF_RECORD_FORK && getpgid(s->fork.pid) == workers &&
+		    one_in(++found))
+			tid = s->fork.tid;
+	}
+	return tid;
+}
+
+/* Replace one of @fds with a new off-CPU event, and use them all. */
+static void meddle(struct __test_metadata *_metadata, int *fds, int nr, pid_t workers)
+{
+	struct perf_event_attr attr = one_in(2) ? counter_attr() : wait_attr(MSEC);
+	int *fd = &fds[below(nr)];
+
+	attr.inherit = one_in(2);
+	attr.disabled = one_in(2);
+	close(*fd);
+	*fd = syscall(SYS_perf_event_open, &attr, some_task(workers), (int)below(2) - 1, -1, 0);
+	ASSERT_TRUE(*fd >= 0 || errno == ESRCH)
+		TH_LOG("%s", strerror(errno));
+
+	for (int i = 0; i < 4 * nr; i++) {
+		if (fds[i % nr] >= 0)
+			use_at_random(_metadata, fds[i % nr]);
+	}
+}
+
 TEST_F_TIMEOUT(stress, invariants_hold, 3600)
 {
 	struct perf_event_attr attr = deferring(_metadata, ALL_USER_DATA, 128 * KB);
 	time_t end = time(NULL) + knob("PERF_TEST_SECONDS", 3);
 	char *stable = make_mappings(_metadata, NR_STABLE);
 	long rounds = 0, missing[NR_RINGS] = {}, lost = 0;
+	int fds[] = { -1, -1, -1, -1 }, counter;
 	struct ring rings[NR_RINGS], status;
+	__u64 count = 0;
 	pid_t leader;
 
 	seed_random(100);
@@ -263,20 +278,38 @@ TEST_F_TIMEOUT(stress, invariants_hold, 3600)
 	attr.disabled = 0;
 	attr.inherit = 1;
 	for (int i = 0; i < NR_RINGS; i++) {
-		attr.config = i < 2 ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_SW_CONTEXT_SWITCHES;
-		attr.sample_period = i < 2 ? 7 : 1;
-		ring_open_on(_metadata, &rings[i], attr, self->workers, i % 2, variant->ring_size);
+		struct perf_event_attr each = attr;
+
+		if (i < 2) {
+			each.sample_period = 7;
+		} else if (i < 4) {
+			each.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+		} else {
+			each.config = PERF_COUNT_SW_OFF_CPU;
+			each.config1 = PERF_OFF_CPU_RECORD_WAITS;
+			each.sample_period = MSEC;
+		}
+		ring_open_on(_metadata, &rings[i], each, self->workers, i % 2, variant->ring_size);
 	}
+	attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+	counter = observe(_metadata, inherited(with_stack(counter_attr(), 32 * KB)), leader, -1);
 	status_ring_open(_metadata, &status, status_attr(), -1, 0, 2 * PAGE);
 	start_child(self->workers);
 
 	while ((time(NULL) <= end || rounds < 4) && nr_entries < TABLE_SIZE / 2) {
 		struct perf_event_sideband all = request(SYSTEM, 0, ALL_RECORDS);
+		__u64 last_count = count;
 
 		ASSERT_EQ(rounds++ % 2 ? scan(_metadata, status.fd, all, &log) :
 					 scan_ring(&status, all, &log), 0);
 		expect_stable_mappings(_metadata, self->workers, stable);
 		sample_briefly(_metadata, attr);
+
+		meddle(_metadata, fds, ARRAY_SIZE(fds), leader);
+		ASSERT_EQ(scan(_metadata, counter, request(SYSTEM, 0, WAITS), &log), 0);
+		nr_unfinished += count_records(&log, PERF_RECORD_WAIT, 0);
+		count = count_of(_metadata, counter);
+		ASSERT_GE(count, last_count);
 
 		if (variant->hotplug) {
 			self->took_cpu = true;
@@ -303,7 +336,11 @@ TEST_F_TIMEOUT(stress, invariants_hold, 3600)
 	}
 
 	TH_LOG("%ld scans, %ld kernel entries, %ld lost records", rounds, nr_entries, lost);
+	TH_LOG("%ld waits, %ld unfinished", nr_waits, nr_unfinished);
 	EXPECT_GT(nr_entries, 0);
+	EXPECT_GT(nr_waits, 0);
+	EXPECT_GT(nr_unfinished, 0);
+	EXPECT_GT(count, 0);
 }
 
 TEST_HARNESS_MAIN

@@ -17,6 +17,7 @@
 #define MB		(1024 * KB)
 #define NOBODY		65534
 #define TRACEFS		"/sys/kernel/tracing/"
+#define PARANOID	"/proc/sys/kernel/perf_event_paranoid"
 #define CPU1_ONLINE	"/sys/devices/system/cpu/cpu1/online"
 
 /* Read a test parameter from the environment, for sizes that depend on the machine. */

@@ -101,24 +101,21 @@ static inline __u32 sample_tid(struct record *sample)
 	return ((__u32 *)FIELD(sample, TID).word)[1];
 }
 
-/* Add a PERF_RECORD_USER_DATA to @dump, as its first record or as its next chunk. */
-static inline void dump_add(struct ring *ring, struct dump *dump, struct record *record)
+/* Add the @body of a PERF_RECORD_USER_DATA to @dump. Returns where its sample_id begins. */
+static inline __u64 *dump_add_body(struct ring *ring, struct dump *dump, __u64 *body)
 {
 	struct __test_metadata *_metadata = ring->test;
-	__u64 *word = record->body + 3, type = record->body[1];
-
-	ASSERT_EQ(record->header.misc, PERF_RECORD_MISC_USER);
-	ASSERT_NE(record->body[0], 0);
+	__u64 *word = body + 3, type = body[1];
 
 	if (dump->flags & PERF_USER_DATA_MORE) {
-		ASSERT_EQ(record->body[0], dump->id);
+		ASSERT_EQ(body[0], dump->id);
 		ASSERT_EQ(type, PERF_SAMPLE_STACK_USER);
 	} else {
 		memset(dump, 0, offsetof(struct dump, stack));
-		dump->id = record->body[0];
+		dump->id = body[0];
 		dump->type = type;
 	}
-	dump->flags = record->body[2];
+	dump->flags = body[2];
 	dump->nr_records++;
 
 	if (type & PERF_SAMPLE_CALLCHAIN) {
@@ -150,7 +147,19 @@ static inline void dump_add(struct ring *ring, struct dump *dump, struct record 
 		}
 		word += 2 + size / 8;
 	}
+	return word;
+}
 
+/* Add a PERF_RECORD_USER_DATA to @dump, as its first record or as its next chunk. */
+static inline void dump_add(struct ring *ring, struct dump *dump, struct record *record)
+{
+	struct __test_metadata *_metadata = ring->test;
+	__u64 *word;
+
+	ASSERT_EQ(record->header.misc, PERF_RECORD_MISC_USER);
+	ASSERT_NE(record->body[0], 0);
+
+	word = dump_add_body(ring, dump, record->body);
 	dump->pid = ((__u32 *)word)[0];
 	dump->tid = ((__u32 *)word)[1];
 	dump->cpu = ((__u32 *)word)[2];

@@ -51,7 +51,6 @@ FIXTURE(unprivileged) {
 	long paranoid, ptrace_scope;
 };
 
-#define PARANOID	"/proc/sys/kernel/perf_event_paranoid"
 #define PTRACE_SCOPE	"/proc/sys/kernel/yama/ptrace_scope"
 
 FIXTURE_SETUP(unprivileged)

@@ -5,6 +5,16 @@
 # shellcheck source=cases.sh
 . "$(dirname "${BASH_SOURCE[0]}")/cases.sh"
 
+# record_offcpu_user.sh sets this, to run a case with the recorder that needs no root.
+uses_bpf() {
+	[ -z "${PERF_TEST_WITHOUT_BPF:-}" ]
+}
+
+# in_kernel PATTERN: print it if stacks have the kernel's frames
+in_kernel() {
+	! uses_bpf || echo "$1"
+}
+
 # expect_some CONDITION: see sleeps()
 expect_some() {
 	expect_at_least "samples with $1" "$(count "$1")" 1

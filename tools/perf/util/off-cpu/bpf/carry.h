@@ -24,19 +24,10 @@
 
 #include "budget.h"
 #include "../format/payload.h"
+#include "../format/site.h"
 
 /* The last account is for all the sites that have found no room in the others. */
 #define OFF_CPU_ACCOUNTS	16
-#define OFF_CPU_OTHER_SITES	(~0U)
-
-/* A stall counts as a site of its own, so a rare one keeps its stack however busy its site is. */
-#define OFF_CPU_STALL_NS	8000000
-#define OFF_CPU_STALL_BIT	0x80000000
-
-static inline __u32 off_cpu_site__of_length(__u32 site, __u64 length)
-{
-	return length < OFF_CPU_STALL_NS ? site : site | OFF_CPU_STALL_BIT;
-}
 
 struct off_cpu_account {
 	/* Changed atomically, because perf can empty the account at any time. */
@@ -218,16 +209,6 @@ static inline bool off_cpu_account__example_is_due(struct off_cpu_account *accou
 	next = carried * (512 + off_cpu_budget__random(budget, 1024)) / 256;
 	account->example_due_ns = next < ~0U ? next : ~0U;
 	return true;
-}
-
-/* Scale the @runnable time of a wait of @length to a sample of @weight. */
-static inline __u64 off_cpu_runnable__scale(__u64 runnable, __u64 length, __u64 weight)
-{
-	if (runnable == OFF_CPU_NO_RUNNABLE || weight == length)
-		return runnable;
-
-	/* A skipped wait is below a second, so neither product overflows. */
-	return weight / length * runnable + weight % length * runnable / length;
 }
 
 #endif /* __PERF_OFF_CPU_CARRY_H */

@@ -6,10 +6,11 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 
 #include "off-cpu/bpf/refusal.h"
-#include "off-cpu/record.h"
+#include "off-cpu/bpf/source.h"
 #include "perf-sys.h"
 #include "util/cap.h"
 #include "util/debug.h"
@@ -41,13 +42,37 @@ static bool paranoid_level_refuses(void)
 	return false;
 }
 
+static bool has_capabilities(void)
+{
+	return perf_cap__capable(CAP_SYS_ADMIN) ||
+	       (perf_cap__capable(CAP_BPF) && perf_cap__capable(CAP_PERFMON));
+}
+
+/* Root may be confined, as in a container. This kind of map needs CAP_BPF. */
+bool off_cpu_bpf__may_work(void)
+{
+	int fd;
+
+	if (!has_capabilities() || access("/sys/kernel/btf/vmlinux", R_OK))
+		return false;
+
+	fd = bpf_map_create(BPF_MAP_TYPE_QUEUE, NULL, 0, sizeof(int), 1, NULL);
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
 /*
+ * @option is what keeps the kernel's own event from doing the job, or NULL if there is no such
+ * event. Returns 0, or -EPERM after an error message.
+ *
  * Never advise setcap. Whoever may run such a perf could read every task's stack and command
  * line, and run any code with its capabilities through --dlfilter.
  */
-int off_cpu__check_privileges(void)
+int off_cpu_bpf__check(const char *option)
 {
 	bool bpf = perf_cap__capable(CAP_BPF), perfmon = perf_cap__capable(CAP_PERFMON);
+	const char *lacking = bpf ? "CAP_PERFMON" : perfmon ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
 	const char *remedy = geteuid() ? "Run perf as root" :
 		"Root is confined here, so run perf outside the container or sandbox";
 
@@ -57,12 +82,14 @@ int off_cpu__check_privileges(void)
 	if (paranoid_level_refuses())
 		pr_err("--off-cpu lacks CAP_SYS_ADMIN, which this kernel requires as kernel.perf_event_paranoid is %d. %s.\n",
 		       perf_event_paranoid(), remedy);
-	else if (!bpf || !perfmon)
-		pr_err("--off-cpu lacks %s. %s.\n",
-		       bpf ? "CAP_PERFMON" : perfmon ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON",
-		       remedy);
-	else
+	else if (has_capabilities())
 		return 0;
+	else if (option)
+		pr_err("--off-cpu lacks %s, which it needs for %s. %s, or do without that.\n",
+		       lacking, option, remedy);
+	else
+		pr_err("--off-cpu lacks %s, and this kernel has no off-cpu event. %s%s.\n", lacking,
+		       remedy, geteuid() ? ", with --run-as to keep the command your own" : "");
 
 	return -EPERM;
 }

@@ -2,48 +2,29 @@
 #include "off-cpu/bpf/news.h"
 
 #include <errno.h>
-#include <stddef.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <linux/kernel.h>
-#include <perf/event.h>
 
 #include "off-cpu/bpf/iter.h"
-#include "off-cpu/bpf/recorder.h"
+#include "off-cpu/recorder.h"
 #include "util/evsel.h"
 
 /* How long to wait for a process that has its address space locked. */
 #define BUSY_TRIES	20
 #define BUSY_PAUSE_US	5000
 
-#define WORDS_OFFSET	offsetof(struct perf_record_event_update, command.words)
-
 static int write_command(struct off_cpu *off_cpu, const struct off_cpu_command_news *line)
 {
-	__u64 room[(WORDS_OFFSET + sizeof(line->text)) / sizeof(u64)] = {};
 	size_t size = line->is_title ? strnlen(line->text, line->size) : line->size;
-	struct perf_record_event_update *update = (void *)room;
-	__u64 *words = update->command.words;
-
-	update->header.type = PERF_RECORD_EVENT_UPDATE;
-	update->header.size = WORDS_OFFSET + PERF_ALIGN(size, sizeof(u64));
-	update->type = PERF_EVENT_UPDATE__OFF_CPU_COMMAND;
-	update->id = off_cpu->evsel->core.id[0];
-	update->command.pid = line->topic.id;
-	update->command.time = line->time;
-	update->command.size = size;
 
 	/* The full length of a process title is not known, only that it was cut. */
-	update->command.omitted = line->is_title ? size == sizeof(line->text) : line->omitted;
-	update->command.cut_at = line->omitted ? size / 2 : size;
-
-	for (size_t at = 0; at < size; at++)
-		words[at / sizeof(u64)] |= (u64)(u8)line->text[at] << (at % sizeof(u64) * 8);
-
-	return off_cpu->writer.write(off_cpu->writer.arg, (union perf_event *)update);
+	return off_cpu__write_command(off_cpu, line->topic.id, line->time, line->text, size,
+				      line->is_title ? size == sizeof(line->text) : line->omitted,
+				      line->omitted ? size / 2 : size);
 }
 
 static int describe_outsider(struct off_cpu *off_cpu, const struct off_cpu_outsider_news *outsider)

@@ -23,15 +23,14 @@
 #include "off-cpu/bpf/clock.h"
 #include "off-cpu/bpf/news.h"
 #include "off-cpu/bpf/probes.h"
-#include "off-cpu/bpf/recorder.h"
 #include "off-cpu/bpf/request.h"
 #include "off-cpu/bpf/spill.h"
 #include "off-cpu/bpf/step-writer.h"
-#include "off-cpu/bpf/taper.h"
 #include "off-cpu/bpf/unfinished.h"
 #include "off-cpu/bpf/window.h"
+#include "off-cpu/recorder.h"
+#include "off-cpu/taper.h"
 #include "util/callchain.h"
-#include "util/cpumap.h"
 #include "util/debug.h"
 #include "util/evlist.h"
 #include "util/record.h"
@@ -43,10 +42,6 @@
 /* Each of these sizes holds about 7,000 samples. */
 #define SPILL_SIZE		(2 << 20)
 #define SPILL_SIZE_WITH_DUMPS	(8 << 20)
-
-/* The rate of steps follows from that of samples. Cap it, as all CPUs share one buffer and lock. */
-#define STEPS_PER_SAMPLE	2
-#define MAX_STEP_CPUS		8
 
 struct sleep_recorder {
 	struct off_cpu_sleep_bpf *skel;
@@ -190,8 +185,7 @@ static void prepare_wakers(struct off_cpu_sleep_bpf *skel, const struct record_o
 	skel->rodata->records_wakers = true;
 	skel->rodata->records_rounds = opts->off_cpu_rounds;
 	skel->rodata->spares_wakers = opts->off_cpu_needed_wakers;
-	skel->bss->step_state.rate = (u64)STEPS_PER_SAMPLE * opts->off_cpu_rate *
-				     min_t(int, cpu__max_present_cpu().cpu, MAX_STEP_CPUS);
+	skel->bss->step_state.rate = off_cpu__step_rate(opts);
 	bpf_map__set_max_entries(skel->maps.steps, OFF_CPU_STEPS_SIZE);
 }
 

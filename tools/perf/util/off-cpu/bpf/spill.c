@@ -12,7 +12,7 @@
 
 #include "off-cpu/bpf/carry.h"
 #include "off-cpu/bpf/clock.h"
-#include "off-cpu/bpf/recorder.h"
+#include "off-cpu/recorder.h"
 #include "runtime/message.h"
 #include "util/event.h"
 #include "util/evsel.h"

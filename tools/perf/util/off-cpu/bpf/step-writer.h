@@ -4,12 +4,12 @@
 #define __PERF_OFF_CPU_STEP_WRITER_H
 
 #include "off-cpu/bpf/bpf_skel/sleep_data.h"
+#include "off-cpu/step-batch.h"
 
 struct bpf_map;
 struct off_cpu;
 struct off_cpu_clocks;
 struct ring_buffer;
-union perf_event;
 
 /* Without off_cpu_step_writer__init(), the other functions do nothing. Errors are negative. */
 struct off_cpu_step_writer {
@@ -19,7 +19,7 @@ struct off_cpu_step_writer {
 	const struct off_cpu_step_state *state;
 
 	struct ring_buffer *ring;
-	union perf_event *batch;
+	struct off_cpu_step_batch batch;
 	/* The part of the window that has no WINDOW step yet begins here. */
 	u64 span_start;
 	u8 span_level;

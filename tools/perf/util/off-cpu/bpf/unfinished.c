@@ -10,7 +10,7 @@
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
 
-#include "off-cpu/bpf/recorder.h"
+#include "off-cpu/recorder.h"
 #include "user-data/record.h"
 #include "util/event.h"
 #include "util/evlist.h"

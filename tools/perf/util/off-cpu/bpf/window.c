@@ -7,7 +7,7 @@
 
 #include "off-cpu/bpf/clock.h"
 #include "off-cpu/bpf/iter.h"
-#include "off-cpu/bpf/recorder.h"
+#include "off-cpu/recorder.h"
 #include "off-cpu/bpf/spill.h"
 #include "off-cpu/bpf/step-writer.h"
 #include "off-cpu/bpf/unfinished.h"

@@ -98,6 +98,14 @@ static const struct miss_text texts[OFF_CPU_NR_MISSES] = {
 		"command", "left out ", "command line",
 		"for lack of room, or because a process kept its mappings locked. Record fewer processes",
 	},
+	[OFF_CPU_MISS_UNPRIVILEGED] = {
+		"unprivileged", "took ", "sample",
+		"without kernel stacks, or the names of other tasks that woke them or had their CPU. Those need root",
+	},
+	[OFF_CPU_MISS_SHORT_COMMAND] = {
+		"short_command", "left out ", "command line",
+		"of programs that ended before perf could read it. To have all needs root",
+	},
 };
 
 static const struct miss_text unknown_text = {

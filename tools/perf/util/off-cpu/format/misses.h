@@ -44,6 +44,9 @@ enum off_cpu_miss {
 	OFF_CPU_MISS_WAKER_STACK,
 	/* Command lines that were lost to a full buffer, or could not be read. */
 	OFF_CPU_MISS_COMMAND,
+	/* Without BPF: all samples, and the command lines of programs that were gone too soon. */
+	OFF_CPU_MISS_UNPRIVILEGED,
+	OFF_CPU_MISS_SHORT_COMMAND,
 	OFF_CPU_NR_MISSES
 };
 

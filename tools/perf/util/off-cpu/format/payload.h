@@ -88,6 +88,16 @@ struct off_cpu_payload {
 	__u64 flags;
 };
 
+/* Scale the @runnable time of a wait of @length to a sample of @weight. */
+static inline __u64 off_cpu_runnable__scale(__u64 runnable, __u64 length, __u64 weight)
+{
+	if (runnable == OFF_CPU_NO_RUNNABLE || weight == length)
+		return runnable;
+
+	/* A skipped wait is below a second, so neither product overflows. */
+	return weight / length * runnable + weight % length * runnable / length;
+}
+
 /* The words before the callchain's entries, and after them. Private to this header. */
 enum { __OFF_CPU_IDS, __OFF_CPU_PERIOD, __OFF_CPU_NR, __OFF_CPU_HEAD };
 enum {

@@ -27,6 +27,13 @@
 /* A round is brief if it ends less than this long after the thread has got a CPU. */
 #define OFF_CPU_BRIEF_NS	25000
 
+/* A longer command line is cut to its first and last OFF_CPU_COMMAND_BYTES / 2 bytes. */
+#define OFF_CPU_COMMAND_BYTES	2048
+
+/* The histogram of skipped waits. The first bucket ends at 2 us, and each next is twice as wide. */
+#define OFF_CPU_NR_BUCKETS		20
+#define OFF_CPU_FIRST_BUCKET_SHIFT	11
+
 /* These numbers are in perf.data. A reader ignores the kinds that it does not know. */
 enum off_cpu_step_kind {
 	/*
@@ -91,6 +98,13 @@ static inline __u64 off_cpu_step__pack(enum off_cpu_step_kind kind, __u8 level, 
 				       __u8 state, __u32 site)
 {
 	return kind | level << 8 | cause << 16 | (__u64)state << 24 | (__u64)site << 32;
+}
+
+/* Set the bounds of an OFF_CPU_STEP_SKIPPED to those of @bucket. */
+static inline void off_cpu_step__set_bucket(struct off_cpu_step *step, __u64 bucket)
+{
+	step->start = bucket ? 1ULL << (OFF_CPU_FIRST_BUCKET_SHIFT - 1 + bucket) : 0;
+	step->end = (1ULL << (OFF_CPU_FIRST_BUCKET_SHIFT + bucket)) - 1;
 }
 
 static inline __u8 off_cpu_step__kind(const struct off_cpu_step *s) { return s->what; }

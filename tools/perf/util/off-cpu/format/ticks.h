@@ -14,6 +14,7 @@
 #ifdef __bpf__
 #include "vmlinux.h"
 #else
+#include <stdbool.h>
 #include <linux/types.h>
 #endif
 
@@ -44,6 +45,42 @@ static inline __u64 off_cpu_tick(__u32 level, __u64 time)
 
 	return cell << OFF_CPU_TICK_SHIFT |
 	       __off_cpu_tick_hash(cell, 0) >> (64 - OFF_CPU_TICK_SHIFT);
+}
+
+#define OFF_CPU_REVIEW_STEPS		256
+#define OFF_CPU_REVIEW_INTERVAL_NS	64000000
+
+/*
+ * A higher level saves only the steps of spans that are shorter than its cells. So once
+ * the cells are a millisecond long, it takes a much higher rate of steps to raise the
+ * level. Otherwise many polling threads would cost all the others their resolution.
+ */
+#define OFF_CPU_USUAL_MAX_LEVEL		6
+#define OFF_CPU_HIGH_LEVEL_FACTOR	10
+
+static inline __u64 off_cpu_level__most_steps(__u32 level, __u64 rate)
+{
+	return rate * (level >= OFF_CPU_USUAL_MAX_LEVEL ? OFF_CPU_HIGH_LEVEL_FACTOR : 1);
+}
+
+/* At high levels, steps come in one burst for each tick, so average over at least a cell. */
+static inline bool off_cpu_level__review_is_due(__u32 level, __u64 nr_steps, __u64 elapsed)
+{
+	if (level < OFF_CPU_USUAL_MAX_LEVEL && nr_steps >= OFF_CPU_REVIEW_STEPS)
+		return true;
+
+	return elapsed >= OFF_CPU_REVIEW_INTERVAL_NS && elapsed >= off_cpu_cell_ns(level);
+}
+
+/* The level to go on with, for a recorder that aims at @rate steps a second. */
+static inline __u32 off_cpu_level__review(__u32 level, __u64 nr_steps, __u64 elapsed, __u64 rate)
+{
+	__u64 seen = nr_steps * 1000000000 / elapsed;
+
+	if (level < OFF_CPU_MAX_LEVEL && seen > off_cpu_level__most_steps(level, rate))
+		return level + 1;
+
+	return level && seen < off_cpu_level__most_steps(level - 1, rate) / 3 ? level - 1 : level;
 }
 
 #endif /* __PERF_OFF_CPU_TICKS_H */

@@ -75,6 +75,19 @@ enum off_cpu_hint {
 	OFF_CPU_HINT_KILLED	= 1 << 6,
 	/* Most of the runnable time was spent with a cgroup at its CPU limit. */
 	OFF_CPU_HINT_THROTTLED	= 1 << 7,
+
+	/*
+	 * The rest stand in for the kernel's frames and for the waker's name, where those are
+	 * missing. The call waits for input, for any of several events, for time or for a signal.
+	 */
+	OFF_CPU_HINT_READING	= 1 << 8,
+	OFF_CPU_HINT_POLLING	= 1 << 9,
+	OFF_CPU_HINT_SLEEPING	= 1 << 10,
+	OFF_CPU_HINT_SIGNAL	= 1 << 11,
+	/* The waker is a kernel thread. */
+	OFF_CPU_HINT_KTHREAD	= 1 << 12,
+	/* The set of files has had a socket that called connect(), so a reply may have been due. */
+	OFF_CPU_HINT_CLIENT	= 1 << 13,
 };
 
 /* The task that had the CPU while this one was runnable. All but own_prio is 0 if unknown. */

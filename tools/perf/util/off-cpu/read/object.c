@@ -40,7 +40,8 @@ static int print_file(char *buf, size_t size, const char *what, const struct off
 	char name[NAME_SIZE];
 
 	if (!*off_cpu_text(name, object->name, OFF_CPU_NAME_WORDS))
-		return scnprintf(buf, size, "%s %llu", what, inode);
+		return inode ? scnprintf(buf, size, "%s %llu", what, inode) :
+			       scnprintf(buf, size, "%s", what);
 
 	return scnprintf(buf, size, "%s %s%s", what, object->values[OFF_CPU_NAME_CUT] ? "..." : "",
 			 name);
@@ -187,7 +188,7 @@ int off_cpu_sample__fprintf_hints(struct perf_sample *sample, FILE *fp)
 	/* In the order of enum off_cpu_hint. */
 	static const char * const names[] = {
 		"accepted", "connected", "listening", "ready", "writing", "timed", "killed",
-		"throttled",
+		"throttled", "reading", "polling", "sleeping", "signal", "kthread", "client",
 	};
 	struct off_cpu_wake wake = {};
 	int len = 0;

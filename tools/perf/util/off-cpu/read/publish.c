@@ -168,6 +168,9 @@ int off_cpu_sample__publish(union perf_event *out, const union perf_event *event
 
 	out->header = event->header;
 	ip = first_frame(chain, nr, &out->header.misc);
+	if (!ip && (type & PERF_SAMPLE_IP) &&
+	    (event->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
+		ip = words[!!(type & PERF_SAMPLE_IDENTIFIER)];
 
 	/* The tail comes first, as the callchain may take its place. */
 	tail = out->sample.array + at.head_end + 2 + copied;

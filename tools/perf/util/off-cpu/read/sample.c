@@ -33,7 +33,12 @@ int off_cpu_sample__parse(struct perf_sample *sample)
 	sample->user_stack.shortened = payload.flags & OFF_CPU_SHORTENED;
 	sample->hidden_callchain = sample->callchain;
 	sample->callchain = callchain;
-	sample->ip = callchain->nr > 1 ? callchain->ips[1] : 0;
+
+	/* A sample of user mode may have its frames only in its stack dump. */
+	if (callchain->nr > 1)
+		sample->ip = callchain->ips[1];
+	else if (sample->cpumode != PERF_RECORD_MISC_USER)
+		sample->ip = 0;
 
 	/* The header has the mode of the BPF program, not that of the ip. */
 	if (callchain->nr && callchain->ips[0] == PERF_CONTEXT_USER)

@@ -4,6 +4,7 @@
 #define __PERF_OFF_CPU_CALL_BPF_H
 
 #include "../../format/object.h"
+#include "../../futex.h"
 #include "common.bpf.h"
 
 #define NAME_SIZE	(OFF_CPU_NAME_WORDS * sizeof(__u64))
@@ -28,28 +29,6 @@ enum call_kind {
 	CALL_WAIT4,
 	CALL_WAITID,
 	CALL_SEMOP,
-};
-
-/* The start of glibc's pthread_mutex_t on a 64-bit machine. */
-struct glibc_mutex {
-	__u32 lock, count, owner, nusers, kind, spins;
-};
-
-/* The start of musl's. */
-struct musl_mutex {
-	__u32 type, lock, waiters;
-};
-
-/* glibc's pthread_cond_t up to its two futexes, as in 2.41 and in earlier stable branches. */
-struct glibc_cond {
-	__u64 wseq, g1_start;
-	__u32 g_size[2], g1_orig_size, wrefs, g_signals[2];
-};
-
-/* The older layout, which glibc introduced in 2.25. */
-struct glibc_cond_with_refs {
-	__u64 wseq, g1_start;
-	__u32 g_refs[2], g_size[2], g1_orig_size, wrefs, g_signals[2];
 };
 
 /* How much of a set of files is looked at. Powers of two. */

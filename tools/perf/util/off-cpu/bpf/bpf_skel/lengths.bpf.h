@@ -7,9 +7,6 @@
 #include "step.bpf.h"
 #include "wait.bpf.h"
 
-/* The first bucket ends at 2 us, and each is twice as wide as the one before. */
-#define FIRST_BUCKET_SHIFT	11
-
 /* BPF has no instruction for a logarithm. */
 static const __u8 log2_of[256] = {
 	[2 ... 3] = 1, [4 ... 7] = 2, [8 ... 15] = 3, [16 ... 31] = 4,
@@ -18,14 +15,15 @@ static const __u8 log2_of[256] = {
 
 static __always_inline __u64 bucket_of(__u64 length)
 {
-	__u64 units = length >> (FIRST_BUCKET_SHIFT - 1);
+	__u64 units = length >> (OFF_CPU_FIRST_BUCKET_SHIFT - 1);
 
 	if (units < 1 << 8)
 		return log2_of[units];
 	if (units < 1 << 16)
 		return 8 + log2_of[(__u8)(units >> 8)];
 
-	return units < 1 << NR_BUCKETS ? 16 + log2_of[(__u8)(units >> 16)] : NR_BUCKETS - 1;
+	return units < 1 << OFF_CPU_NR_BUCKETS ? 16 + log2_of[(__u8)(units >> 16)] :
+						 OFF_CPU_NR_BUCKETS - 1;
 }
 
 /* A wait of @length has been skipped, and added to the account with that @index. */
@@ -36,7 +34,7 @@ static __always_inline void count_length(struct task_waits *w, __u32 index, __u6
 
 	if (length > lengths->longest)
 		lengths->longest = length;
-	if (bucket < NR_BUCKETS)
+	if (bucket < OFF_CPU_NR_BUCKETS)
 		__sync_fetch_and_add(&lengths->counts[bucket], 1);
 }
 
@@ -49,7 +47,7 @@ __noinline int write_bucket(struct task_waits *w, __u32 of, __u32 index, __u64 t
 	__u32 site;
 
 	barrier_var(bucket);
-	if (!records_wakers || !w || bucket >= NR_BUCKETS)
+	if (!records_wakers || !w || bucket >= OFF_CPU_NR_BUCKETS)
 		return 0;
 
 	lengths = &w->lengths[of % OFF_CPU_ACCOUNTS];
@@ -62,8 +60,7 @@ __noinline int write_bucket(struct task_waits *w, __u32 of, __u32 index, __u64 t
 		site &= ~OFF_CPU_STALL_BIT;
 	step.id = (__u64)serial_of(&w->path) << 32;
 	step.what = step_what(OFF_CPU_STEP_SKIPPED, 0, site_state(site), site);
-	step.start = bucket ? 1ULL << (FIRST_BUCKET_SHIFT - 1 + bucket) : 0;
-	step.end = (1ULL << (FIRST_BUCKET_SHIFT + bucket)) - 1;
+	off_cpu_step__set_bucket(&step, bucket);
 	if (bucket_of(lengths->longest) == bucket)
 		step.end = __sync_lock_test_and_set(&lengths->longest, 0);
 	submit_step(&step);
@@ -74,7 +71,7 @@ __noinline int write_bucket(struct task_waits *w, __u32 of, __u32 index, __u64 t
 __noinline int write_histogram(struct task_waits *w, __u32 of, __u64 task)
 {
 #pragma nounroll
-	for (int bucket = 0; bucket < NR_BUCKETS; bucket++)
+	for (int bucket = 0; bucket < OFF_CPU_NR_BUCKETS; bucket++)
 		write_bucket(w, of, bucket, task);
 	return 0;
 }

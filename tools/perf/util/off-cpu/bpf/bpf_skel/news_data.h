@@ -10,10 +10,9 @@
 #include <linux/types.h>
 #endif
 
-#define OFF_CPU_NEWS_SIZE	(2 << 20)
+#include "../../format/steps.h"
 
-/* A longer command line is cut to its first and last OFF_CPU_COMMAND_BYTES / 2 bytes. */
-#define OFF_CPU_COMMAND_BYTES	2048
+#define OFF_CPU_NEWS_SIZE	(2 << 20)
 
 enum off_cpu_news_kind {
 	OFF_CPU_NEWS_COMMAND,

@@ -77,19 +77,19 @@ static __always_inline void fetch_futex(struct call *call, struct task_struct *t
 	bool may_be_glibc = !tid_at || fits_descriptor(tid_at - read_thread_pointer(task));
 
 	/* A PI futex need not be in a mutex, and can be the last word of a mapping. */
-	if (is_pi_lock(call))
+	if (is_pi_lock(call->args))
 		FETCH(call->mutex.lock, addr, /*written=*/true);
-	else if (may_be_lock(call) && may_be_glibc)
+	else if (may_be_lock(call->args) && may_be_glibc)
 		call->has_mutex = FETCH(call->mutex, addr, /*written=*/true);
-	else if ((futex_value(call) & FUTEX_WAITERS) && addr % sizeof(__u64))
+	else if ((futex_value(call->args) & FUTEX_WAITERS) && addr % sizeof(__u64))
 		FETCH(call->musl, addr - sizeof(call->musl.type), /*written=*/true);
 
-	if (may_be_condvar(call) &&
+	if (may_be_condvar(call->args) &&
 	    FETCH(call->cond, end - sizeof(call->cond), /*written=*/false))
 		FETCH(call->before_cond, end - sizeof(call->old_cond), /*written=*/false);
 
 	/* In a static program, musl's lock can be that close to the main thread's descriptor. */
-	if (futex_is_shared(call) && fits_descriptor(offset) && addr != tid_at) {
+	if (futex_is_shared(call->args) && fits_descriptor(offset) && addr != tid_at) {
 		call->expected_mark = descriptor_mark(addr - offset);
 		FETCH(call->mark, addr - offset, /*written=*/false);
 		FETCH(call->own_tid, tid_at, /*written=*/false);

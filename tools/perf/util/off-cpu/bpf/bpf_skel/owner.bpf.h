@@ -79,8 +79,8 @@ static __always_inline bool may_be_join(const struct call *call)
 		return false;
 
 	/* This is how musl waits. */
-	if (!futex_is_shared(call))
-		return futex_cmd(call) == FUTEX_WAIT && futex_value(call) == MUSL_JOINABLE &&
+	if (!futex_is_shared(call->args))
+		return futex_cmd(call->args) == FUTEX_WAIT && futex_value(call->args) == MUSL_JOINABLE &&
 		       !(call->args[0] % sizeof(__u64));
 
 	/*
@@ -106,7 +106,7 @@ static long check_thread(__u32 index, struct call **arg)
 		return 0;
 
 	futex = (__u64)peek(thread, clear_child_tid);
-	if (futex && !futex_is_shared(call)) {
+	if (futex && !futex_is_shared(call->args)) {
 		/* musl has the kernel clear the same lock for all threads. */
 		if (futex != (__u64)peek(task, clear_child_tid))
 			return 1;
@@ -165,11 +165,9 @@ __noinline int find_futex_owner(struct call *call)
 
 	task = call->task;
 	if (call->object.kind == OFF_CPU_OBJECT_MUTEX && !call->has_mutex)
-		tid = call->musl.type & MUSL_TYPE_MASK ? call->musl.lock & FUTEX_TID_MASK : 0;
-	else if (call->object.kind == OFF_CPU_OBJECT_MUTEX && !(call->mutex.kind & MUTEX_ROBUST))
-		tid = call->mutex.lock ? call->mutex.owner : 0;
-	else if (call->object.kind == OFF_CPU_OBJECT_MUTEX || is_pi_lock(call))
-		tid = call->mutex.lock & FUTEX_TID_MASK;
+		tid = musl_mutex_owner(&call->musl);
+	else if (call->object.kind == OFF_CPU_OBJECT_MUTEX || is_pi_lock(call->args))
+		tid = mutex_owner(call->args, &call->mutex);
 	else
 		return find_joined_thread(call);
 
@@ -186,12 +184,12 @@ __noinline int find_futex_owner(struct call *call)
 
 		if (!owner)
 			call->object.owner = shares_pid_ns(task) ? tid : 0;
-		else if (futex_is_shared(call) || peek(owner, signal) == peek(task, signal))
+		else if (futex_is_shared(call->args) || peek(owner, signal) == peek(task, signal))
 			call->object.owner = shares_pid_ns(task) ? tid : peek_visible_tid(owner);
 		return 0;
 	}
 
-	if (futex_is_shared(call) || BPF_CORE_READ(owner, mm) == BPF_CORE_READ(task, mm))
+	if (futex_is_shared(call->args) || BPF_CORE_READ(owner, mm) == BPF_CORE_READ(task, mm))
 		call->object.owner = peek_visible_tid(owner);
 	return 0;
 }

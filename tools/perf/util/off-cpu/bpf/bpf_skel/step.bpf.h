@@ -8,17 +8,6 @@
 #include "sleep_data.h"
 #include "wait.bpf.h"
 
-#define REVIEW_STEPS		256
-#define REVIEW_INTERVAL_NS	64000000
-
-/*
- * A higher level saves only the steps of spans that are shorter than its cells. So once
- * the cells are a millisecond long, it takes a much higher rate of steps to raise the
- * level. Otherwise many polling threads would cost all the others their resolution.
- */
-#define USUAL_MAX_LEVEL		6
-#define HIGH_LEVEL_FACTOR	10
-
 /* perf sets the size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -117,39 +106,21 @@ static inline __u64 step_what(enum off_cpu_step_kind kind, __u8 cause, __u8 stat
 	return off_cpu_step__pack(kind, step_state.level, cause, state, site);
 }
 
-static inline __u64 most_steps(__u32 level)
-{
-	return step_state.rate * (level >= USUAL_MAX_LEVEL ? HIGH_LEVEL_FACTOR : 1);
-}
-
-/* At high levels, steps come in one burst for each tick, so average over at least a cell. */
-static inline bool review_is_due(__u32 level, __u64 nr_steps, __u64 elapsed)
-{
-	if (level < USUAL_MAX_LEVEL && nr_steps >= REVIEW_STEPS)
-		return true;
-
-	return elapsed >= REVIEW_INTERVAL_NS && elapsed >= off_cpu_cell_ns(level);
-}
-
 /* A step was written because it covers a tick. Now and then, move the level by one. */
 __noinline int review_level(__u64 now)
 {
 	__u64 nr = __sync_fetch_and_add(&step_state.since_review, 1) + 1;
-	__u64 reviewed = step_state.reviewed, rate;
+	__u64 reviewed = step_state.reviewed;
 	struct off_cpu_step step = {};
 	__u32 level = step_state.level;
 
-	if (now <= reviewed || !review_is_due(level, nr, now - reviewed) ||
+	if (now <= reviewed || !off_cpu_level__review_is_due(level, nr, now - reviewed) ||
 	    __sync_val_compare_and_swap(&step_state.reviewed, reviewed, now) != reviewed)
 		return 0;
 
 	step_state.since_review = 0;
-	rate = nr * 1000000000 / (now - reviewed);
-	if (level < OFF_CPU_MAX_LEVEL && rate > most_steps(level))
-		level++;
-	else if (level && rate < most_steps(level - 1) / 3)
-		level--;
-	else
+	level = off_cpu_level__review(level, nr, now - reviewed, step_state.rate);
+	if (level == step_state.level)
 		return 0;
 
 	step.id = __sync_fetch_and_add(&step_state.nr_levels, 1) + 1;

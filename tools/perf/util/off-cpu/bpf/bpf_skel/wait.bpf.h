@@ -14,6 +14,7 @@
 #ifndef __PERF_OFF_CPU_WAIT_BPF_H
 #define __PERF_OFF_CPU_WAIT_BPF_H
 
+#include "../../format/steps.h"
 #include "../carry.h"
 #include "common.bpf.h"
 #include "filters.bpf.h"
@@ -69,12 +70,10 @@ struct queue_mark {
 	__u32 cpu;
 };
 
-#define NR_BUCKETS	20
-
 /* The waits that an account has skipped. See lengths.bpf.h. */
 struct lengths {
 	__u64 longest;
-	__u32 counts[NR_BUCKETS];
+	__u32 counts[OFF_CPU_NR_BUCKETS];
 };
 
 #define NR_ROUND_SITES	16

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "off-cpu/bpf/taper.h"
+#include "off-cpu/taper.h"
 
 #include <sys/ioctl.h>
 
@@ -17,8 +17,8 @@
 #define MAX_HALVINGS		3
 
 /*
- * @clock, which is open on whole CPUs, has taken @nr_samples so far. Returns its new period if
- * that has just been changed, or else 0.
+ * @clock, which is open on whole CPUs or shares its period, has taken @nr_samples so far.
+ * Returns its new period if that has just been changed, or else 0.
  */
 u64 off_cpu_taper__update(struct off_cpu_taper *taper, struct evsel *clock, u64 nr_samples)
 {
@@ -40,8 +40,10 @@ u64 off_cpu_taper__update(struct off_cpu_taper *taper, struct evsel *clock, u64 
 		return 0;
 
 	period *= 2;
-	for (int i = 0; i < xyarray__max_x(fds); i++) {
-		if (ioctl(*(int *)xyarray__entry(fds, i, 0), PERF_EVENT_IOC_PERIOD, &period))
+	for (size_t i = 0; i < fds->entries; i++) {
+		int fd = ((int *)fds->contents)[i];
+
+		if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_PERIOD, &period))
 			pr_warning_once("off-cpu: cannot slow down %s, so its samples have too much weight: %m\n",
 					evsel__name(clock));
 	}

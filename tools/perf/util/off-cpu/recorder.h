@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The interface between record.c and the recorders, each of which has its own BPF skeleton. */
+/* The interface between record.c and the recorders. */
 #ifndef __PERF_OFF_CPU_RECORDER_H
 #define __PERF_OFF_CPU_RECORDER_H
 
@@ -15,9 +15,21 @@ struct btf;
 struct evsel;
 struct perf_sample;
 
-/* Operations that return an int return 0, or a negative value after an error message. */
+/*
+ * Where the waits come from: BPF, or the kernel's off-CPU event. Operations that return an int,
+ * here and below, return 0 or a negative value after an error message.
+ */
+struct off_cpu_source {
+	/* See the functions of the same names in record.h. */
+	int (*prepare)(struct off_cpu *off_cpu);
+	int (*opened)(struct off_cpu *off_cpu);
+	struct perf_thread_map *(*threads)(struct off_cpu *off_cpu);
+	/* Optional, and as the recorder's. */
+	void (*read_misses)(struct off_cpu *off_cpu, struct off_cpu_misses *misses);
+};
+
 struct off_cpu_recorder {
-	/* Open the skeleton and pass it to off_cpu__load(). The caller reports a kernel refusal. */
+	/* For BPF: open the skeleton and pass it to off_cpu__load(). The caller reports refusals. */
 	int (*prepare)(struct off_cpu *off_cpu, const struct btf *btf);
 	/* Called after the event was enabled, and before it is disabled. They alternate. */
 	int (*enable)(struct off_cpu *off_cpu);
@@ -56,9 +68,11 @@ struct off_cpu {
 	/* With wakers, also record wait objects and command lines, unless the kernel refuses. */
 	bool records_names;
 
+	const struct off_cpu_source *source;
 	const struct off_cpu_recorder *recorder;
 	/* The recorder's own state. */
 	void *priv;
+	/* For the BPF recorders. */
 	struct bpf_object *obj;
 	struct off_cpu_tasks tasks;
 	struct off_cpu_refusal refusal;
@@ -72,6 +86,8 @@ struct off_cpu {
 	u64 next_update;
 	/* Until then the ring buffers are read often, as a runtime is starting. */
 	u64 hurry_until;
+	/* If not 0, the longest time between two readings at any other time. */
+	int interval_ms;
 
 	/* For --overwrite. The lock is needed as --threads reads ring buffers in parallel. */
 	struct mutex rings_lock;
@@ -92,6 +108,8 @@ extern const struct off_cpu_recorder off_cpu_sleep_recorder;
 int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
 		  struct off_cpu_filters *filters, struct off_cpu_marking *marking);
 bool off_cpu__needs_capture(struct off_cpu *off_cpu, struct evsel *evsel);
+
+struct evsel *off_cpu__add_event(struct off_cpu *off_cpu, const char *name);
 void off_cpu__cannot_read_misses(struct off_cpu *off_cpu);
 int off_cpu__poll(struct off_cpu *off_cpu, int fd);
 u64 off_cpu__id_on_cpu(const struct evsel *evsel, u32 cpu);
@@ -99,5 +117,7 @@ void off_cpu__pick_regs(u64 *picked, u64 mask, const __u64 *regs, unsigned int n
 void off_cpu_sample__set_payload(struct perf_sample *sample, __u64 *words, size_t size);
 int off_cpu__write_sample(struct off_cpu *off_cpu, const struct perf_sample *sample,
 			  union perf_event *event);
+int off_cpu__write_command(struct off_cpu *off_cpu, u32 pid, u64 time, const char *text,
+			   size_t size, u64 omitted, size_t cut_at);
 
 #endif /* __PERF_OFF_CPU_RECORDER_H */

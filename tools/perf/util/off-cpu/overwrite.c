@@ -3,7 +3,7 @@
  * The kernel writes an overwritable ring backwards, so its head is at the newest
  * record. These functions are for one that is paused and has not been read yet.
  */
-#include "off-cpu/bpf/overwrite.h"
+#include "off-cpu/overwrite.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,23 +6,16 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
-#include <bpf/bpf.h>
-#include <bpf/btf.h>
-#include <bpf/libbpf.h>
-#include <internal/xyarray.h>
+#include <linux/kernel.h>
 #include <linux/time64.h>
 #include <linux/zalloc.h>
 
-#include "off-cpu/bpf/check.h"
-#include "off-cpu/bpf/cpu-clock.h"
-#include "off-cpu/bpf/filters.h"
-#include "off-cpu/bpf/overwrite.h"
-#include "off-cpu/bpf/probes.h"
-#include "off-cpu/bpf/recorder.h"
-#include "off-cpu/format/wake.h"
-#include "util/bpf_counter.h"
+#include "off-cpu/bpf/source.h"
+#include "off-cpu/format/steps.h"
+#include "off-cpu/native/source.h"
+#include "off-cpu/overwrite.h"
+#include "off-cpu/recorder.h"
 #include "util/debug.h"
 #include "util/evlist.h"
 #include "util/evsel.h"
@@ -38,163 +31,64 @@
 
 #define HURRY_INTERVAL_MS	4
 
-static int add_event(struct evlist *evlist, const char *event)
+#define COMMAND_OFFSET		offsetof(struct perf_record_event_update, command.words)
+
+int off_cpu__choose_recorder(struct record_opts *opts)
 {
-	struct evsel *evsel;
+	const char *refused = off_cpu_native__refuses(opts);
 
-	if (parse_event(evlist, event)) {
-		pr_err("Failed to open off-cpu event\n");
-		return -1;
-	}
-
-	/* A task can wake anywhere, whatever -C or --per-thread say. */
-	evsel = evlist__last(evlist);
-	perf_cpu_map__put(evsel->core.cpus);
-	evsel->core.cpus = NULL;
-	perf_evlist__go_system_wide(evlist__core(evlist), &evsel->core);
+	opts->off_cpu_native = !refused && !off_cpu_bpf__may_work() && off_cpu_native__works();
+	if (opts->off_cpu_native)
+		pr_debug("off-cpu: recording with the kernel's off-cpu event\n");
+	else if (off_cpu_bpf__check(refused && off_cpu_native__works() ? refused : NULL))
+		return -EPERM;
+	else
+		pr_debug("off-cpu: recording with BPF\n");
 	return 0;
 }
 
-/* Drop the next optional feature after a refusal. Returns false if there is none to drop. */
-static bool fall_back(struct off_cpu *off_cpu)
+/* Add a bpf-output event with that @name. Returns NULL after an error message. */
+struct evsel *off_cpu__add_event(struct off_cpu *off_cpu, const char *name)
 {
-	struct record_opts *opts = off_cpu->opts;
+	char event[64];
 
-	if (off_cpu->refusal.err == -EPERM || opts->off_cpu_sum)
-		return false;
+	scnprintf(event, sizeof(event), "bpf-output/name=%s/", name);
+	if (!parse_event(off_cpu->evlist, event))
+		return evlist__last(off_cpu->evlist);
 
-	if (opts->off_cpu_captures)
-		opts->off_cpu_captures = false;
-	else if (off_cpu->records_names)
-		off_cpu->records_names = false;
-	else if (opts->off_cpu_wakers)
-		opts->off_cpu_wakers = false;
-	else
-		opts->off_cpu_sum = true;
-	return true;
-}
-
-static void warn_of_fallback(const struct off_cpu *off_cpu, bool wanted_wakers, const char *reason)
-{
-	const struct record_opts *opts = off_cpu->opts;
-
-	if (opts->off_cpu_sum)
-		pr_warning("off-cpu: sleeps are summed as with --off-cpu-thresh %llu, without %s%skernel frames, DWARF stacks or unfinished sleeps.\n",
-			   OFFCPU_THRESH / NSEC_PER_MSEC, wanted_wakers ? "wakers, " : "",
-			   opts->off_cpu_preempt ? "preemptions, " : "");
-	else if (off_cpu->records_names == wanted_wakers)
-		pr_warning("off-cpu: recording without the frames of Python, and some of Go.\n");
-	else if (opts->off_cpu_wakers)
-		pr_warning("off-cpu: recording the wakers without the objects of waits, their owners or command lines.\n");
-	else
-		pr_warning("off-cpu: recording without --off-cpu-wakers, so no wait says what ended it or what it was for.\n");
-
-	pr_warning("off-cpu: the reason is that the kernel refused a BPF program: %s. -v shows the whole log.\n",
-		   reason);
-}
-
-/* Prepare a recorder with as many of the options as the kernel accepts, and clear the others. */
-static int prepare_recorder(struct off_cpu *off_cpu, const struct btf *btf)
-{
-	struct record_opts *opts = off_cpu->opts;
-	bool wanted_wakers = opts->off_cpu_wakers;
-	struct off_cpu_refusal last = {};
-
-	off_cpu->records_names = wanted_wakers;
-	off_cpu->shared_clock = off_cpu_clock__find(off_cpu->evlist, opts);
-	for (;;) {
-		off_cpu->recorder = opts->off_cpu_sum ? &off_cpu_sum_recorder :
-							&off_cpu_sleep_recorder;
-		if (!off_cpu->recorder->prepare(off_cpu, btf))
-			break;
-		if (!off_cpu->refusal.err)
-			return -1;
-
-		if (!fall_back(off_cpu)) {
-			off_cpu__explain_load_error(&off_cpu->refusal);
-			return -1;
-		}
-
-		last = off_cpu->refusal;
-		off_cpu->refusal.err = 0;
-		off_cpu->recorder->release(off_cpu);
-		off_cpu->priv = NULL;
-	}
-
-	if (last.err)
-		warn_of_fallback(off_cpu, wanted_wakers, last.reason);
-
-	/* The recorder that sums has no program for the clock. */
-	if (opts->off_cpu_sum)
-		off_cpu->shared_clock = NULL;
-	return 0;
+	pr_err("Failed to open off-cpu event\n");
+	return NULL;
 }
 
 struct off_cpu *off_cpu__new(struct evlist *evlist, struct record_opts *opts,
 			     struct off_cpu_writer writer)
 {
-	struct off_cpu *off_cpu = NULL;
-	struct btf *btf;
+	struct off_cpu *off_cpu = zalloc(sizeof(*off_cpu));
 
-	if (add_event(evlist, "bpf-output/name=" OFFCPU_EVENT "/"))
-		return NULL;
-
-	btf = off_cpu__check_requirements();
-	if (!btf)
-		return NULL;
-
-	off_cpu = zalloc(sizeof(*off_cpu));
 	if (!off_cpu) {
 		pr_err("Not enough memory for --off-cpu\n");
-		goto out;
+		return NULL;
 	}
 
 	off_cpu->evlist = evlist;
 	off_cpu->opts = opts;
 	off_cpu->writer = writer;
 	mutex_init(&off_cpu->rings_lock);
-	if (prepare_recorder(off_cpu, btf) ||
-	    (opts->off_cpu_wakers &&
-	     add_event(evlist, "bpf-output/name=" OFF_CPU_WAKER_EVENT "/")) ||
-	    (off_cpu->shared_clock && off_cpu_clock__share(evlist, off_cpu->shared_clock, opts))) {
-		off_cpu__delete(off_cpu);
-		off_cpu = NULL;
-	}
-out:
-	btf__free(btf);
-	return off_cpu;
-}
+	if (!(opts->off_cpu_native ? off_cpu_native__init(off_cpu) : off_cpu_bpf__init(off_cpu)))
+		return off_cpu;
 
-/* Select the target in a recorder's @skeleton, which has @filters and @marking, and attach it. */
-int off_cpu__load(struct off_cpu *off_cpu, struct bpf_object_skeleton *skeleton,
-		  struct off_cpu_filters *filters, struct off_cpu_marking *marking)
-{
-	struct bpf_object *obj = *skeleton->obj;
-	int err;
-
-	off_cpu->obj = obj;
-	off_cpu_tasks__init(&off_cpu->tasks, obj, marking, off_cpu->evlist, off_cpu->opts);
-	off_cpu_filters__init(filters, obj, off_cpu->evlist, off_cpu->opts);
-	filters->has_task = off_cpu->tasks.only_marked;
-
-	set_max_rlimit();
-
-	off_cpu_refusal__listen(&off_cpu->refusal);
-	err = bpf_object__load_skeleton(skeleton);
-	off_cpu_refusal__stop(&off_cpu->refusal, err);
-	if (err || off_cpu_filters__fill(filters, obj, off_cpu->evlist))
-		return -1;
-
-	off_cpu_refusal__listen(&off_cpu->refusal);
-	err = bpf_object__attach_skeleton(skeleton) ?:
-	      off_cpu_probes__attach(skeleton, &off_cpu->refusal);
-	off_cpu_refusal__stop(&off_cpu->refusal, err);
-	return err;
+	off_cpu__delete(off_cpu);
+	return NULL;
 }
 
 int off_cpu__prepare(struct off_cpu *off_cpu)
 {
-	return off_cpu ? off_cpu_tasks__mark(&off_cpu->tasks, off_cpu->evlist, off_cpu->opts) : 0;
+	return off_cpu ? off_cpu->source->prepare(off_cpu) : 0;
+}
+
+int off_cpu__opened(struct off_cpu *off_cpu)
+{
+	return off_cpu ? off_cpu->source->opened(off_cpu) : 0;
 }
 
 struct runtime_watcher off_cpu__watcher(struct off_cpu *off_cpu)
@@ -202,49 +96,6 @@ struct runtime_watcher off_cpu__watcher(struct off_cpu *off_cpu)
 	bool captures = off_cpu && off_cpu->opts->off_cpu_captures;
 
 	return (struct runtime_watcher){ captures ? off_cpu->recorder->watch : NULL, off_cpu };
-}
-
-/* An event that cannot take the program has samples without captures, and those are counted. */
-static void capture_other_events(struct off_cpu *off_cpu)
-{
-	int prog = bpf_program__fd(bpf_object__find_program_by_name(off_cpu->obj,
-								    "capture_sample"));
-	struct evsel *evsel;
-
-	evlist__for_each_entry(off_cpu->evlist, evsel) {
-		struct xyarray *fds = evsel->core.fd;
-
-		if (!off_cpu__needs_capture(off_cpu, evsel))
-			continue;
-
-		for (size_t i = 0; i < fds->entries; i++)
-			ioctl(((int *)fds->contents)[i], PERF_EVENT_IOC_SET_BPF, prog);
-	}
-}
-
-/* Whether @evsel needs a program of its own to capture frames. */
-bool off_cpu__needs_capture(struct off_cpu *off_cpu, struct evsel *evsel)
-{
-	return off_cpu->opts->off_cpu_captures && evsel != off_cpu->shared_clock &&
-	       !evsel__is_bpf_output(evsel) && !evsel__is_dummy_event(evsel) &&
-	       evsel->core.attr.type != PERF_TYPE_TRACEPOINT && list_empty(&evsel->bpf_filters);
-}
-
-int off_cpu__opened(struct off_cpu *off_cpu)
-{
-	if (off_cpu && off_cpu__watcher(off_cpu).watch)
-		capture_other_events(off_cpu);
-	if (!off_cpu || !off_cpu->shared_clock)
-		return 0;
-
-	/* It could not be opened, and is no longer in the list. */
-	if (!off_cpu->shared_clock->evlist) {
-		off_cpu->shared_clock = NULL;
-		return 0;
-	}
-
-	return off_cpu_clock__filter(off_cpu->shared_clock,
-				     bpf_object__find_program_by_name(off_cpu->obj, "keep_sample"));
 }
 
 static void toggle_recorder(void *arg, bool enable)
@@ -265,23 +116,6 @@ static void toggle_recorder(void *arg, bool enable)
 		off_cpu->failed = true;
 }
 
-static int connect_output(struct off_cpu *off_cpu, struct evsel *evsel, const char *map_name)
-{
-	struct bpf_map *map = bpf_object__find_map_by_name(off_cpu->obj, map_name);
-	struct perf_cpu cpu;
-	unsigned int i;
-
-	perf_cpu_map__for_each_cpu(cpu, i, evsel->core.cpus) {
-		int key = cpu.cpu, *fd = xyarray__entry(evsel->core.fd, i, 0);
-
-		if (bpf_map__update_elem(map, &key, sizeof(key), fd, sizeof(*fd), BPF_ANY)) {
-			pr_err("Failed to update perf event map for direct off-cpu dumping\n");
-			return -1;
-		}
-	}
-	return 0;
-}
-
 int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats)
 {
 	struct evsel *evsel;
@@ -295,22 +129,19 @@ int off_cpu__enable(struct off_cpu *off_cpu, struct evlist *formats)
 		return -1;
 	}
 
-	if (off_cpu->opts->off_cpu_wakers)
-		off_cpu->waker_evsel = evlist__find_evsel_by_str(off_cpu->evlist,
-								 OFF_CPU_WAKER_EVENT);
-
-	if (connect_output(off_cpu, evsel, "offcpu_output") ||
-	    (off_cpu->waker_evsel && connect_output(off_cpu, off_cpu->waker_evsel, "waker_output")))
-		return -1;
-
 	off_cpu->evsel = evlist__find_evsel_by_str(formats, OFFCPU_EVENT);
 	off_cpu->toggled = evsel;
 	evsel->toggle.cb = toggle_recorder;
 	evsel->toggle.data = off_cpu;
 
-	/* A system-wide event sees no exec that could enable it. */
 	if (off_cpu->opts->target.initial_delay)
 		return 0;
+
+	/* The workload's exec will enable the event. A system-wide event sees none. */
+	if (evsel->core.attr.enable_on_exec && !evsel->core.system_wide) {
+		toggle_recorder(off_cpu, /*enable=*/true);
+		return 0;
+	}
 
 	if (off_cpu->shared_clock && evsel__enable(off_cpu->shared_clock)) {
 		pr_err("Failed to enable %s: %m\n", evsel__name(off_cpu->shared_clock));
@@ -356,7 +187,7 @@ bool off_cpu__drain(struct off_cpu *off_cpu)
 
 struct perf_thread_map *off_cpu__threads(struct off_cpu *off_cpu)
 {
-	return off_cpu ? off_cpu_tasks__list(&off_cpu->tasks) : NULL;
+	return off_cpu ? off_cpu->source->threads(off_cpu) : NULL;
 }
 
 /* Have perf wake up when @fd has something to read. Returns 0 or a negative error. */
@@ -414,6 +245,33 @@ int off_cpu__write_sample(struct off_cpu *off_cpu, const struct perf_sample *sam
 	return err ?: off_cpu->writer.write(off_cpu->writer.arg, event);
 }
 
+/*
+ * Write the command line that @pid has from @time on, by the steps' clock. If @omitted bytes
+ * are missing, they were at @cut_at.
+ */
+int off_cpu__write_command(struct off_cpu *off_cpu, u32 pid, u64 time, const char *text,
+			   size_t size, u64 omitted, size_t cut_at)
+{
+	__u64 room[(COMMAND_OFFSET + OFF_CPU_COMMAND_BYTES) / sizeof(u64)] = {};
+	struct perf_record_event_update *update = (void *)room;
+	__u64 *words = update->command.words;
+
+	update->header.type = PERF_RECORD_EVENT_UPDATE;
+	update->header.size = COMMAND_OFFSET + PERF_ALIGN(size, sizeof(u64));
+	update->type = PERF_EVENT_UPDATE__OFF_CPU_COMMAND;
+	update->id = off_cpu->evsel->core.id[0];
+	update->command.pid = pid;
+	update->command.time = time;
+	update->command.size = size;
+	update->command.omitted = omitted;
+	update->command.cut_at = cut_at;
+
+	for (size_t at = 0; at < size; at++)
+		words[at / sizeof(u64)] |= (u64)(u8)text[at] << (at % sizeof(u64) * 8);
+
+	return off_cpu->writer.write(off_cpu->writer.arg, (union perf_event *)update);
+}
+
 /* For a recorder's read_misses(). Fail the recording if its losses cannot be reported. */
 void off_cpu__cannot_read_misses(struct off_cpu *off_cpu)
 {
@@ -422,31 +280,11 @@ void off_cpu__cannot_read_misses(struct off_cpu *off_cpu)
 	off_cpu->failed = true;
 }
 
-/* The kernel does not run a program on a CPU where another task is in the middle of it. */
-static void read_skipped_runs(struct off_cpu *off_cpu, struct off_cpu_misses *misses)
-{
-	const struct off_cpu_recorder *recorder = off_cpu->recorder;
-	struct bpf_program *prog;
-
-	bpf_object__for_each_program(prog, off_cpu->obj) {
-		struct bpf_prog_info info = {};
-		__u32 size = sizeof(info);
-
-		if (!bpf_program__autoload(prog) ||
-		    (recorder->may_be_skipped && recorder->may_be_skipped(off_cpu, prog)))
-			continue;
-
-		if (bpf_obj_get_info_by_fd(bpf_program__fd(prog), &info, &size))
-			off_cpu__cannot_read_misses(off_cpu);
-		misses->of[OFF_CPU_MISS_PROGRAM].count += info.recursion_misses;
-	}
-}
-
 static void read_misses(struct off_cpu *off_cpu, struct off_cpu_misses *totals)
 {
 	memset(totals, 0, sizeof(*totals));
-	off_cpu_tasks__read_misses(&off_cpu->tasks, totals);
-	read_skipped_runs(off_cpu, totals);
+	if (off_cpu->source->read_misses)
+		off_cpu->source->read_misses(off_cpu, totals);
 	off_cpu->recorder->read_misses(off_cpu, totals);
 
 	mutex_lock(&off_cpu->rings_lock);
@@ -489,7 +327,10 @@ int off_cpu__update(struct off_cpu *off_cpu)
 		write_misses(off_cpu, &totals, /*last=*/false);
 		off_cpu->next_update = rdclock() + UPDATE_INTERVAL_MS * NSEC_PER_MSEC;
 	}
-	return rdclock() < off_cpu->hurry_until ? HURRY_INTERVAL_MS : UPDATE_INTERVAL_MS;
+	if (rdclock() < off_cpu->hurry_until)
+		return HURRY_INTERVAL_MS;
+
+	return off_cpu->interval_ms ?: UPDATE_INTERVAL_MS;
 }
 
 void off_cpu__end_file(struct off_cpu *off_cpu)
@@ -533,7 +374,8 @@ void off_cpu__delete(struct off_cpu *off_cpu)
 	if (!off_cpu)
 		return;
 
-	off_cpu->recorder->release(off_cpu);
+	if (off_cpu->recorder)
+		off_cpu->recorder->release(off_cpu);
 	mutex_destroy(&off_cpu->rings_lock);
 	free(off_cpu);
 }
