@@ -36,10 +36,15 @@
 /* Each may take a sample under the lock of the run queue, and a waker goes through them all. */
 #define MAX_ACTIVE_EVENTS	8
 
+#define EVENT_ATTR(_name, _value) {								\
+	.attr = { .attr = { .name = _name, .mode = 0444 }, .show = perf_event_sysfs_show },	\
+	.event_str = _value,									\
+}
+
 /* With these, a tool knows the event's name exactly when the kernel has the event. */
-PMU_EVENT_ATTR_STRING(off-cpu, off_cpu_attr, "config=12");
-PMU_EVENT_ATTR_STRING(off-cpu.scale, off_cpu_scale_attr, "1e-6");
-PMU_EVENT_ATTR_STRING(off-cpu.unit, off_cpu_unit_attr, "msec");
+static struct perf_pmu_events_attr off_cpu_attr = EVENT_ATTR("off-cpu", "config=12");
+static struct perf_pmu_events_attr off_cpu_scale_attr = EVENT_ATTR("off-cpu.scale", "1e-6");
+static struct perf_pmu_events_attr off_cpu_unit_attr = EVENT_ATTR("off-cpu.unit", "msec");
 static_assert(PERF_COUNT_SW_OFF_CPU == 12);
 
 static struct attribute *events_attrs[] = {
@@ -95,8 +100,8 @@ bool perf_off_cpu_is_full(void)
 	int nr = 0;
 
 	guard(rcu)();
-	for_each_off_cpu_event(event)
-		nr++;
+	hlist_for_each_entry_rcu(event, perf_off_cpu_events(), hlist_entry)
+		nr += is_off_cpu_event(event);
 
 	return nr >= MAX_ACTIVE_EVENTS;
 }
@@ -370,11 +375,11 @@ void perf_off_cpu_sched_in(void)
 	struct perf_event *event;
 
 	guard(rcu)();
-	for_each_off_cpu_event(event) {
+	hlist_for_each_entry_rcu(event, perf_off_cpu_events(), hlist_entry) {
 		struct perf_wait wait;
 		u64 period = 0, time;
 
-		if (!perf_off_cpu_describe(&wait, event, current, now))
+		if (!is_off_cpu_event(event) || !perf_off_cpu_describe(&wait, event, current, now))
 			continue;
 
 		count_wait(event, now - wait.length, now);

@@ -22,10 +22,11 @@ static __always_inline bool perf_off_cpu_enabled(void)
 
 struct hlist_head *perf_swevent_head(u32 event_id);
 
-/* The off-CPU events that are active on this CPU, which are all those of current. */
-#define for_each_off_cpu_event(event)								\
-	hlist_for_each_entry_rcu(event, perf_swevent_head(PERF_COUNT_SW_OFF_CPU), hlist_entry)	\
-		if (!is_off_cpu_event(event)) {} else
+/* Has the off-CPU events that are active on this CPU, all of current, and may have other events. */
+static inline struct hlist_head *perf_off_cpu_events(void)
+{
+	return perf_swevent_head(PERF_COUNT_SW_OFF_CPU);
+}
 
 bool perf_off_cpu_is_full(void);
 void perf_off_cpu_settle(struct perf_event *event, bool enabled);

@@ -132,7 +132,10 @@ static int list_observers(struct perf_waker *wakers)
 	int nr = 0, i;
 
 	guard(rcu)();
-	for_each_off_cpu_event(event) {
+	hlist_for_each_entry_rcu(event, perf_off_cpu_events(), hlist_entry) {
+		if (!is_off_cpu_event(event))
+			continue;
+
 		for (i = 0; i < nr && wakers[i].observer != event->hw.off_cpu.observer; i++)
 			;
 		if (i < nr || nr == PERF_OFF_CPU_OBSERVERS)

@@ -237,8 +237,10 @@ static int emit_user_data(struct waiter *w, u64 offset, bool waits, u64 *flags)
 	if (type & PERF_SAMPLE_REGS_USER) {
 		*word++ = w->regs_abi;
 		*word++ = mask;
-		for_each_set_bit(reg, &mask, BITS_PER_LONG)
-			*word++ = perf_reg_value(&w->regs, reg);
+		for_each_set_bit(reg, &mask, BITS_PER_LONG) {
+			*word = perf_reg_value(&w->regs, reg);
+			word++;
+		}
 	}
 	if (type & PERF_SAMPLE_STACK_USER) {
 		*word++ = offset;

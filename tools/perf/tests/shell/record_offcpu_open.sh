@@ -59,7 +59,8 @@ test_frame_pointers() {
 	attach -p $target
 	enable_for 0.3
 	detach
-	expect_whole_time "the sleep" "stack ~ /$(in_kernel futex).*;syscall;.*;offcpu_tree;.*;main;/"
+	expect_whole_time "the sleep" \
+		"stack ~ /$(in_kernel futex).*;syscall;.*;offcpu_tree;.*;main;/"
 	expect "frames of the recursion" "$(grep -o offcpu_way0 "$dir/sleeps" | wc -l)" 50
 
 	record --call-graph fp,20 -p $target -- true

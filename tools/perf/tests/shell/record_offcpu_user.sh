@@ -8,7 +8,8 @@
 paranoid=/proc/sys/kernel/perf_event_paranoid
 
 before_case() {
-	[ -e /sys/bus/event_source/devices/software/events/off-cpu ] || skip "needs the off-cpu event"
+	[ -e /sys/bus/event_source/devices/software/events/off-cpu ] ||
+		skip "needs the off-cpu event"
 	need setpriv
 	old_level=$(cat $paranoid)
 	echo 2 >$paranoid
@@ -80,7 +81,8 @@ test_server() {
 	setpriv --reuid 65534 --regid 65534 --clear-groups "$dir/perf" test -w waits chain 1000 &
 	wait_until sh -c "grep -qsx holder /proc/$!/task/*/comm"
 	as_nobody perf waits -p $! -- sleep 1
-	expect "named first" "$(grep -oE -m 1 'chain_[a-z]+|bystander_[a-z]+' "$dir/out" | sed -n 1p)" \
+	expect "named first" \
+		"$(grep -oE -m 1 'chain_[a-z]+|bystander_[a-z]+' "$dir/out" | sed -n 1p)" \
 		chain_compute
 	grep -E "^which holds up chain_(request|middle)" "$dir/out" || fail "$(cat "$dir/out")"
 }
@@ -148,19 +150,29 @@ test_descriptor_is_reused() {
 		done'
 	script -F tid,wait_hints,wait_object |
 		awk -v shell="$(printed shell)" '$1 == shell && /reading/ {
-			print match($0, /pipe [0-9]+/) ? substr($0, RSTART + 5, RLENGTH - 5) : "none"
+			named = match($0, /pipe [0-9]+/)
+			print named ? substr($0, RSTART + 5, RLENGTH - 5) : "none"
 		}' | uniq >"$dir/named"
 	expect_at_least "the pipes that are named" "$(grep -c '[0-9]' "$dir/named")" 2
 	expect "those pipes, in their order" "$(grep '[0-9]' "$dir/named" | xargs)" \
 		"$(grep -xFf "$dir/named" "$dir/out" | xargs)"
 }
 
+# A wait for any child names it only if there is no other.
+test_last_child() {
+	wrapper=(setpriv "--bounding-set=-bpf,-perfmon,-sys_admin")
+	# shellcheck disable=SC2016
+	record --off-cpu-wakers -- bash -c 'sleep 0.2 & sleep 0.4 & echo last $!; wait'
+	expect "the objects" "$(script -F wait_object | grep -oE 'child( [0-9]+)?' | xargs)" \
+		"child child $(printed last)"
+}
+
 test_run_as() {
 	need_dwarf
 	cd "$dir" || exit
 	chmod 777 .
-	perf waits -N --run-as nobody --html page.html -- sh -c 'id -un >made; sleep 0.3' >out 2>err ||
-		fail "perf waits failed: $(cat err)"
+	perf waits -N --run-as nobody --html page.html -- sh -c 'id -un >made; sleep 0.3' \
+		>out 2>err || fail "perf waits failed: $(cat err)"
 	expect "the command's user" "$(cat made)" nobody
 	expect "the owners" "$(stat -c %U made perf.data page.html | xargs)" "nobody nobody nobody"
 	grep "sleep 0.3" out || fail "no answer: $(cat out)"

@@ -38,12 +38,12 @@ int off_cpu__choose_recorder(struct record_opts *opts)
 	const char *refused = off_cpu_native__refuses(opts);
 
 	opts->off_cpu_native = !refused && !off_cpu_bpf__may_work() && off_cpu_native__works();
-	if (opts->off_cpu_native)
-		pr_debug("off-cpu: recording with the kernel's off-cpu event\n");
-	else if (off_cpu_bpf__check(refused && off_cpu_native__works() ? refused : NULL))
+	if (!opts->off_cpu_native &&
+	    off_cpu_bpf__check(refused && off_cpu_native__works() ? refused : NULL))
 		return -EPERM;
-	else
-		pr_debug("off-cpu: recording with BPF\n");
+
+	pr_debug("off-cpu: recording with %s\n",
+		 opts->off_cpu_native ? "the kernel's off-cpu event" : "BPF");
 	return 0;
 }
 

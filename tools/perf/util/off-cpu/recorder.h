@@ -29,7 +29,7 @@ struct off_cpu_source {
 };
 
 struct off_cpu_recorder {
-	/* For BPF: open the skeleton and pass it to off_cpu__load(). The caller reports refusals. */
+	/* For BPF: pass the open skeleton to off_cpu__load(). The caller reports refusals. */
 	int (*prepare)(struct off_cpu *off_cpu, const struct btf *btf);
 	/* Called after the event was enabled, and before it is disabled. They alternate. */
 	int (*enable)(struct off_cpu *off_cpu);

@@ -163,13 +163,14 @@ static bool doubt_event_loops(FILE *fp, const struct waits_summary *summary, u64
 		const struct waits_wait *wait = &model->waits[i];
 
 		if (wait->standing == WAITS_IDLE && wait->sleep && !wait->unfinished &&
-		    wait->cause != OFF_CPU_CAUSE_TIMER && (wait->sleep->hints & OFF_CPU_HINT_CLIENT))
+		    wait->cause != OFF_CPU_CAUSE_TIMER &&
+		    (wait->sleep->hints & OFF_CPU_HINT_CLIENT))
 			ns += wait->woken - wait->start;
 	}
 
 	if (ns > least_ns)
-		fputs("Not sure: only root can see whether an event loop waits for replies. Record with sudo.\n",
-		      fp);
+		fprintf(fp,
+			"Not sure: only root can see whether an event loop waits for replies. Record with sudo.\n");
 	return ns > least_ns;
 }
 

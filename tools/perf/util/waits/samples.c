@@ -380,10 +380,11 @@ struct needs {
 
 static struct needs *needs_at(struct waits_pool *pool, const struct waits_sample *sample)
 {
-	const struct waits_stack *stack = sample->kind == WAITS_SAMPLE_SLEEP ? sample->sleep->stack :
-									       NULL;
+	const struct waits_stack *stack =
+		sample->kind == WAITS_SAMPLE_SLEEP ? sample->sleep->stack : NULL;
 
-	if (!stack || (stack->call_need != WAITS_NEED_INPUT && stack->call_need != WAITS_NEED_EVENTS))
+	if (!stack ||
+	    (stack->call_need != WAITS_NEED_INPUT && stack->call_need != WAITS_NEED_EVENTS))
 		return NULL;
 
 	return waits_pool__findnew(pool, &stack->place, sizeof(stack->place), sizeof(struct needs));

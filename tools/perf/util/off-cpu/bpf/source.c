@@ -199,8 +199,10 @@ static int connect_outputs(struct off_cpu *off_cpu)
 	if (evsel && connect_output(off_cpu, evsel, "offcpu_output"))
 		return -1;
 
-	return off_cpu->waker_evsel ? connect_output(off_cpu, off_cpu->waker_evsel, "waker_output") :
-				      0;
+	if (!off_cpu->waker_evsel)
+		return 0;
+
+	return connect_output(off_cpu, off_cpu->waker_evsel, "waker_output");
 }
 
 static int bpf_opened(struct off_cpu *off_cpu)

@@ -51,11 +51,14 @@ static const struct {
 	/* For a sleep in it that a signal can interrupt. */
 	u64 hint;
 } calls[NR_CALL_KINDS] = {
-	[CALL_READ]	= { " read readv preadv2 recvfrom recvmsg recvmmsg ", OFF_CPU_HINT_READING },
+	[CALL_READ]	= { " read readv preadv2 recvfrom recvmsg recvmmsg ",
+			    OFF_CPU_HINT_READING },
 	[CALL_WRITE]	= { " write writev pwritev2 sendto sendmsg sendmmsg sendfile connect ",
 			    OFF_CPU_HINT_WRITING },
 	[CALL_ACCEPT]	= { " accept accept4 ", OFF_CPU_HINT_LISTENING },
-	[CALL_FILE]	= { " ioctl pread64 pwrite64 preadv pwritev fsync fdatasync ftruncate fallocate readahead getdents64 sync_file_range " },
+	[CALL_FILE]	= {
+		" ioctl pread64 pwrite64 preadv pwritev fsync fdatasync ftruncate fallocate readahead getdents64 sync_file_range "
+	},
 	[CALL_POLL]	= { " poll ppoll ", OFF_CPU_HINT_POLLING },
 	[CALL_SELECT]	= { " select pselect6 _newselect ", OFF_CPU_HINT_POLLING },
 	[CALL_EPOLL]	= { " epoll_wait epoll_pwait epoll_pwait2 ", OFF_CPU_HINT_POLLING },
@@ -115,7 +118,7 @@ static enum call_kind kind_of(const struct perf_wait_call *call)
 	return of_abi[nr];
 }
 
-/* A process whose stack could not be dumped may keep its mappings locked, and reading would hang. */
+/* A process whose stack was not dumped may keep its mappings locked, so a read would hang. */
 static bool read_memory(const struct call *call, void *to, u64 address, size_t size)
 {
 	struct iovec local = { to, size }, remote = { (void *)(uintptr_t)address, size };
@@ -238,24 +241,33 @@ static u32 check_owner(struct call *call, u32 tid)
 	       (futex_is_shared(call->args) || owner->pid == call->wait->thread->pid) ? tid : 0;
 }
 
+/* Returns the address of the condition variable that the futex is a part of, or 0. */
+static u64 read_condvar(struct call *call)
+{
+	u64 end = round_down(call->args[0], sizeof(u64)) + sizeof(u64);
+	struct glibc_cond_with_refs old;
+	struct glibc_cond cond;
+
+	if (!may_be_condvar(call->args) || !read_memory(call, &old, end - sizeof(old), sizeof(old)))
+		return 0;
+
+	memcpy(&cond, (void *)(&old + 1) - sizeof(cond), sizeof(cond));
+	return find_condvar(call->args, &old, &cond);
+}
+
 static struct futex classify_futex(struct call *call)
 {
-	u64 address = call->args[0], end = round_down(address, sizeof(u64)) + sizeof(u64), condvar;
+	u64 address = call->args[0], condvar = is_pi_lock(call->args) ? 0 : read_condvar(call);
 	struct futex futex = { OFF_CPU_OBJECT_FUTEX, address };
-	struct glibc_cond_with_refs old;
 	struct glibc_mutex mutex = {};
 	struct musl_mutex musl;
-	struct glibc_cond cond;
 	u32 owner = 0;
 
 	if (is_pi_lock(call->args)) {
 		futex.kind = OFF_CPU_OBJECT_PI_FUTEX;
 		read_memory(call, &mutex.lock, address, sizeof(mutex.lock));
 		owner = mutex_owner(call->args, &mutex);
-	} else if (may_be_condvar(call->args) &&
-		   read_memory(call, &old, end - sizeof(old), sizeof(old)) &&
-		   memcpy(&cond, (void *)(&old + 1) - sizeof(cond), sizeof(cond)) &&
-		   (condvar = find_condvar(call->args, &old, &cond))) {
+	} else if (condvar) {
 		futex = (struct futex){ OFF_CPU_OBJECT_CONDVAR, condvar };
 	} else if (!may_be_lock(call->args) || futex_cmd(call->args) == FUTEX_WAIT_REQUEUE_PI) {
 		return futex;
@@ -284,7 +296,8 @@ static struct futex find_futex(struct call *call)
 	struct futex *known = NULL, futex;
 
 	if (hashmap__find(futexes, (long)call->args[0], &known) &&
-	    !(known->kind == OFF_CPU_OBJECT_CONDVAR ? may_be_condvar : may_be_lock)(call->args))
+	    !(known->kind == OFF_CPU_OBJECT_CONDVAR ? may_be_condvar(call->args) :
+						      may_be_lock(call->args)))
 		known->kind = OFF_CPU_OBJECT_FUTEX;
 	if (known && known->kind != OFF_CPU_OBJECT_FUTEX && !call->goes_on)
 		return *known;
@@ -333,12 +346,17 @@ static void name_futex(struct call *call)
 /* The thread may have a pid namespace of its own, so name only a process that is known. */
 static void name_child(struct call *call, int pid)
 {
-	const struct native_thread *waker = call->wait->waker;
+	const struct native_thread *thread = call->wait->thread, *waker = call->wait->waker;
 	struct native_thread *child = pid > 0 ? native__find_thread(call->native, pid) : NULL;
 
 	call->wake->object.kind = OFF_CPU_OBJECT_CHILD;
-	if (child && (child == waker || child->parent_serial == call->wait->thread->serial))
+	if (child && (child == waker || child->parent_serial == thread->serial))
 		call->wake->object.values[OFF_CPU_CHILD_PID] = pid;
+
+	/* A wait for any child was one for the last, if that has ended it. */
+	if (pid <= 0 && waker && waker->exit && waker->parent_serial == thread->serial &&
+	    waker->pid != thread->pid && thread->process && !thread->process->nr_children)
+		call->wake->object.values[OFF_CPU_CHILD_PID] = waker->pid;
 }
 
 static void name_semaphore(struct call *call)
@@ -432,11 +450,13 @@ void native__name_object(struct native *native, const struct native_wait *wait,
 	else if (wait->state == OFF_CPU_UNINTERRUPTIBLE || wait->state == OFF_CPU_IOWAIT)
 		name_other_wait(&call, kind);
 
-	if (goes_on || !thread->seen || thread->seen_at < wait->start || thread->seen_at > wait->end)
+	if (goes_on || !thread->seen ||
+	    thread->seen_at < wait->start || thread->seen_at > wait->end)
 		return;
 
-	/* What was seen in the course of the wait is certain. */
-	if (thread->seen->kind && !(wake->hints & OFF_CPU_HINT_READY)) {
+	/* What was seen in the course of the wait is certain. A child is best known at its end. */
+	if (thread->seen->kind && !(wake->hints & OFF_CPU_HINT_READY) &&
+	    wake->object.kind != OFF_CPU_OBJECT_CHILD) {
 		wake->object = *thread->seen;
 		wake->object.owner = is_killed ? thread->seen->owner : 0;
 		wake->hints |= thread->seen_hints;

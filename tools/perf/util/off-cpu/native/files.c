@@ -184,9 +184,10 @@ const struct native_file *native__file(struct native *native, const struct nativ
 		look_up(native, file, tid, fd, goes_on);
 	file->last_tried = native->reading_until;
 
-	if (goes_on ? !file->last_seen : file->kind == NATIVE_OTHER_FILE ||
-					 file->first_seen > wait->start ||
-					 file->last_seen < wait->end)
+	if (goes_on && !file->last_seen)
+		return NULL;
+	if (!goes_on && (file->kind == NATIVE_OTHER_FILE || file->first_seen > wait->start ||
+			 file->last_seen < wait->end))
 		return NULL;
 
 	describe(native, file, tid, fd);

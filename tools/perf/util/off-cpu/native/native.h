@@ -59,6 +59,10 @@ struct native_turn {
 struct native_process {
 	u32 pid;
 	u32 nr_live;
+	/* That of its first thread, and the same for its parent if the fork was seen. */
+	u32 serial, parent_pid, parent_serial;
+	/* Those whose fork was seen, and that have not exited. */
+	u32 nr_children;
 	/* Yama keeps perf from its memory, and logs each try. */
 	bool is_closed;
 	struct list_head threads;
@@ -180,7 +184,7 @@ struct native {
 	u64 last_tick, next_tick;
 	u32 tick_level;
 
-	/* For the rates: the event's samples since @rate_checked, and the time for which threads ran. */
+	/* For the rates: the samples since @rate_checked, and how long threads have run. */
 	u64 nr_kernel_samples, rate_checked, interval;
 	u64 busy_ns, nr_clock_samples;
 	struct evsel *clock;
@@ -253,7 +257,7 @@ void native_status__exit(struct native *native);
 u64 native__now(struct native *native);
 u32 native__pid_of(struct native *native, u32 tid);
 struct native_status *native__status(struct native *native, u32 tid);
-void native__for_each_status(struct native *native, native_status_cb take);
+void native__scan_statuses(struct native *native, native_status_cb take);
 
 /* calls.c */
 void native__name_object(struct native *native, const struct native_wait *wait,

@@ -32,7 +32,7 @@
 #define REAP_NS			(2 * NSEC_PER_SEC)
 
 #define RATE_INTERVAL_NS	(250 * NSEC_PER_MSEC)
-/* A rate that tapers is halved after this many samples for each CPU, and is a third after twice that. */
+/* A rate that tapers is halved after this many samples a CPU, and is a third after twice that. */
 #define TAPER_SAMPLES		400
 #define MAX_TAPER		8
 
@@ -42,7 +42,7 @@ bool off_cpu_native__works(void)
 		.size = sizeof(attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_OFF_CPU,
-		/* Another kernel may have the number for something else, and would take this bit. */
+		/* Another kernel may use the number for something else, and take this bit. */
 		.config2 = 1,
 		.disabled = 1,
 		.exclude_kernel = 1,
@@ -155,8 +155,8 @@ static int native_opened(struct off_cpu *off_cpu)
 	native->kernel_evsel = evsel__new(attr);
 	native__check(native, native->kernel_evsel ? 0 : -ENOMEM);
 	if (!native->err)
-		native__check(native,
-			      native_rings__map(&native->rings, evsel, 2 * off_cpu->opts->mmap_pages));
+		native__check(native, native_rings__map(&native->rings, evsel,
+							2 * off_cpu->opts->mmap_pages));
 	if (native->err == -EPERM) {
 		pr_err("off-cpu: cannot lock memory for the ring buffers. Lower --mmap-pages, or raise \"ulimit -l\".\n");
 		return -1;
@@ -211,7 +211,8 @@ static void read_until(struct native *native, u64 until)
 	}
 
 	native->reading_until = until;
-	native_rings__read(&native->rings, until - native->clock_offset, native__take_record, native);
+	native_rings__read(&native->rings, until - native->clock_offset, native__take_record,
+			   native);
 	native__flush_sample(native);
 	native->read_until = until;
 	native__read_commands(native);
@@ -318,7 +319,7 @@ static void end_span(struct native *native, bool is_last)
 		native->end = until;
 
 	read_until(native, until);
-	native__for_each_status(native, native__take_unfinished);
+	native__scan_statuses(native, native__take_unfinished);
 	/* These are the waits that have ended in the meantime. */
 	read_until(native, native__now(native));
 	read_until(native, native__now(native));
@@ -326,7 +327,8 @@ static void end_span(struct native *native, bool is_last)
 	list_for_each_entry_safe(thread, next, &native->live, node) {
 		/* Its exit was lost, or came while the event was disabled. */
 		if (thread->counted_until < until && kill(thread->tid, 0) && errno == ESRCH) {
-			native__exit(native, thread, max(thread->counted_until, native->span_start));
+			native__exit(native, thread,
+				     max(thread->counted_until, native->span_start));
 			continue;
 		}
 

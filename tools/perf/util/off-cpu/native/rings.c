@@ -114,8 +114,8 @@ int native_rings__map(struct native_rings *rings, struct evsel *evsel, unsigned 
 	size_t most = evsel->core.fd->entries;
 	int err;
 
-	rings->sample_ids = sizeof(struct perf_event_header) +
-			    hweight64(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP)) * sizeof(u64);
+	rings->sample_ids = sizeof(struct perf_event_header) + sizeof(u64) *
+			    hweight64(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP));
 	rings->trailer = evsel__id_hdr_size(evsel);
 	if (!perf_cpu_map__has_any_cpu_or_is_empty(evsel->core.cpus))
 		most = xyarray__max_x(evsel->core.fd);

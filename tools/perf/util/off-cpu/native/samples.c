@@ -98,7 +98,8 @@ static void write_sample(struct native *native, const struct native_sample *own,
 	/* The sample owns nothing that it points to, so it needs no perf_sample__exit(). */
 	struct perf_sample sample = {
 		.evsel = evsel,
-		.misc = PERF_RECORD_MISC_USER | (own->user_data_id ? PERF_RECORD_MISC_USER_DATA : 0),
+		.misc = PERF_RECORD_MISC_USER |
+			(own->user_data_id ? PERF_RECORD_MISC_USER_DATA : 0),
 		.id = own->id ?: evsel->core.id[0],
 		.ip = own->ip,
 		.pid = own->payload.pid,
@@ -220,7 +221,8 @@ static void describe(struct native *native, struct native_sample *own,
 			.tid = wait->thread->tid,
 			.period = weight,
 			.state = wait->state,
-			.runnable = off_cpu_runnable__scale(wait->end - wait->woken, length, weight),
+			.runnable = off_cpu_runnable__scale(wait->end - wait->woken, length,
+							    weight),
 			.length = length,
 			.flags = wait->flags | (weight == length ? 0 : OFF_CPU_WEIGHTED),
 		},
@@ -378,8 +380,10 @@ void native__write_unfinished(struct native *native, const struct native_wait *w
 		native->misses.of[OFF_CPU_MISS_CUT_DUMP].count++;
 
 	/* If no sample has given this kernel entry an id, use one from the range for tools. */
-	if (!id)
-		id = native->last_tool_id = native->last_tool_id % PERF_USER_DATA_MAX_TOOL_ID + 1;
+	if (!id) {
+		id = native->last_tool_id % PERF_USER_DATA_MAX_TOOL_ID + 1;
+		native->last_tool_id = id;
+	}
 	if (user->regs && attr->user_data)
 		own.user_data_id = id;
 	write_sample(native, &own, user);

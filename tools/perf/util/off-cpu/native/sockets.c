@@ -48,8 +48,10 @@ static void set_address(__u64 *words, const char *hex)
 	struct in6_addr addr = { .s6_addr = { [10] = 0xff, 0xff } };
 	int nr = strlen(hex) / 8;
 
-	for (int i = 0; i < nr; i++)
-		sscanf(hex + 8 * i, "%8x", &addr.s6_addr32[4 - nr + i]);
+	for (int i = 0; i < nr; i++) {
+		if (sscanf(hex + 8 * i, "%8x", &addr.s6_addr32[4 - nr + i]) != 1)
+			return;
+	}
 
 	for (size_t i = 0; i < sizeof(addr); i++)
 		words[i / sizeof(*words)] |= (u64)addr.s6_addr[i] << (i % sizeof(*words) * 8);
@@ -101,7 +103,8 @@ static void find_tcp_ends(struct native *native, const unsigned long *listening)
 
 	scnprintf(path, sizeof(path), "%s/sys/net/ipv4/ip_local_port_range", procfs__mountpoint());
 	if (!filename__read_str(path, &range, &size)) {
-		sscanf(range, "%u %u", &low, &high);
+		if (sscanf(range, "%u %u", &low, &high) != 2)
+			high = 0;
 		free(range);
 	}
 

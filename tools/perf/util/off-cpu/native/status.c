@@ -23,10 +23,16 @@
 /* For an event that has no dumps, as its frames are found in one. */
 #define DEFAULT_DUMP_SIZE	(256 << 10)
 
+#ifdef __aarch64__
+#define IS_ARM64		true
+#else
+#define IS_ARM64		false
+#endif
+
 /* The frame pointer's number among the sampled registers. The kernel has only these two. */
-#define FP_REG			(EM_HOST == EM_AARCH64 ? 29 : 6)
+#define FP_REG			(IS_ARM64 ? 29 : 6)
 /* arm64 may sign a return address in its upper bits. */
-#define ADDRESS_MASK		(EM_HOST == EM_AARCH64 ? BIT_ULL(48) - 1 : ~0ULL)
+#define ADDRESS_MASK		(IS_ARM64 ? BIT_ULL(48) - 1 : ~0ULL)
 
 #define NR_REGS			64
 #define TASKS_PER_READING	32
@@ -241,7 +247,7 @@ static int scan(struct native *native, u32 tid, native_status_cb take)
 			};
 			room->is_pending = true;
 
-			/* Thousands of stacks take long enough for other threads to fill the rings. */
+			/* In the time of thousands of stacks, other threads fill the rings. */
 			if (!(++nr % TASKS_PER_READING))
 				native__check(native, writer->read_rings(writer->arg));
 		}
@@ -259,7 +265,7 @@ struct native_status *native__status(struct native *native, u32 tid)
 	return !scan(native, tid, /*take=*/NULL) && status->tid == tid ? status : NULL;
 }
 
-void native__for_each_status(struct native *native, native_status_cb take)
+void native__scan_statuses(struct native *native, native_status_cb take)
 {
 	native__check(native, scan(native, /*tid=*/0, take));
 }

@@ -15,7 +15,7 @@
 
 /* How far back a path is kept, for a wakee that has to wait for a CPU. */
 #define TURNS_NS	(2 * NSEC_PER_SEC)
-#define MAX_TURNS	(1 << 15)
+#define MAX_TURNS	32768
 
 static bool has_steps(struct native *native)
 {
@@ -91,7 +91,8 @@ static void review_level(struct native *native, u64 now)
 	u32 old = level_at(native, NATIVE_NEVER), level, i;
 	u64 nr = ++native->since_review;
 
-	if (now <= native->reviewed || !off_cpu_level__review_is_due(old, nr, now - native->reviewed))
+	if (now <= native->reviewed ||
+	    !off_cpu_level__review_is_due(old, nr, now - native->reviewed))
 		return;
 
 	level = off_cpu_level__review(old, nr, now - native->reviewed, native->step_rate);
@@ -155,7 +156,8 @@ static size_t turns_before(const struct native_thread *thread, u64 time)
 
 static bool make_room_for_turn(struct native_thread *thread, u64 now)
 {
-	size_t room = thread->turns_room, old = turns_before(thread, now - min_t(u64, now, TURNS_NS));
+	size_t old = turns_before(thread, now - min_t(u64, now, TURNS_NS));
+	size_t room = thread->turns_room;
 	struct native_turn *turns = thread->turns;
 
 	if (room == MAX_TURNS)
@@ -271,7 +273,8 @@ static void turn_round(struct native *native, const struct native_wait *wait)
 
 	if (site->woken >= native->start) {
 		if (site->cause != OFF_CPU_CAUSE_TIMER)
-			site->nr_unwritten += wait->start - site->ran < OFF_CPU_BRIEF_NS ? 1ULL << 32 : 1;
+			site->nr_unwritten += wait->start - site->ran < OFF_CPU_BRIEF_NS ?
+					      1ULL << 32 : 1;
 
 		if (covers_tick(native, site->woken, wait->start)) {
 			write_apart(native, wait->thread, &(struct off_cpu_step){
@@ -337,7 +340,8 @@ void native__write_lengths(struct native *native, struct native_thread *thread,
 
 	for (unsigned int bucket = 0; site->longest && bucket < OFF_CPU_NR_BUCKETS; bucket++) {
 		struct off_cpu_step step = {
-			.what = off_cpu_step__pack(OFF_CPU_STEP_SKIPPED, 0, 0, site_state(key), key),
+			.what = off_cpu_step__pack(OFF_CPU_STEP_SKIPPED, 0, 0, site_state(key),
+						   key),
 			.link = site->counts[bucket],
 		};
 

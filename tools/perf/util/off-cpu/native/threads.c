@@ -86,7 +86,7 @@ static void forget_program(struct native *native, struct native_process *process
 
 static void leave_process(struct native *native, struct native_thread *thread, u64 time)
 {
-	struct native_process *process = thread->process;
+	struct native_process *process = thread->process, *parent;
 
 	native__drop_sites(native, thread, /*bequeath=*/process->nr_live > 1);
 	zfree(&thread->seen);
@@ -94,6 +94,10 @@ static void leave_process(struct native *native, struct native_thread *thread, u
 	thread->process = NULL;
 	if (--process->nr_live)
 		return;
+
+	parent = native__find_process(native, process->parent_pid);
+	if (parent && parent->serial == process->parent_serial)
+		parent->nr_children--;
 
 	native__end_command(native, process, time);
 	forget_program(native, process);
@@ -162,7 +166,8 @@ struct native_thread *native__new_thread(struct native *native, u32 pid, u32 tid
 	thread->pid = pid;
 	thread->serial = ++native->last_serial;
 	thread->nr_losses = native->nr_losses;
-	thread->process->nr_live++;
+	if (!thread->process->nr_live++)
+		thread->process->serial = thread->serial;
 	list_add_tail(&thread->sibling, &thread->process->threads);
 	list_add_tail(&thread->node, &native->live);
 	return thread;

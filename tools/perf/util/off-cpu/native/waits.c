@@ -178,8 +178,12 @@ static void take_fork(struct native *native, const struct perf_record_fork *fork
 	child->counted_until = time;
 	child->busy_until = time;
 	child->has_never_run = native->off_cpu->opts->off_cpu_preempt;
-	if (fork->pid == fork->tid)
+	if (fork->pid == fork->tid && parent->process) {
 		child->process->exec = time;
+		child->process->parent_pid = parent->pid;
+		child->process->parent_serial = parent->process->serial;
+		parent->process->nr_children++;
+	}
 	native__write_birth(native, child, parent, time);
 }
 
@@ -238,7 +242,7 @@ void native__take_record(void *arg, union perf_event *event, u32 pid, u32 tid, u
 	}
 }
 
-/* For native__for_each_status(): count the wait up to where the rings have been read. */
+/* For native__scan_statuses(): count the wait up to where the rings have been read. */
 void native__take_unfinished(struct native *native, struct native_status *status)
 {
 	struct native_wait wait = { .call = status->call };

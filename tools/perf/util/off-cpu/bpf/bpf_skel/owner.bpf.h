@@ -80,8 +80,8 @@ static __always_inline bool may_be_join(const struct call *call)
 
 	/* This is how musl waits. */
 	if (!futex_is_shared(call->args))
-		return futex_cmd(call->args) == FUTEX_WAIT && futex_value(call->args) == MUSL_JOINABLE &&
-		       !(call->args[0] % sizeof(__u64));
+		return futex_cmd(call->args) == FUTEX_WAIT &&
+		       futex_value(call->args) == MUSL_JOINABLE && !(call->args[0] % sizeof(__u64));
 
 	/*
 	 * After a fork(), glibc 2.43 has the kernel clear the main thread's tid, not its state.
