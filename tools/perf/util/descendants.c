@@ -144,7 +144,7 @@ void evlist__warn_descendants(struct evlist *evlist)
 }
 
 /* A process that perf may not trace, such as one under sudo, would fail the whole recording. */
-static bool is_forbidden(pid_t pid)
+bool task_is_forbidden(pid_t pid)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -173,7 +173,7 @@ static int gather_process(pid_t pid, void *arg)
 	struct perf_thread_map *threads;
 	int err;
 
-	if (is_forbidden(pid)) {
+	if (task_is_forbidden(pid)) {
 		gathering->forbidden++;
 		return 0;
 	}
@@ -231,7 +231,7 @@ int evlist__add_descendants(struct evlist *evlist)
 
 static int count_allowed_process(pid_t pid, void *nr)
 {
-	*(int *)nr += !is_forbidden(pid);
+	*(int *)nr += !task_is_forbidden(pid);
 	return 0;
 }
 

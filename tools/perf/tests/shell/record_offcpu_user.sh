@@ -97,6 +97,12 @@ test_outside_waker() {
 	! grep -qa stranger "$dir/data" || fail "the file names the waker"
 }
 
+test_process_of_another_user() {
+	as_nobody sh -c 'echo earlier >perf.data; ! perf waits -p 1 -- sleep 0.1'
+	expect "the message" "$(cat "$dir/err")" "You may not trace task 1. Run perf as root."
+	expect "the earlier file" "$(cat "$dir/perf.data")" earlier
+}
+
 # objects: "thread|object" for each unfinished wait
 objects() {
 	script -F comm,wait_flags,wait_object |

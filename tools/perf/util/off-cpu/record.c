@@ -17,8 +17,10 @@
 #include "off-cpu/overwrite.h"
 #include "off-cpu/recorder.h"
 #include "util/debug.h"
+#include "util/descendants.h"
 #include "util/evlist.h"
 #include "util/evsel.h"
+#include "util/intlist.h"
 #include "util/off_cpu.h"
 #include "util/parse-events.h"
 #include "util/record.h"
@@ -33,6 +35,26 @@
 
 #define COMMAND_OFFSET		offsetof(struct perf_record_event_update, command.words)
 
+/* Or each event would fail in turn, with advice on perf_event_paranoid that does not help. */
+static int check_target(const struct target *target)
+{
+	struct intlist *ids = intlist__new(target->pid ?: target->tid);
+	struct int_node *id;
+	int err = 0;
+
+	if (!ids)
+		return 0;
+
+	intlist__for_each_entry(id, ids) {
+		if (!err && task_is_forbidden(id->i)) {
+			pr_err("You may not trace task %lu. Run perf as root.\n", id->i);
+			err = -EPERM;
+		}
+	}
+	intlist__delete(ids);
+	return err;
+}
+
 int off_cpu__choose_recorder(struct record_opts *opts)
 {
 	const char *refused = off_cpu_native__refuses(opts);
@@ -44,7 +66,7 @@ int off_cpu__choose_recorder(struct record_opts *opts)
 
 	pr_debug("off-cpu: recording with %s\n",
 		 opts->off_cpu_native ? "the kernel's off-cpu event" : "BPF");
-	return 0;
+	return opts->off_cpu_native ? check_target(&opts->target) : 0;
 }
 
 /* Add a bpf-output event with that @name. Returns NULL after an error message. */
