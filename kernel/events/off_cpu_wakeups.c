@@ -156,7 +156,7 @@ static void probe_sched_waking(void *data, struct task_struct *task)
 {
 	struct perf_off_cpu *note = &task->perf_off_cpu, *own = &current->perf_off_cpu;
 
-	if (!rcu_access_pointer(task->perf_event_ctxp) || task == current || note->exited)
+	if (!READ_ONCE(task->perf_event_ctxp) || task == current || note->exited)
 		return;
 
 	lockdep_assert_held(&task->pi_lock);

@@ -51,7 +51,7 @@ static u64 nr_switches(struct task_struct *task)
 /* An enabled off-CPU event of @task, from the process that has opened @event too. */
 static struct perf_event *find_observing_event(struct task_struct *task, struct perf_event *event)
 {
-	struct perf_event_context *ctx = rcu_dereference(task->perf_event_ctxp);
+	struct perf_event_context *ctx = READ_ONCE(task->perf_event_ctxp);
 	struct perf_event *own;
 
 	if (!ctx)
