@@ -30,6 +30,26 @@ static void hot_mutex(void)
 			    "condvar queue");
 }
 
+/* The code that follows each unlock is inside the lock again. */
+SCENE_TEST(lock_taken_again_at_once)
+{
+	int waiter, holder;
+
+	scene_begin();
+	waiter = scene_thread("waiter");
+	holder = scene_thread("holder");
+	for (int ms = 0; ms < END; ms += 40) {
+		scene_runs(holder, ms, ms + 30, "hold compute");
+		scene_waits(holder, ms + 30, ms + 38, TIMER, "hold flush " NAP, NULL);
+		scene_runs(holder, ms + 38, ms + 40, "hold flush");
+		scene_runs(waiter, ms, ms + 2, "serve");
+		scene_waits(waiter, ms + 2, ms + 40, holder, "serve " LOCK, "mutex lock");
+	}
+	TEST_ASSERT_VAL("report", scene_report());
+	EXPECT_MS("waiter;serve;" LOCK ";--;holder;hold;compute;", 700);
+	return TEST_OK;
+}
+
 SCENE_TEST(hot_mutex)
 {
 	scene_begin();
@@ -611,6 +631,7 @@ SCENE_TEST(odd_names)
 
 static struct test_case tests__waits_answer[] = {
 	TEST_CASE("A hot mutex among idle threads", hot_mutex),
+	TEST_CASE("A lock that is taken again at once", lock_taken_again_at_once),
 	TEST_CASE("Under a function and within a time", filters),
 	TEST_CASE("A query of any threads and spans", legs),
 	TEST_CASE("The next command", advice),

@@ -8,6 +8,7 @@
 #include <errno.h>
 
 #include <linux/kernel.h>
+#include <linux/string.h>
 
 #include "off-cpu/format/payload.h"
 #include "util/util.h"
@@ -109,9 +110,66 @@ static void learn(struct waits_model *model, const struct waits_wait *wait)
 	}
 }
 
+struct waiters {
+	const char *object;
+	const struct waits_thread *first;
+	bool several;
+};
+
+static bool has_another(const struct waiters *waiters, const struct waits_thread *thread)
+{
+	return waiters && (waiters->several || waiters->first != thread);
+}
+
+static int find_sole_waiters(struct waits_model *model)
+{
+	struct waits_thread *end = model->threads + model->nr_threads, *thread;
+	const char *unnamed = NULL;
+	struct waiters *waiters;
+	struct waits_pool locks;
+	bool failed;
+
+	waits_pool__init(&locks);
+	for (thread = model->threads; thread < end; thread++) {
+		for (size_t i = 0; i < thread->nr_waits; i++) {
+			const struct waits_wait *wait = &thread->waits[i];
+
+			waiters = !wait->is_lock ? NULL :
+				  waits_pool__findnew(&locks, &wait->object, sizeof(wait->object),
+						      sizeof(*waiters));
+			if (waiters) {
+				waiters->first = waiters->first ?: thread;
+				waiters->several |= waiters->first != thread;
+			}
+		}
+	}
+
+	for (thread = model->threads; thread < end; thread++) {
+		if (has_another(waits_pool__find(&locks, &unnamed, sizeof(unnamed)), thread))
+			continue;
+
+		for (size_t i = 0; i < thread->nr_waits; i++) {
+			struct waits_wait *wait = &thread->waits[i];
+
+			if (!wait->is_lock || !wait->object || !strstarts(wait->object, "mutex "))
+				continue;
+
+			waiters = waits_pool__find(&locks, &wait->object, sizeof(wait->object));
+			wait->sole_waiter = !has_another(waiters, thread);
+		}
+	}
+
+	failed = locks.failed;
+	waits_pool__exit(&locks);
+	return failed ? -ENOMEM : 0;
+}
+
 /* Returns 0 or -ENOMEM. */
 int waits_model__find_sections(struct waits_model *model)
 {
+	if (find_sole_waiters(model))
+		return -ENOMEM;
+
 	for (size_t i = 0; i < model->nr_waits; i++) {
 		if (model->waits[i].is_lock && model->waits[i].waker)
 			learn(model, &model->waits[i]);
@@ -203,5 +261,10 @@ const struct waits_thread *waits_wait__holder(const struct waits_model *model,
 		if (!side && other_side >= 0 && is_beneath(stack, unlock->function))
 			return other;
 	}
+
+	/* Any earlier unlock would have woken a sole waiter, whatever the code suggests. */
+	if (wait->sole_waiter && wait->waker == last && time > last->birth)
+		return last;
+
 	return side ? NULL : last;
 }

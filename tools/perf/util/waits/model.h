@@ -141,6 +141,8 @@ struct waits_wait {
 	/* An event loop that has timers too was woken by a helper that the job later killed. */
 	bool chatter:1;
 	bool is_lock:1;
+	/* It is for a mutex that no other thread is known to have waited for. */
+	bool sole_waiter:1;
 	/* For idle.c. */
 	bool at_home:1, long_poll:1;
 	/* An enum waits_standing and an enum waits_role, for the time before the wakeup. */
